@@ -13,6 +13,7 @@ export default defineConfig({
       'test/browser/**',
       'test/aws/**',
       'test/package/**',
+      'test/upgrade/**',
     ],
     // By default two cores get one worker, and the scenarios spend most of their time waiting.
     maxWorkers: Math.max(3, availableParallelism() - 1),

@@ -10,8 +10,6 @@ import { Daemon, PATIENCE, run } from './processes.ts';
 import { makeScratch } from './scratch.ts';
 
 export const DROVER = [process.execPath, join(DIST, 'drover.js')];
-/** A deployed cluster gets the one-file bundle that its fleet's hosts would run. */
-const AGENT = deployed ? [process.execPath, join(DIST, 'agent.js')] : [...DROVER, 'agent'];
 
 /** The environment without any address or token of the person who runs the tests. */
 export const cleanEnvironment = () =>
@@ -41,6 +39,8 @@ export interface ClusterOptions {
   heartbeatTtl?: string;
   /** Embedded only. A deployed cluster always needs tokens. */
   acl?: boolean;
+  /** Embedded only. The `dist` of another release, to run in place of this one's. */
+  dist?: string;
 }
 
 /** Nomad's agent settings as JSON. `client`, `plugin` and `drover` are merged into the defaults. */
@@ -65,13 +65,28 @@ export class Cluster {
   /** For the test's own files too. */
   readonly directory = this.scratch.directory;
 
-  async start({ heartbeatTtl = '30s', acl = false }: ClusterOptions) {
+  /** The control plane's. */
+  readonly dataDir = join(this.directory, 'control-plane');
+  private dist = DIST;
+
+  /** What starts from now on, or starts again, is of this build. */
+  use(dist: string) {
+    this.dist = dist;
+  }
+
+  private drover = () => [process.execPath, join(this.dist, 'drover.js')];
+
+  async start({ heartbeatTtl = '30s', acl = false, dist = DIST }: ClusterOptions) {
+    this.use(dist);
     built ??= deployed ? ensureBuilt('cli', 'agent') : ensureBuilt('cli');
     await built;
     if (deployed) return;
-    const dataDir = join(this.directory, 'control-plane');
+    const { dataDir } = this;
     const flags = ['--nodes', '0', '--data-dir', dataDir, '--heartbeat-ttl', heartbeatTtl, ...(acl ? ['--acl'] : [])];
-    this.controlPlane = new Daemon([...DROVER, 'dev', ...flags], { cwd: this.directory, env: cleanEnvironment() });
+    this.controlPlane = new Daemon(() => [...this.drover(), 'dev', ...flags], {
+      cwd: this.directory,
+      env: cleanEnvironment(),
+    });
     await this.startControlPlane();
     const secret = (file) => readFileSync(join(dataDir, file), 'utf8').trim();
     this.token = acl ? secret(SECRET_FILES.managementToken) : undefined;
@@ -101,7 +116,9 @@ export class Cluster {
     };
     writeFileSync(config, JSON.stringify(merged));
     const address = settings.drover?.address ?? this.address;
-    const command = [...AGENT, '--config', config, '--data-dir', dataDir, '--address', address];
+    // A deployed cluster gets the one-file bundle that its fleet's hosts would run.
+    const program = () => (deployed ? [process.execPath, join(DIST, 'agent.js')] : [...this.drover(), 'agent']);
+    const command = () => [...program(), '--config', config, '--data-dir', dataDir, '--address', address];
     // No container engine is at this address, so an agent never finds one that the test did not start.
     const env = { ...cleanEnvironment(), DOCKER_HOST: `unix://${this.directory}/no-docker.sock`, ...extraEnv };
     const agent = new Daemon(command, { cwd: this.directory, env }).start();
@@ -131,7 +148,7 @@ export class Cluster {
   /** Runs `drover` in the project's directory. */
   cli(args: string[], options: { input?: string; env?: NodeJS.ProcessEnv; cwd?: string } = {}) {
     const env = { ...cleanEnvironment(), DROVER_ADDR: this.address, DROVER_TOKEN: this.token, ...options.env };
-    return run([...DROVER, ...args], { cwd: ROOT, ...options, env });
+    return run([...this.drover(), ...args], { cwd: ROOT, ...options, env });
   }
 
   output(): string {

@@ -12,7 +12,8 @@ export class Daemon {
   private exited;
 
   constructor(
-    private readonly command: string[],
+    /** A function is asked again at each start. */
+    private readonly command: string[] | (() => string[]),
     private readonly options: { cwd: string; env?: NodeJS.ProcessEnv },
   ) {}
 
@@ -26,7 +27,7 @@ export class Daemon {
 
   /** Also starts it again after it has ended. */
   start(...extraArguments: string[]) {
-    const [program, ...args] = this.command;
+    const [program, ...args] = typeof this.command === 'function' ? this.command() : this.command;
     this.output = '';
     this.child = spawn(program, [...args, ...extraArguments], { ...this.options, stdio: ['ignore', 'pipe', 'pipe'] });
     for (const stream of [this.child.stdout, this.child.stderr]) {
@@ -41,7 +42,7 @@ export class Daemon {
   /** Waits until `probe` gives something, and fails at once, with the output, if the program ends first. */
   async until<Found>(probe: () => Found | Promise<Found>): Promise<NonNullable<Found>> {
     const found = await vi.waitUntil(async () => (await probe()) || !this.running, PATIENCE).catch(() => true);
-    if (found === true) throw new Error(`${this.command.join(' ')} did not get ready:\n${this.output}`);
+    if (found === true) throw new Error(`${this.child.spawnargs.join(' ')} did not get ready:\n${this.output}`);
     return found as NonNullable<Found>;
   }
 

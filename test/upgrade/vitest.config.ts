@@ -1,0 +1,13 @@
+import { defineConfig } from 'vitest/config';
+import { ROOT } from '../../scripts/bundles.ts';
+
+export default defineConfig({
+  test: {
+    root: ROOT,
+    include: ['test/upgrade/*.test.ts'],
+    globalSetup: 'test/upgrade/release.ts',
+    testTimeout: 180_000,
+    hookTimeout: 180_000,
+    env: { AWS_EC2_METADATA_DISABLED: 'true', DOCKER_HOST: 'unix:///nonexistent/docker.sock' },
+  },
+});
