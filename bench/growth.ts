@@ -1,5 +1,5 @@
-import { syncNode } from '../src/control/sync.ts';
-import { alarm } from '../src/control/timers.ts';
+import { syncNode } from '../src/control/nodes/sync.ts';
+import { alarm } from '../src/control/triggers/timers.ts';
 import { type Dev, startDev } from '../src/dev/start.ts';
 import { silentLog } from '../src/platform/embedded/platform.ts';
 import { PROTOCOL_VERSION } from '../src/protocol/sync.ts';

@@ -1,3 +1,4 @@
+import { CAPABILITIES } from '../src/model/capabilities.ts';
 import type { Fingerprint } from '../src/model/fingerprint.ts';
 
 /** The jobs and nodes of every benchmark. */
@@ -43,6 +44,7 @@ export const fingerprintOf = (at: number): Fingerprint => ({
   pool: 'default',
   nodeClass: '',
   agentVersion: '0',
+  capabilities: Object.keys(CAPABILITIES),
   attributes: { 'kernel.name': 'linux', 'driver.raw_exec': '1' },
   meta: { rack: `r${at % RACKS}` },
   drivers: [{ name: 'raw_exec', healthy: true, description: '' }],

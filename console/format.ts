@@ -1,8 +1,8 @@
-export const shortId = (id: string): string => id.slice(0, 8);
-
+import { counted } from '../src/wording/text.ts';
 export const number = (value: number): string => value.toLocaleString('en-US');
 
-export const counted = (count: number, noun: string): string => `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
+/** With a separator of thousands, as the console shows every number. */
+export const quantity = (count: number, noun: string): string => counted(count, noun, number);
 
 function scaled(amount: number, step: number, units: string[]): string {
   const power = Math.min(units.length - 1, Math.floor(Math.log(Math.max(1, amount)) / Math.log(step)));

@@ -1,6 +1,6 @@
 import middy from '@middy/core';
 import type { DynamoDBRecord, DynamoDBStreamEvent } from 'aws-lambda';
-import { dispatch } from '../src/control/dispatch.ts';
+import { routeChanges } from '../src/control/triggers/dispatch.ts';
 import { unmarshall } from '../src/platform/attribute-values.ts';
 import type { Change } from '../src/platform/table.ts';
 import { type Invocation, withPlatform } from './middleware/platform.ts';
@@ -13,4 +13,4 @@ function toChange({ dynamodb }: DynamoDBRecord): Change {
 /** A failure fails the batch. The event source then halves it until the bad record stands alone. */
 export const handler = middy<DynamoDBStreamEvent, void, Error, Invocation>()
   .use(withPlatform())
-  .handler((event, { platform }) => dispatch(platform, event.Records.map(toChange)));
+  .handler((event, { platform }) => routeChanges(platform, event.Records.map(toChange)));

@@ -2,7 +2,7 @@ import { AutoScalingClient } from '@aws-sdk/client-auto-scaling';
 import middy from '@middy/core';
 import type { SQSBatchResponse } from 'aws-lambda';
 import { z } from 'zod';
-import { forgetInstance, vacateInstance } from '../src/control/instances.ts';
+import { forgetInstance, vacateInstance } from '../src/control/nodes/instances.ts';
 import { DRAIN_SECONDS_VARIABLE, SCALING_EVENTS } from '../src/platform/aws/environment.ts';
 import { releaseInstance, ScalingEvent } from '../src/platform/aws/scaling-events.ts';
 import type { Platform } from '../src/platform/platform.ts';

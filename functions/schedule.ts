@@ -1,6 +1,6 @@
 import middy from '@middy/core';
 import type { SQSBatchResponse } from 'aws-lambda';
-import { work } from '../src/control/work.ts';
+import { work } from '../src/control/triggers/work.ts';
 import { consumeBatch, type QueueEvent } from './middleware/batch.ts';
 import { type Invocation, withPlatform } from './middleware/platform.ts';
 

@@ -1,7 +1,7 @@
 import middy from '@middy/core';
 import type { SQSBatchResponse } from 'aws-lambda';
-import { holdLeases } from '../src/control/leases.ts';
-import { alarm, minute } from '../src/control/timers.ts';
+import { holdLeases } from '../src/control/nodes/leases.ts';
+import { alarm, minute } from '../src/control/triggers/timers.ts';
 import { consumeBatch, type QueueEvent } from './middleware/batch.ts';
 import { type Invocation, withPlatform } from './middleware/platform.ts';
 

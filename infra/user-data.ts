@@ -1,4 +1,4 @@
-import { DYNAMIC_PORTS } from '../src/platform/topology.ts';
+import { DYNAMIC_PORTS } from '../src/model/port-ranges.ts';
 
 const PACKAGES = [
   'nodejs24',

@@ -2,32 +2,39 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROOT } from '../scripts/bundles.ts';
+import { DRIVER_KINDS } from '../src/model/drivers/list.ts';
 
-/** What each layer may import besides itself. A name that ends in `.ts` is one file. */
+/** What each layer may import besides itself: only layers listed above it. A name that ends in `.ts` is one file. */
 const MAY_IMPORT = {
-  'src/model': ['src/template'],
+  'src/runtime': [],
+  'src/model': [],
   'src/protocol': ['src/model'],
   'src/template': ['src/model', 'src/protocol'],
-  'src/jobspec': ['src/model'],
+  'src/jobspec': ['src/model', 'src/template'],
   'src/scheduler': ['src/model'],
-  'src/platform': [],
+  'src/wording': ['src/model'],
+  'src/wire': [],
+  'src/platform': ['src/runtime'],
   'src/store': ['src/platform', 'src/model', 'src/protocol'],
-  'src/control': ['src/store', 'src/platform', 'src/scheduler', 'src/model', 'src/protocol'],
-  'src/api': ['src/control', 'src/store', 'src/platform', 'src/scheduler', 'src/jobspec', 'src/model', 'src/protocol'],
-  functions: ['src/api', 'src/control', 'src/platform'],
-  'src/dev': ['functions', 'src/platform', 'src/store/kinds.ts', 'src/agent'],
-  infra: ['src/platform', 'src/protocol', 'src/model', 'src/store/kinds.ts'],
-  // These reach the control plane over HTTP alone.
-  'src/agent': [
-    ...['src/model', 'src/protocol', 'src/jobspec', 'src/template'],
-    ...['src/platform/platform.ts', 'src/platform/system.ts', 'src/platform/topology.ts'],
+  'src/control': [
+    ...['src/store', 'src/platform', 'src/runtime'],
+    ...['src/scheduler', 'src/jobspec', 'src/wording', 'src/model', 'src/protocol'],
   ],
-  'src/client': [],
-  'src/cli': ['src/client', 'src/jobspec', 'src/model', 'src/scheduler', 'src/agent', 'src/dev'],
-  console: ['src/client', 'src/model'],
+  'src/api': [
+    ...['src/control', 'src/platform', 'src/runtime'],
+    ...['src/scheduler', 'src/jobspec', 'src/wording', 'src/wire', 'src/model', 'src/protocol'],
+  ],
+  functions: ['src/api', 'src/control', 'src/platform'],
+  infra: ['src/platform', 'src/protocol', 'src/model', 'src/store/kinds.ts'],
+  // The agent, the command and the console reach the control plane over HTTP alone.
+  'src/agent': ['src/runtime', 'src/model', 'src/protocol', 'src/jobspec', 'src/template'],
+  'src/dev': ['functions', 'src/platform', 'src/model', 'src/store/kinds.ts', 'src/agent'],
+  'src/client': ['src/wire'],
+  'src/cli': ['src/client', 'src/wire', 'src/wording', 'src/jobspec', 'src/model', 'src/agent', 'src/dev'],
+  console: ['src/client', 'src/wire', 'src/wording', 'src/model'],
 };
 
-const PURE = ['src/model', 'src/protocol', 'src/template', 'src/jobspec', 'src/scheduler'];
+const PURE = ['src/model', 'src/protocol', 'src/template', 'src/jobspec', 'src/scheduler', 'src/wording', 'src/wire'];
 
 const sourcesOf = (layer) =>
   readdirSync(join(ROOT, layer), { recursive: true, encoding: 'utf8' })
@@ -46,6 +53,41 @@ const importsOf = (layer) =>
 test('every folder of src/ has its place', () => {
   const layers = readdirSync(join(ROOT, 'src')).map((name) => `src/${name}`);
   expect(Object.keys(MAY_IMPORT)).toEqual(expect.arrayContaining(layers));
+});
+
+test('no layers import each other in a cycle', () => {
+  const layers = Object.keys(MAY_IMPORT);
+  const upward = Object.entries(MAY_IMPORT).flatMap(([layer, allowed], position) =>
+    allowed
+      .filter((each) => !layers.slice(0, position).some((lower) => each === lower || each.startsWith(`${lower}/`)))
+      .map((each) => `${layer} may import ${each}`),
+  );
+  expect(upward).toEqual([]);
+});
+
+test('src/control keeps loose only what all of its subjects share', () => {
+  const loose = readdirSync(join(ROOT, 'src/control')).filter((name) => name.endsWith('.ts'));
+  expect(loose).toEqual(['commit.ts', 'rejection.ts']);
+});
+
+test('a use case that takes an operator writes only through `commit`', () => {
+  const useCases = sourcesOf('src/control').flatMap(({ path, text }) =>
+    path.endsWith('/commit.ts')
+      ? []
+      : text.split('\nexport ').filter((each) => /^[^(]*\(\s*operator: Operator/.test(each)),
+  );
+  expect(useCases.length).toBeGreaterThan(30);
+  const bodies = useCases.map((each) => each.split('\n}\n')[0]);
+  expect(bodies.filter((body) => /\b(write|tryWrite|saveNode|changeNode)\(/.test(body))).toEqual([]);
+});
+
+test('no check of a job names a driver', () => {
+  const names = new RegExp(`['"](${[...DRIVER_KINDS.keys()].join('|')})['"]`);
+  expect(
+    ['src/jobspec/validate', 'src/jobspec/prepare']
+      .flatMap(sourcesOf)
+      .flatMap(({ path, text }) => (names.test(text) ? path : [])),
+  ).toEqual([]);
 });
 
 test.each(Object.entries(MAY_IMPORT))('%s imports only what is below it', (layer, below) => {

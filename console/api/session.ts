@@ -1,8 +1,8 @@
 import { Client } from '../../src/client/client.ts';
 import { ApiError } from '../../src/client/errors.ts';
-import { Anything } from '../../src/client/replies/fields.ts';
 import { RETRY } from '../../src/client/retry.ts';
 import type { Transport } from '../../src/client/transport.ts';
+import { Anything } from '../../src/wire/fields.ts';
 import { Cell } from '../cell.ts';
 
 /** Kept for the tab only, so that a token does not outlive the visit. */

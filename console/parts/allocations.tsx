@@ -1,6 +1,7 @@
 import { useMemo, useState } from 'preact/hooks';
-import { type AllocationRow, hasEnded } from '../api/replies.ts';
-import { byName, matcher, mhz, mib, number, shortId } from '../format.ts';
+import { shortId } from '../../src/model/short-id.ts';
+import { type AllocationRow, hasEnded } from '../../src/wire/overview.ts';
+import { byName, matcher, mhz, mib, number } from '../format.ts';
 import { to } from '../places.ts';
 import { Filter, Panel, When } from './layout.tsx';
 import { Empty } from './states.tsx';

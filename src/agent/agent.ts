@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { z } from 'zod';
-import { systemClock as clock, systemRandom as random } from '../platform/system.ts';
+import { systemClock as clock } from '../runtime/clock.ts';
+import { systemRandom as random } from '../runtime/random.ts';
 import { awaitSpotNotice, instanceAttributes } from './aws/instance.ts';
 import { InstanceMetadata } from './aws/metadata.ts';
 import { Signer } from './aws/signer.ts';

@@ -1,4 +1,4 @@
-import type { Clock } from '../platform/platform.ts';
+import type { Clock } from '../runtime/clock.ts';
 
 /** Node's timers overflow after 24 days. */
 const MAX_SLEEP_MS = 3_600_000;

@@ -1,12 +1,12 @@
 import type { Assignment } from '../model/assignment.ts';
 import type { Fingerprint } from '../model/fingerprint.ts';
+import { formatMs, toMs } from '../model/job/duration.ts';
 import type { Job } from '../model/job.ts';
 import type { SyncReply } from '../protocol/sync.ts';
 import type { Holder } from './allocation/admission.ts';
 import { AllocationRunner, type Neighbourhood } from './allocation/runner.ts';
 import { Census } from './census.ts';
 import { Condition } from './condition.ts';
-import { formatMs, toMs } from './durations.ts';
 import { messageOf } from './log.ts';
 import type { AgentPorts, Damage } from './ports.ts';
 import { type AllocationRecord, RECORD_FORMAT } from './records.ts';

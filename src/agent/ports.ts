@@ -1,8 +1,9 @@
 import type { AssignedPort } from '../model/assignment.ts';
 import type { Fingerprint } from '../model/fingerprint.ts';
 import type { Job, LogConfig } from '../model/job.ts';
-import type { Clock, Random } from '../platform/platform.ts';
 import type { AGENT_ROUTES } from '../protocol/sync.ts';
+import type { Clock } from '../runtime/clock.ts';
+import type { Random } from '../runtime/random.ts';
 import type { Driver, TaskDirectories } from './drivers/driver.ts';
 import type { Log } from './log.ts';
 import type { AllocationRecord, NodeRecord } from './records.ts';

@@ -1,15 +1,13 @@
 import type { z } from 'zod';
-import { archiveLog } from '../control/log-archives.ts';
-import { ensurePool } from '../control/pools.ts';
-import { openRequests, recordAnswer } from '../control/relay.ts';
-import { authenticateNode, jobForNode, joinNode, StaleSync, syncNode } from '../control/sync.ts';
-import { denied, isSameSecret } from '../control/tokens.ts';
-import { answerWatches } from '../control/watches.ts';
+import { denied, isSameSecret } from '../control/access/tokens.ts';
+import { authenticateNode, joinNode } from '../control/nodes/join.ts';
+import { jobForNode, StaleSync, syncNode } from '../control/nodes/sync.ts';
+import { archiveLog } from '../control/relay/log-archives.ts';
+import { recordAnswer } from '../control/relay/relay.ts';
 import type { Platform } from '../platform/platform.ts';
 import { GATEWAY } from '../platform/topology.ts';
 import { Answer, LogArchive } from '../protocol/relay.ts';
-import { AGENT_ROUTES, FromNode, JobRequest, JoinRequest, type SyncReply, SyncRequest } from '../protocol/sync.ts';
-import { nodesOfInstance } from '../store/nodes.ts';
+import { AGENT_ROUTES, FromNode, JobRequest, JoinRequest, SyncRequest } from '../protocol/sync.ts';
 import type { HttpRequest, HttpResponse } from './http.ts';
 import { bodyOf, secretOf } from './input.ts';
 import { json, refusal, text } from './reply.ts';
@@ -19,45 +17,21 @@ type AgentRoute = (platform: Platform, request: HttpRequest) => Promise<unknown>
 /** EC2 names the session of an instance's role after the instance. */
 const INSTANCE_SESSION = /^arn:[\w-]+:sts::\d+:assumed-role\/.+\/(i-[0-9a-f]{8,17})$/;
 
-async function join(platform: Platform, request: HttpRequest, instanceId?: string) {
-  const joining = bodyOf(request, JoinRequest);
-  await ensurePool(platform, joining.fingerprint.pool);
-  return joinNode(platform, joining, instanceId);
-}
-
 const joinByToken: AgentRoute = async (platform, request) => {
   const { tokensRequired, secrets } = platform.settings;
   if (tokensRequired && !isSameSecret(secretOf(request), (await secrets()).joinToken)) {
     throw denied('joining needs the join token');
   }
-  return join(platform, request);
+  return joinNode(platform, bodyOf(request, JoinRequest));
 };
 
 const joinByRole: AgentRoute = async (platform, request) => {
   const instanceId = INSTANCE_SESSION.exec(request.callerArn ?? '')?.[1];
   if (!instanceId) throw denied("joining by role needs the signature of an EC2 instance's role");
-  const earlier = await nodesOfInstance(platform, instanceId);
-  if (earlier.some((node) => node.instanceId === instanceId && node.revoked)) {
-    throw denied(`a node of instance ${instanceId} is revoked; purge that node to let the instance join again`);
-  }
-  return join(platform, request, instanceId);
+  return joinNode(platform, bodyOf(request, JoinRequest), instanceId);
 };
 
-const sync: AgentRoute = async (platform, request): Promise<SyncReply> => {
-  const syncing = bodyOf(request, SyncRequest);
-  const { reply, claims, requests: rows } = await syncNode(platform, syncing, secretOf(request));
-  if (syncing.fingerprint) await ensurePool(platform, syncing.fingerprint.pool);
-  // Orders must reach the node even when these reads fail. The next sync asks for them again.
-  const orNone = (error: unknown) => {
-    platform.log.warn('a sync went without its requests or answers', { nodeId: syncing.nodeId, error });
-    return [];
-  };
-  const [requests, answers] = await Promise.all([
-    openRequests(platform, rows).catch(orNone),
-    answerWatches(platform, claims, syncing.watches).catch(orNone),
-  ]);
-  return { ...reply, requests, answers };
-};
+const sync: AgentRoute = (platform, request) => syncNode(platform, bodyOf(request, SyncRequest), secretOf(request));
 
 /** A route for a node that has joined, about its own work. */
 const fromNode =

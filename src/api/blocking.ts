@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { sha256 } from '../model/digest.ts';
-import { parseDuration } from '../model/job/duration.ts';
-import { timeOfIndex, toMs } from '../model/stamp.ts';
-import type { Clock } from '../platform/platform.ts';
+import { parseDuration, toMs } from '../model/job/duration.ts';
+import { timeOfIndex } from '../model/stamp.ts';
+import type { Clock } from '../runtime/clock.ts';
 import type { HttpRequest, HttpResponse } from './http.ts';
 import { queryOf } from './input.ts';
 import { INDEX_HEADER, withIndex } from './reply.ts';

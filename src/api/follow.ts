@@ -1,4 +1,4 @@
-import { type Piece, readPieces } from '../control/reading.ts';
+import { type Piece, readPieces } from '../control/relay/reading.ts';
 import type { Platform } from '../platform/platform.ts';
 import { FUNCTIONS } from '../platform/topology.ts';
 import type { HttpRequest, HttpResponse } from './http.ts';

@@ -1,4 +1,4 @@
-import { authenticate, type Caller, denied } from '../control/tokens.ts';
+import { authenticate, type Caller, denied } from '../control/access/tokens.ts';
 import { Permissions } from '../model/acl.ts';
 import { DEFAULT_NAMESPACE, NAMESPACE_NAME } from '../model/namespace.ts';
 import type { Platform } from '../platform/platform.ts';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { admitJob } from '../control/admission.ts';
-import { prepareJob } from '../model/job/prepare.ts';
+import { admitJob } from '../control/jobs/admission.ts';
+import { prepareJob } from '../jobspec/prepare/prepare.ts';
 import type { Job } from '../model/job.ts';
 import { invalid } from './input.ts';
 import type { Call } from './route.ts';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { NAMESPACE_NAME } from '../model/namespace.ts';
-import type { Span } from '../store/listing.ts';
+import type { Span } from '../model/span.ts';
 import { parseFilter } from './filter.ts';
 import type { HttpResponse } from './http.ts';
 import { invalid, keyName, queryCount, queryFlag, queryOf } from './input.ts';

@@ -1,6 +1,5 @@
-import { Rejection } from '../control/rejection.ts';
-import { Contended, Refused } from '../platform/table.ts';
-import { HalfVisible } from '../store/access.ts';
+import { lostRace, Rejection } from '../control/rejection.ts';
+import { Contended } from '../platform/table.ts';
 import type { HttpResponse } from './http.ts';
 
 export const INDEX_HEADER = 'x-nomad-index';
@@ -50,9 +49,7 @@ function tryAgain(status: number, cause: string): HttpResponse {
 export function refusal(error: unknown): HttpResponse {
   if (error instanceof Rejection) return text(STATUS[error.kind], error.message);
   if (error instanceof Contended && error.reason === 'throttled') return tryAgain(429, error.message);
-  if (error instanceof Contended || error instanceof Refused || error instanceof HalfVisible) {
-    return tryAgain(503, 'other writers kept changing the same records');
-  }
+  if (lostRace(error)) return tryAgain(503, 'other writers kept changing the same records');
   throw error;
 }
 

@@ -1,4 +1,4 @@
-import type { Caller } from '../control/tokens.ts';
+import type { Caller } from '../control/access/tokens.ts';
 import type { JobRef } from '../model/head.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { HttpRequest, HttpResponse } from './http.ts';

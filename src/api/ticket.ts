@@ -1,6 +1,6 @@
 import { createHmac } from 'node:crypto';
 import { z } from 'zod';
-import { denied, isSameSecret } from '../control/tokens.ts';
+import { denied, isSameSecret } from '../control/access/tokens.ts';
 import type { Platform } from '../platform/platform.ts';
 import { Action } from '../protocol/relay.ts';
 

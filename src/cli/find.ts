@@ -1,11 +1,11 @@
 import type { Client, Reply, Schema } from '../client/client.ts';
 import { unlessMissing } from '../client/errors.ts';
-import { Allocation, AllocationStub } from '../client/replies/allocation.ts';
-import { Deployment } from '../client/replies/deployment.ts';
-import { Evaluation } from '../client/replies/evaluation.ts';
-import { Job, JobStub } from '../client/replies/job.ts';
-import { Node, NodeStub } from '../client/replies/node.ts';
 import { route } from '../client/route.ts';
+import { Allocation, AllocationStub } from '../wire/allocation.ts';
+import { Deployment } from '../wire/deployment.ts';
+import { Evaluation } from '../wire/evaluation.ts';
+import { Job, JobStub } from '../wire/job.ts';
+import { Node, NodeStub } from '../wire/node.ts';
 import type { Session } from './session.ts';
 
 const MAX_MATCHES_SHOWN = 20;

@@ -1,6 +1,6 @@
 import type { Client } from '../client/client.ts';
-import { DeploymentUpdate } from '../client/replies/deployment.ts';
 import { route } from '../client/route.ts';
+import { DeploymentUpdate } from '../wire/deployment.ts';
 import { followEvaluation } from './monitor/evaluation.ts';
 import type { Session } from './session.ts';
 

@@ -1,9 +1,9 @@
 import * as z from 'zod/mini';
 import { Client, type Reply } from '../client/client.ts';
 import { ApiError, ConnectionError } from '../client/errors.ts';
+import { shortId } from '../model/short-id.ts';
 import { DEFAULT_ADDRESS } from './declare.ts';
 import { EXIT, type Host } from './host.ts';
-import { shortId } from './output/format.ts';
 import { Terminal } from './output/terminal.ts';
 import type { Block } from './output/text.ts';
 import { nodeTransport } from './transport.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
+import { count, text } from '../wire/fields.ts';
 import { decode } from './client.ts';
-import { count, text } from './replies/fields.ts';
 
 const Frame = z.object({ Data: text, Offset: count, File: text, FileEvent: text });
 

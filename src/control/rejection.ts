@@ -1,3 +1,5 @@
+import { Contended, Refused } from '../platform/table.ts';
+import { HalfVisible } from '../store/core/access.ts';
 /** A request that cannot be carried out, with a message for whoever sent it. Nothing was stored. */
 export class Rejection extends Error {
   override readonly name = 'Rejection';
@@ -9,3 +11,7 @@ export class Rejection extends Error {
     super(message);
   }
 }
+
+/** Whether a call gave up because other writers kept changing the records that it needed. Trying again may work. */
+export const lostRace = (error: unknown): boolean =>
+  error instanceof Contended || error instanceof Refused || error instanceof HalfVisible;

@@ -2,7 +2,7 @@ import { chmod, mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { hostname, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { type Agent, startAgent } from '../agent/agent.ts';
-import { DYNAMIC_PORTS } from '../platform/topology.ts';
+import { DYNAMIC_PORTS } from '../model/port-ranges.ts';
 import { SECRET_FILES } from './data-directory.ts';
 import { type Dev, startDev } from './start.ts';
 

@@ -1,9 +1,9 @@
 import { describePath } from '../model/job/findings.ts';
 import { JOB_LIMITS } from '../model/job/limits.ts';
-import { examineJob } from '../model/job/prepare.ts';
 import type { Job, JobDraft } from '../model/job.ts';
 import { type Diagnostic, diagnose } from './diagnostics.ts';
 import { type JobFileOptions, readJobFile } from './job-file.ts';
+import { examineJob } from './prepare/prepare.ts';
 
 export type Verdict =
   | { verdict: 'ready' | 'warned'; draft: JobDraft; job: Job; diagnostics: Diagnostic[] }

@@ -1,4 +1,3 @@
-import { decodeJson } from '../model/job/decode.ts';
 import { membersOf } from '../model/job/field.ts';
 import { describePath, type Path, Place, quote } from '../model/job/findings.ts';
 import { job as jobShape } from '../model/job/schema/job.ts';
@@ -16,6 +15,7 @@ import { parseLoneTemplate } from './hcl/parse-template.ts';
 import { decodeSource, Fault, type Source, type Span, spanAt } from './hcl/source.ts';
 import { type Body, type Expression, literalText } from './hcl/syntax.ts';
 import { findInJson, jsonData } from './json-data.ts';
+import { decodeJson } from './prepare/decode.ts';
 import { Origins } from './reading.ts';
 import { bindVariables, type VariableInputs } from './variables.ts';
 

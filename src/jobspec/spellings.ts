@@ -1,4 +1,3 @@
-import { sortPorts } from '../model/job/defaults.ts';
 import { SECOND } from '../model/job/duration.ts';
 import { blocks, type Draft, type Field, flag, optionalBlock, type Shape, text } from '../model/job/field.ts';
 import { group } from '../model/job/schema/group.ts';
@@ -11,6 +10,7 @@ import type { GroupDraft, TaskDraft } from '../model/job.ts';
 import type { ScopedBlock } from './hcl/expand.ts';
 import type { Budget } from './hcl/scope.ts';
 import { Fault } from './hcl/source.ts';
+import { sortPorts } from './prepare/defaults.ts';
 
 /** Where a job file and Nomad's JSON differ by more than names. */
 interface Spelling {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { matchesGlob } from './glob.ts';
 
 /** A glob over names, in which `*` matches any text, and what it grants on them. */
 const Grant = z.object({ pattern: z.string(), capabilities: z.array(z.string()) });
@@ -70,20 +71,6 @@ export const NAMESPACE_CAPABILITIES = [
 export type NamespaceCapability = (typeof NAMESPACE_CAPABILITIES)[number];
 
 export const DENY = 'deny';
-
-export function matchesGlob(pattern: string, name: string): boolean {
-  const [first = '', ...rest] = pattern.split('*');
-  const last = rest.pop();
-  if (last === undefined) return pattern === name;
-  if (!name.startsWith(first)) return false;
-  let at = first.length;
-  for (const part of rest) {
-    at = name.indexOf(part, at);
-    if (at < 0) return false;
-    at += part.length;
-  }
-  return name.length - last.length >= at && name.endsWith(last);
-}
 
 /** The grants that decide for a name: those that spell it out, or else the globs that spell out most of it. */
 function closest<T extends Grant>(grants: readonly T[], name: string): T[] {

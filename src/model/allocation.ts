@@ -3,6 +3,21 @@ import { type Amounts, coreResource, portResource } from './amounts.ts';
 import { AssignedPort, Assignment } from './assignment.ts';
 import { ClientStatus, Health, TaskStatus } from './report.ts';
 
+export const StopReason = z.enum([
+  'job',
+  'purged',
+  'unneeded',
+  'updated',
+  'asked',
+  'drained',
+  'unsuited',
+  'canary',
+  'duplicate',
+  'lost',
+  'preempted',
+]);
+export type StopReason = z.infer<typeof StopReason>;
+
 /** What the scheduler decides. Only a write under the job's fence changes these. */
 export const Placement = z.object({
   id: z.string(),
@@ -25,7 +40,7 @@ export const Placement = z.object({
   /** Whether tasks may use memory up to `memory_max`. */
   oversubscribed: z.boolean().optional(),
   desired: z.enum(['run', 'stop', 'evict']),
-  stopReason: z.string().optional(),
+  stopReason: StopReason.optional(),
   skipShutdownDelay: z.boolean().optional(),
   preemptedBy: z.string().optional(),
   follows: z.array(z.string()).optional(),
@@ -125,5 +140,3 @@ export const allocationName = ({ jobId, group, index }: Pick<Allocation, 'jobId'
 /** The scheduler and the agent each keep an index, and readers see the later. */
 export const allocationIndex = (allocation: Allocation): number =>
   Math.max(allocation.modifyIndex, allocation.report?.index ?? 0);
-
-export const shortId = (id: string): string => id.slice(0, 8);

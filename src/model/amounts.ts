@@ -6,6 +6,9 @@ export type Amounts = Readonly<Record<string, number>>;
 
 export const portResource = (port: number): string => `port:${port}`;
 export const coreResource = (core: number): string => `core:${core}`;
+export const heldPorts = (usage: Amounts): number[] =>
+  Object.keys(usage).flatMap((resource) => /^port:(\d+)$/.exec(resource)?.slice(1).map(Number) ?? []);
+
 export const isExclusive = (resource: string): boolean => resource.includes(':');
 
 export function combine(base: Amounts, other: Amounts, sign: 1 | -1 = 1): Amounts {

@@ -28,7 +28,15 @@ export const Deployment = z.object({
   incarnation: z.string(),
   version: z.int(),
   status: z.enum(['running', 'paused', 'successful', 'failed', 'cancelled']),
-  description: z.string(),
+  /** Why it failed or was cancelled. */
+  cause: z.enum(['unhealthy', 'progress-deadline', 'operator', 'job-stopped', 'newer-version']).optional(),
+  /** Why a failed deployment with `auto_revert` does not roll back. */
+  noRevert: z
+    .discriminatedUnion('code', [
+      z.object({ code: z.literal('no-stable-version') }),
+      z.object({ code: z.literal('same-job'), version: z.int() }),
+    ])
+    .optional(),
   /** The stable version that this failed deployment rolls back to. */
   revertTo: z.int().optional(),
   groups: z.array(GroupRollout),

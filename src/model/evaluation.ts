@@ -1,24 +1,5 @@
 import { z } from 'zod';
-
-const counts = z.array(z.tuple([z.string(), z.int()]));
-
-/** Why some allocations of a group found no node. */
-export const Failure = z.object({
-  group: z.string(),
-  /** How many are waiting. */
-  count: z.int(),
-  nodesInPool: z.int(),
-  /** Schedulable nodes, by datacenter. */
-  available: counts,
-  evaluated: z.int(),
-  /** Nodes excluded, by rule. */
-  filtered: counts,
-  /** Nodes without room, by resource. */
-  exhausted: counts,
-  /** Sentences that name the rule, the node and the holder. */
-  reasons: z.array(z.string()),
-});
-export type Failure = z.infer<typeof Failure>;
+import { Failure } from './placement-failure.ts';
 
 export const Trigger = z.enum([
   'job-register',
@@ -43,10 +24,10 @@ export const Evaluation = z.object({
   priority: z.int(),
   trigger: Trigger,
   status: z.enum(['pending', 'blocked', 'complete', 'canceled']),
-  description: z.string().optional(),
   nodeId: z.string().optional(),
   deploymentId: z.string().optional(),
   blockedEval: z.string().optional(),
+  /** Set only on a blocked evaluation: the one whose plan left allocations waiting. */
   previousEval: z.string().optional(),
   failures: z.array(Failure),
   jobModifyIndex: z.int(),

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { UNDECLARED_CAPABILITIES } from './capabilities.ts';
 
 const port = z.int().min(0).max(65535);
 const amount = z.int().min(0);
@@ -15,6 +16,8 @@ export const Fingerprint = z.object({
   pool: z.string().regex(/^[a-zA-Z0-9_-]{1,128}$/),
   nodeClass: z.string().max(256),
   agentVersion: z.string(),
+  /** Plain strings, since an agent that is newer than the control plane may know more. */
+  capabilities: z.array(z.string()).default(UNDECLARED_CAPABILITIES),
   /** Nomad's names, such as `kernel.name`, `unique.network.ip-address` and `driver.docker`. */
   attributes: strings,
   meta: strings,

@@ -18,8 +18,6 @@ export const Head = z.object({
   /** How many rows the last commit stamped, and with which fence. A reader that counts fewer saw half of it. */
   stamped: z.object({ fence: z.int(), rows: z.int() }),
   version: z.int(),
-  /** Of the current version, to tell an unchanged submission. */
-  hash: z.string(),
   type: z.string(),
   priority: z.int(),
   pool: z.string(),
@@ -57,7 +55,6 @@ export type Head = z.infer<typeof Head>;
 export const Version = z.object({
   incarnation: z.string(),
   version: z.int(),
-  hash: z.string(),
   stable: z.boolean(),
   /** Also its submit time. */
   jobModifyIndex: z.int(),

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Form, isObject, type Shape } from './job/field.ts';
+import { blocksIn, isObject, type Shape } from './job/field.ts';
 import { job as jobShape } from './job/schema/job.ts';
 import type { Job } from './job.ts';
 
@@ -70,9 +70,6 @@ function pairs(of: Shape, before: Block[], after: Block[]): [Block, Block][] {
   if (!of.label && gone.length === 1 && added.length === 1 && added[0]) added[0][0] = gone.pop();
   return [...paired, ...gone.map((block): [Block, Block] => [block, undefined])];
 }
-
-const blocksIn = (form: Form, value: unknown): Block[] =>
-  (form.is === 'block' ? [value] : Object.values(value ?? [])).filter(isObject);
 
 function diffBlock(field: string, of: Shape, before: Block, after: Block): BlockDiff {
   const change = changeOf(before, after);

@@ -1,8 +1,8 @@
 import { type Allocation, clientStatus, isEnded, isLive } from './allocation.ts';
-import type { Failure } from './evaluation.ts';
 import type { Head, JobStatus } from './head.ts';
 import type { Job } from './job.ts';
 import { isBatchType, isParent } from './job-kind.ts';
+import type { Failure } from './placement-failure.ts';
 
 /** One that is stopped or replaced on a node that is down may not be heard of for a day, and no job should wait for it. */
 const keepsJobRunning = (allocation: Allocation): boolean =>

@@ -15,6 +15,9 @@ import type { artifact, lifecycle, scaling, task, template } from './job/schema/
 export const Job = storedSchema(job);
 export type Job = Stored<typeof job>;
 
+/** Compares in normal form, so a field that one of them predates counts as its default. */
+export const isSameJob = (a: Job, b: Job): boolean => JSON.stringify(Job.parse(a)) === JSON.stringify(Job.parse(b));
+
 /** A job as it is submitted, in Nomad's JSON form with no defaults. */
 export type JobDraft = Draft<typeof job>;
 export type GroupDraft = Draft<typeof group>;

@@ -14,6 +14,24 @@ export const Drain = z.object({
 });
 export type Drain = z.infer<typeof Drain>;
 
+export const NodeEventCode = z.enum([
+  'registered',
+  'heartbeat-missed',
+  'reregistered',
+  'eligible',
+  'ineligible',
+  'revoked',
+  'drain-set',
+  'drain-updated',
+  'drain-complete',
+  'drain-canceled',
+  'purged',
+  'collected',
+  'down-too-long',
+  'instance-terminated',
+]);
+export type NodeEventCode = z.infer<typeof NodeEventCode>;
+
 export const Node = z.object({
   id: z.string(),
   fingerprint: Fingerprint,
@@ -30,9 +48,11 @@ export const Node = z.object({
       updatedAt: z.number(),
       status: z.enum(['draining', 'complete', 'canceled']),
       meta: pairs,
+      /** Whether the node's own agent asked for it, as on a Spot notice. */
+      byAgent: z.boolean().optional(),
     })
     .optional(),
-  events: z.array(z.object({ at: z.number(), subsystem: z.string(), message: z.string() })),
+  events: z.array(z.object({ at: z.number(), code: NodeEventCode })),
   secretHash: z.string(),
   revoked: z.boolean().optional(),
   /** Vouched for by IAM, unlike the attribute of the same meaning. */

@@ -1,5 +1,8 @@
 import type { Fingerprint, PortRange } from './fingerprint.ts';
 
+/** The dynamic ports of an agent whose settings name none, inclusive. */
+export const DYNAMIC_PORTS = [20_000, 32_000] as const;
+
 /** Reads a list such as `22,80,8500-8600`. Throws an error that names the bad part. */
 export function parseRanges(text: string): PortRange[] {
   const parts = text.split(',').map((part) => part.trim());

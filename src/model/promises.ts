@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Allocation, type Claim, holdsOf, isEnded, isLive, shortId } from './allocation.ts';
+import { type Allocation, type Claim, holdsOf, isEnded, isLive } from './allocation.ts';
 import { isExclusive, total } from './amounts.ts';
 import type { Evaluation } from './evaluation.ts';
 import type { Head } from './head.ts';
 import { isSystemType } from './job-kind.ts';
 import { capacityOf, isSchedulable, type Ledger, type Node } from './node.ts';
 import type { Blocked, Prompt } from './prompt.ts';
+import { shortId } from './short-id.ts';
 
 /** The promises, as one check over the stored records. It shares no logic with the scheduler that it checks. */
 

@@ -3,8 +3,34 @@ import { z } from 'zod';
 /** All times here are milliseconds since the epoch, by the node's clock. */
 const time = z.number();
 
+/** The types of event that say why a task could not be started. */
+export const START_FAILURES = ['Setup Failure', 'Driver Failure'] as const;
+
+/** Nomad's names for what happens to a task. */
+export type TaskEventType =
+  | (typeof START_FAILURES)[number]
+  | 'Received'
+  | 'Task Setup'
+  | 'Downloading Artifacts'
+  | 'Template'
+  | 'Driver'
+  | 'Started'
+  | 'Terminated'
+  | 'Restart Signaled'
+  | 'Restarting'
+  | 'Not Restarting'
+  | 'Signaling'
+  | 'Waiting for shutdown delay'
+  | 'Killing'
+  | 'Killed'
+  | 'Leader Task Dead'
+  | 'Main Tasks Dead'
+  | 'Sibling Task Failed'
+  | 'Alloc Unhealthy'
+  | 'Warning';
+
 export const TaskEvent = z.object({
-  /** Nomad's names: `Received`, `Started`, `Terminated`, `Restarting`, `Not Restarting`, `Killing`, `Killed`… */
+  /** A `TaskEventType`, or one that a newer agent has added. */
   type: z.string(),
   at: time,
   message: z.string().max(2048),
@@ -28,10 +54,18 @@ export type TaskStatus = z.infer<typeof TaskStatus>;
 
 export const MAX_TASK_EVENTS = 10;
 
+/** What keeps a task's templates from rendering. `path` names a variable that does not exist. */
+export const TemplateWait = z.object({
+  code: z.enum(['missing-variable', 'denied', 'other']),
+  path: z.string().optional(),
+});
+export type TemplateWait = z.infer<typeof TemplateWait>;
+
 export const TaskReport = TaskStatus.extend({
   events: z.array(TaskEvent).max(MAX_TASK_EVENTS),
   /** Why a pending task has not started, such as the variable that its template lacks. */
   waiting: z.string().max(2048).optional(),
+  templateWait: TemplateWait.optional(),
   /** The end of stderr at the last failed exit. */
   stderrTail: z.string().max(2048).optional(),
 });

@@ -1,8 +1,10 @@
+export interface Indexes {
+  createIndex: number;
+  modifyIndex: number;
+}
+
 /** An index is a time in microseconds that never stands still, so records need no global counter. */
 export const nextIndex = (previous: number, now: number): number => Math.max(previous + 1, Math.floor(now * 1000));
 
 /** In milliseconds. */
 export const timeOfIndex = (index: number): number => index / 1000;
-
-/** A job's durations are in nanoseconds, and everything else here is in milliseconds. */
-export const toMs = (nanoseconds: number): number => Math.ceil(nanoseconds / 1e6);

@@ -1,21 +1,9 @@
+import type { Clock } from '../runtime/clock.ts';
+import type { Random } from '../runtime/random.ts';
 import type { Blobs } from './blobs.ts';
 import type { Doorbells } from './doorbells.ts';
 import type { Queue } from './queue.ts';
 import type { Table } from './table.ts';
-
-export interface Clock {
-  /** Milliseconds since the epoch. */
-  now(): number;
-  /** An abort ends the sleep early, without an error. */
-  sleep(ms: number, signal?: AbortSignal): Promise<void>;
-}
-
-export interface Random {
-  /** In [0, 1). */
-  fraction(): number;
-  /** Unguessable on a real platform, so it serves for secrets too. */
-  uuid(): string;
-}
 
 export type LogFields = Record<string, unknown>;
 

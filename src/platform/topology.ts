@@ -67,6 +67,3 @@ export const DOORBELL_HOLD_SECONDS = 20;
 export const METRIC_NAMESPACE = 'Drover';
 
 export const DEFAULT_LEASE_MS = 30_000;
-
-/** An agent's default range, inclusive. */
-export const DYNAMIC_PORTS = [20_000, 32_000] as const;

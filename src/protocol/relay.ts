@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Capability } from '../model/capabilities.ts';
 
 /** The most bytes of a file or log in one answer. In base64 it still fits an item. */
 export const MAX_CHUNK_BYTES = 256 * 1024;
@@ -24,6 +25,18 @@ export const Action = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('nodeStats') }),
 ]);
 export type Action = z.infer<typeof Action>;
+
+/** An agent is sent only the requests for which it has declared the capability. */
+export const ACTION_CAPABILITIES: Record<Action['kind'], Capability> = {
+  logs: 'files',
+  read: 'files',
+  list: 'files',
+  stat: 'files',
+  signal: 'signals',
+  restart: 'signals',
+  allocStats: 'stats',
+  nodeStats: 'stats',
+};
 
 export const NodeRequest = z.object({
   id: z.uuid(),

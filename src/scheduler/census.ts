@@ -1,11 +1,11 @@
 import type { Allocation } from '../model/allocation.ts';
 import type { Constraint, Job, TaskGroup } from '../model/job.ts';
 import type { Node } from '../model/node.ts';
+import type { Reason, RuleId } from '../model/placement-failure.ts';
 import { groupBy, upsert } from './grouping.ts';
 import { NODE_ID, resolve } from './node-facts.ts';
 import { groupConstraints, isDistinct } from './rules/constraints.ts';
 import type { Rule } from './rules/rule.ts';
-import { counted } from './wording.ts';
 
 type Member = Pick<Allocation, 'id' | 'group' | 'nodeId'>;
 
@@ -96,15 +96,17 @@ export class Census {
     if (byHost && RTarget === 'false') return [];
     const tally = this.tally(scope, byHost ? NODE_ID : LTarget);
     const limit = byHost ? 1 : Number(RTarget) || 1;
-    const label = byHost ? Operand : `${Operand}: ${LTarget}`;
-    const cause = byHost
-      ? 'which already run this job'
-      : `where the attribute is not set, or its value already has ${counted(limit, 'allocation')}`;
     const passes = (node: Node) => {
       const value = resolve(tally.attribute, node);
       return value !== undefined && tally.of(value) < limit;
     };
-    const explain = (nodes: readonly Node[]) => `${label} excludes ${counted(nodes.length, 'node')}, ${cause}`;
-    return [{ label, kind: 'wish', perNode: true, passes, explain }];
+    const explain = ({ length: excluded }: readonly Node[]): Reason =>
+      byHost
+        ? { code: 'distinct-hosts', excluded }
+        : { code: 'distinct-property', attribute: LTarget, limit, excluded };
+    const id: RuleId = byHost
+      ? { code: 'distinct-hosts', subject: '' }
+      : { code: 'distinct-property', subject: LTarget };
+    return [{ id, kind: 'constraint', perNode: true, passes, explain }];
   }
 }

@@ -21,7 +21,13 @@ function workOut(node: Node): Facts {
   const { fingerprint } = node;
   const { datacenter, pool, nodeClass, drivers, hostVolumes, networks, attributes, ports } = fingerprint;
   const meta = nodeMeta(node);
-  const equipment = [drivers, hostVolumes, networks.map((network) => network.name), ports.reserved];
+  const equipment = [
+    drivers,
+    hostVolumes,
+    networks.map((network) => network.name),
+    ports.reserved,
+    fingerprint.capabilities,
+  ];
   return {
     meta,
     capacity: capacityOf(fingerprint),

@@ -1,29 +1,17 @@
 import { type Allocation, healthOf, isLive } from '../model/allocation.ts';
 import { awaitsPromotion, type Deployment, type GroupRollout, withProgress } from '../model/deployment.ts';
 import type { Version } from '../model/head.ts';
+import { isSameJob } from '../model/job.ts';
+import type { JobState } from './state.ts';
 
-/** How a deployment moves from state to state. The descriptions are Nomad's, since scripts match on them. */
-
-export function running(deployment: Deployment): Deployment {
-  const gated = deployment.groups.filter(awaitsPromotion);
-  const promotion = gated.every((group) => group.autoPromote)
-    ? 'pending automatic promotion'
-    : 'but requires manual promotion';
-  return {
-    ...deployment,
-    status: 'running',
-    description: `Deployment is running${gated.length > 0 ? ` ${promotion}` : ''}`,
-  };
-}
+/** How a deployment moves from state to state. */
 
 /** Time spent paused does not count against the deadline. */
-export function paused(deployment: Deployment, pause: boolean): Deployment {
-  const stopped = {
-    ...deployment,
-    groups: deployment.groups.map((group) => ({ ...group, requireProgressBy: undefined })),
-  };
-  return pause ? { ...stopped, status: 'paused', description: 'Deployment is paused' } : running(stopped);
-}
+export const paused = (deployment: Deployment, pause: boolean): Deployment => ({
+  ...deployment,
+  status: pause ? 'paused' : 'running',
+  groups: deployment.groups.map((group) => ({ ...group, requireProgressBy: undefined })),
+});
 
 export function promoted(deployment: Deployment, names?: readonly string[]): Deployment {
   const groups = deployment.groups.map((group) =>
@@ -31,27 +19,29 @@ export function promoted(deployment: Deployment, names?: readonly string[]): Dep
       ? { ...group, promoted: true, requireProgressBy: undefined }
       : group,
   );
-  return deployment.status === 'paused' ? { ...deployment, groups } : running({ ...deployment, groups });
+  return { ...deployment, groups };
 }
 
+/** The version that `auto_revert` would go back to. */
+export const lastStable = ({ head, versions }: Pick<JobState, 'head' | 'versions'>): Version | undefined =>
+  versions.findLast((each) => each.incarnation === head.incarnation && each.stable);
+
+/** Fails the job's current deployment, and rolls back if any of the groups at fault has `auto_revert`. */
 export function failed(
   deployment: Deployment,
   culprits: readonly GroupRollout[],
-  versions: readonly Version[],
-  reason: string,
+  state: JobState,
+  cause: Deployment['cause'],
 ): Deployment {
-  if (!culprits.some((group) => group.autoRevert)) return { ...deployment, status: 'failed', description: reason };
-  const ours = versions.filter((each) => each.incarnation === deployment.incarnation);
-  const stable = ours.findLast((each) => each.stable);
+  const ended: Deployment = { ...deployment, status: 'failed', cause };
+  if (!culprits.some((group) => group.autoRevert)) return ended;
+  const version = lastStable(state)?.version;
+  const stable = version === undefined ? undefined : state.specs.get(version);
+  if (version === undefined || !stable) return { ...ended, noRevert: { code: 'no-stable-version' } };
   // Going back to the same job would fail the same way, for ever.
-  const same = stable?.hash === ours.find((each) => each.version === deployment.version)?.hash;
-  const outcome = !stable
-    ? 'no stable job version to auto revert to'
-    : same
-      ? `not rolling back to stable job version ${stable.version} as current job has same specification`
-      : `rolling back to job version ${stable.version}`;
-  const revertTo = same ? undefined : stable?.version;
-  return { ...deployment, status: 'failed', description: `${reason} - ${outcome}`, revertTo };
+  return isSameJob(stable, state.job)
+    ? { ...ended, noRevert: { code: 'same-job', version } }
+    : { ...ended, revertTo: version };
 }
 
 function healthyCanaries(deployment: Deployment, allocations: readonly Allocation[]): (group: GroupRollout) => number {
@@ -95,20 +85,15 @@ function recounted(stored: Deployment, allocations: readonly Allocation[], now: 
 }
 
 /** Before a plan: promotion and failure, which the plan then acts on. */
-export function reviewed(
-  stored: Deployment,
-  allocations: readonly Allocation[],
-  versions: readonly Version[],
-  now: number,
-) {
+export function reviewed(stored: Deployment, allocations: readonly Allocation[], state: JobState, now: number) {
   const deployment = recounted(stored, allocations, now);
   if (deployment.status !== 'running') return deployment;
   const unhealthy = deployment.groups.filter((group) => group.progressDeadlineMs === 0 && group.unhealthy > 0);
-  if (unhealthy.length > 0) return failed(deployment, unhealthy, versions, 'Failed due to unhealthy allocations');
+  if (unhealthy.length > 0) return failed(deployment, unhealthy, state, 'unhealthy');
   const late = deployment.groups.filter(
     (group) => group.requireProgressBy !== undefined && group.requireProgressBy <= now,
   );
-  if (late.length > 0) return failed(deployment, late, versions, 'Failed due to progress deadline');
+  if (late.length > 0) return failed(deployment, late, state, 'progress-deadline');
   const automatic = deployment.groups.filter(awaitsPromotion).every((group) => group.autoPromote);
   return automatic && !promotionObstacle(deployment, allocations) ? promoted(deployment) : deployment;
 }
@@ -118,5 +103,5 @@ export function concluded(stored: Deployment, allocations: readonly Allocation[]
   const deployment = recounted(stored, allocations, now);
   const done = deployment.groups.every((group) => !awaitsPromotion(group) && group.healthy >= group.desiredTotal);
   if (deployment.status !== 'running' || !done) return deployment;
-  return { ...deployment, status: 'successful', description: 'Deployment completed successfully' };
+  return { ...deployment, status: 'successful' };
 }

@@ -1,13 +1,15 @@
 import { Allocation, Placement, type Reported } from '../model/allocation.ts';
 import type { JobRef } from '../model/head.ts';
+import type { Span } from '../model/span.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Condition, Key, Operation } from '../platform/table.ts';
-import { get } from './access.ts';
-import { jobPartition, nodePartition, segment } from './keys.ts';
-import { findById, listById, listedById, listOwned, ownedBy, type Span } from './listing.ts';
-import { exists, openRecord } from './record.ts';
+import { get } from './core/access.ts';
+import { jobPartition, nodePartition, segment } from './core/keys.ts';
+import { findById, listById, listedById, listOwned, ownedBy } from './core/listing.ts';
+import { exists, openRecord } from './core/record.ts';
+import { allocationFromFormat1 } from './upgrades/format-1.ts';
 
-export const allocationRecord = openRecord('allocation', Allocation);
+export const allocationRecord = openRecord('allocation', Allocation, [allocationFromFormat1]);
 const PLACEMENT_FIELDS = Placement.keyof().options;
 
 const allocationKey = (job: JobRef, id: string): Key => ({ pk: jobPartition(job), sk: `alloc#${segment(id)}` });

@@ -3,10 +3,10 @@ import { ALL_POOLS } from '../model/node.ts';
 import { Blocked } from '../model/prompt.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Key, Operation } from '../platform/table.ts';
-import { get, iterate, merge } from './access.ts';
-import { segment, sortable } from './keys.ts';
-import { listById, listedById } from './listing.ts';
-import { packedRecord } from './record.ts';
+import { iterate, merge } from './core/access.ts';
+import { segment, sortable } from './core/keys.ts';
+import { listById, listedById } from './core/listing.ts';
+import { packedRecord } from './core/record.ts';
 
 type Position = { pool: string; place: string };
 
@@ -22,9 +22,6 @@ export function placeInLine(head: Head, earlier: string | undefined, now: number
   const since = earlier?.split('#')[1] ?? sortable(now);
   return `${String(999 - head.priority).padStart(3, '0')}#${since}#${head.incarnation}`;
 }
-
-export const getBlocked = (platform: Platform, position: Position) =>
-  get(platform, blockedRecord, blockedKey(position));
 
 export const putBlocked = (position: Position, blocked: Blocked): Operation => ({
   kind: 'put',

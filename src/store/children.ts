@@ -3,9 +3,9 @@ import { digest } from '../model/digest.ts';
 import { type Head, type JobRef, JobStatus } from '../model/head.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Key, Operation } from '../platform/table.ts';
-import { get, queryAll } from './access.ts';
-import { jobKey, segment } from './keys.ts';
-import { isNew, ofKind, openRecord } from './record.ts';
+import { get, queryAll } from './core/access.ts';
+import { jobKey, segment } from './core/keys.ts';
+import { isNew, ofKind, openRecord } from './core/record.ts';
 
 /** What a periodic or parameterized job knows of a job that it launched. The child's own commits keep it current. */
 const Child = z.object({ jobId: z.string(), status: JobStatus });

@@ -1,9 +1,9 @@
 import { Claim } from '../model/allocation.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Condition, Key, Operation } from '../platform/table.ts';
-import { get, queryAll } from './access.ts';
-import { nodePartition, segment } from './keys.ts';
-import { exists, ofKind, openRecord } from './record.ts';
+import { get, queryAll } from './core/access.ts';
+import { nodePartition, segment } from './core/keys.ts';
+import { exists, ofKind, openRecord } from './core/record.ts';
 
 export const STILL_CLAIMED = 'the claim still exists';
 

@@ -2,13 +2,14 @@ import { z } from 'zod';
 import { CheckResult, TaskReport } from '../model/report.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Key, Operation } from '../platform/table.ts';
-import { get } from './access.ts';
 import { NEWEST_REPORT } from './allocations.ts';
-import { segment } from './keys.ts';
-import { packedRecord } from './record.ts';
+import { get } from './core/access.ts';
+import { segment } from './core/keys.ts';
+import { packedRecord } from './core/record.ts';
+import { withTemplateWait } from './upgrades/format-1.ts';
 
 /** The bulky part of an allocation's last report, kept out of the partition that every pass reads. */
-const Details = z.object({ tasks: z.array(TaskReport), checks: z.array(CheckResult) });
+const Details = z.object({ tasks: z.array(TaskReport.transform(withTemplateWait)), checks: z.array(CheckResult) });
 export type Details = z.infer<typeof Details>;
 
 const detailsRecord = packedRecord('details', Details);

@@ -1,13 +1,15 @@
 import { Evaluation } from '../model/evaluation.ts';
 import type { JobRef } from '../model/head.ts';
+import type { Span } from '../model/span.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Key, Operation } from '../platform/table.ts';
-import { get, getItems } from './access.ts';
-import { jobPartition, segment, sortable } from './keys.ts';
-import { listById, listedById, listOwned, ownedBy, type Span } from './listing.ts';
-import { ofKind, packedRecord } from './record.ts';
+import { get, getItems } from './core/access.ts';
+import { jobPartition, segment, sortable } from './core/keys.ts';
+import { listById, listedById, listOwned, ownedBy } from './core/listing.ts';
+import { ofKind, packedRecord } from './core/record.ts';
+import { evaluationFromFormat1 } from './upgrades/format-1-failures.ts';
 
-const evaluationRecord = packedRecord('evaluation', Evaluation);
+const evaluationRecord = packedRecord('evaluation', Evaluation, [evaluationFromFormat1]);
 const evaluationKey = (id: string): Key => ({ pk: `eval#${segment(id)}`, sk: 'eval' });
 
 /** Consistent, so an evaluation is readable as soon as its submission returns. */

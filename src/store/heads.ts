@@ -2,10 +2,10 @@ import { Head, type JobRef } from '../model/head.ts';
 import { nextIndex } from '../model/stamp.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Condition, Key, Operation } from '../platform/table.ts';
-import { get, queryAll } from './access.ts';
-import { jobKey, jobPartition, segment } from './keys.ts';
-import { listByName, listedByName } from './listing.ts';
-import { equals, isNew, ofKind, openRecord } from './record.ts';
+import { get, queryAll } from './core/access.ts';
+import { jobKey, jobPartition, segment } from './core/keys.ts';
+import { listByName, listedByName } from './core/listing.ts';
+import { equals, isNew, ofKind, openRecord } from './core/record.ts';
 
 export const ONE_WRITER = 'one writer per job';
 

@@ -2,16 +2,18 @@ import type { Allocation } from '../model/allocation.ts';
 import { Deployment } from '../model/deployment.ts';
 import { type Head, type JobRef, Version } from '../model/head.ts';
 import type { Prompt } from '../model/prompt.ts';
+import type { Span } from '../model/span.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Key, Operation } from '../platform/table.ts';
-import { get, HalfVisible, queryAll } from './access.ts';
 import { allocationRecord } from './allocations.ts';
+import { get, HalfVisible, queryAll } from './core/access.ts';
+import { jobPartition, sortable } from './core/keys.ts';
+import { findById, listById, listedById } from './core/listing.ts';
+import { ofKind, openRecord, packedRecord } from './core/record.ts';
 import { headRecord } from './heads.ts';
-import { jobPartition, sortable } from './keys.ts';
-import { findById, listById, listedById, type Span } from './listing.ts';
 import { promptRecord } from './prompts.ts';
-import { ofKind, openRecord, packedRecord } from './record.ts';
 import type { VersionRef } from './specs.ts';
+import { deploymentFromFormat1 } from './upgrades/format-1.ts';
 
 /** Everything in a job's partition, of every incarnation. */
 export interface JobRows {
@@ -25,7 +27,7 @@ export interface JobRows {
 }
 
 const versionRecord = openRecord('version', Version);
-const deploymentRecord = packedRecord('deployment', Deployment);
+const deploymentRecord = packedRecord('deployment', Deployment, [deploymentFromFormat1]);
 
 const versionKey = (job: JobRef, { incarnation, version }: VersionRef): Key => ({
   pk: jobPartition(job),

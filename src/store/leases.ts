@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import type { Platform } from '../platform/platform.ts';
 import { type Key, Refused } from '../platform/table.ts';
-import { get, queryShards, tryWrite, write } from './access.ts';
-import { shardOf, shardPartitions } from './keys.ts';
-import { equals, FORMAT, ofKind, openRecord } from './record.ts';
+import { get, queryShards, tryWrite, write } from './core/access.ts';
+import { shardOf, shardPartitions } from './core/keys.ts';
+import { equals, FIRST_FORMAT, ofKind, openRecord } from './core/record.ts';
 
 const SHARDS = 4;
 
@@ -22,7 +22,7 @@ const leaseKey = (nodeId: string): Key => ({ pk: `lease#${shardOf(nodeId, SHARDS
 
 /** Returns the newest sequence seen, which is past the one given when this sync is stale and renewed nothing. */
 export async function renewLease(platform: Platform, nodeId: string, expiresAt: number, sequence?: number) {
-  const set = { kind: leaseRecord.kind, format: FORMAT, nodeId, expiresAt, lapsed: undefined };
+  const set = { kind: leaseRecord.kind, format: FIRST_FORMAT, nodeId, expiresAt, lapsed: undefined };
   const newest = { name: 'an older sync is ignored', attribute: 'sequence', is: 'atMost' } as const;
   const ordered = sequence !== undefined && { set: { ...set, sequence }, conditions: [{ ...newest, value: sequence }] };
   try {
@@ -66,6 +66,6 @@ export const getPulse = (platform: Platform) => get(platform, pulseRecord, PULSE
 
 /** Without `holdUntil` it leaves the stored one, which another tick may have just set. */
 export function recordPulse(platform: Platform, { holdUntil, ...rest }: Pulse): Promise<void> {
-  const set = { kind: pulseRecord.kind, format: FORMAT, ...rest, ...(holdUntil !== undefined && { holdUntil }) };
+  const set = { kind: pulseRecord.kind, format: FIRST_FORMAT, ...rest, ...(holdUntil !== undefined && { holdUntil }) };
   return write(platform, [{ kind: 'update', key: PULSE, set }], platform.leases);
 }

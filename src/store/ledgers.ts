@@ -3,9 +3,9 @@ import { type Amounts, isExclusive } from '../model/amounts.ts';
 import { isSchedulable, type Ledger, Node } from '../model/node.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Condition, Item, Key, Operation } from '../platform/table.ts';
-import { getItems, queryShards } from './access.ts';
-import { shardOf, shardPartitions } from './keys.ts';
-import { checkFormat, equals, exists, FORMAT } from './record.ts';
+import { getItems, queryShards } from './core/access.ts';
+import { shardOf, shardPartitions } from './core/keys.ts';
+import { checkFormat, equals, exists, FIRST_FORMAT } from './core/record.ts';
 
 /** Each partition takes 1,000 write units a second, which is 500 ledger updates. */
 const SHARDS = 8;
@@ -52,7 +52,7 @@ export function mirrorNode(node: Node): Operation {
     draining: node.drain !== undefined,
     pool: node.fingerprint.pool,
   };
-  return { kind: 'update', key: ledgerKey(node.id), set: { ...header, kind: 'ledger', format: FORMAT } };
+  return { kind: 'update', key: ledgerKey(node.id), set: { ...header, kind: 'ledger', format: FIRST_FORMAT } };
 }
 
 /** Bounds usage rather than naming a version, so that plans for one node do not refuse each other while they fit. */

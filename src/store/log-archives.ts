@@ -1,7 +1,7 @@
 import type { Platform } from '../platform/platform.ts';
 import type { LogStream } from '../protocol/relay.ts';
 import { logBlobs } from './allocations.ts';
-import { segment, sortable } from './keys.ts';
+import { segment, sortable } from './core/keys.ts';
 
 export interface LogRef {
   allocId: string;

@@ -1,18 +1,21 @@
 import { z } from 'zod';
 import type { Claim } from '../model/allocation.ts';
 import { Node } from '../model/node.ts';
+import type { Span } from '../model/span.ts';
 import type { Platform } from '../platform/platform.ts';
-import type { Item, Key, Operation } from '../platform/table.ts';
-import { get, getItems, queryAll } from './access.ts';
+import type { Key, Operation } from '../platform/table.ts';
 import { claimRecord } from './claims.ts';
-import { nodePartition, segment } from './keys.ts';
-import { collect, listById, listedById, listOwned, ownedBy, type Span } from './listing.ts';
+import { get, getItems, queryAll } from './core/access.ts';
+import { nodePartition, segment } from './core/keys.ts';
+import { collect, listById, listedById, listOwned, ownedBy } from './core/listing.ts';
+import { equals, isNew, ofKind, openRecord, packedRecord } from './core/record.ts';
 import { pendingSince } from './prompts.ts';
-import { equals, isNew, ofKind, openRecord, packedRecord } from './record.ts';
+import { type Pending, requestsAmong } from './requests.ts';
+import { nodeFromFormat1 } from './upgrades/format-1.ts';
 
 const NODE_AS_READ = 'the node is as read';
 
-const nodeRecord = packedRecord('node', Node);
+const nodeRecord = packedRecord('node', Node, [nodeFromFormat1]);
 const nodeKey = (nodeId: string): Key => ({ pk: nodePartition(nodeId), sk: 'node' });
 const instanceOwner = (instanceId: string): string => `instance#${segment(instanceId)}`;
 
@@ -45,13 +48,13 @@ export function putNode(read: Node | undefined, node: Node): Operation {
   };
 }
 
-/** All that a sync needs, in one read. */
+/** All that a sync needs, in one read. Requests are parsed on demand, so that a bad one cannot hide the claims. */
 export async function readNodeRows(
   platform: Platform,
   nodeId: string,
-): Promise<{ node: Node | undefined; claims: Claim[]; requests: Item[] }> {
+): Promise<{ node: Node | undefined; claims: Claim[]; requests: () => Pending[] }> {
   const items = await queryAll(platform, { partition: nodePartition(nodeId) });
-  const requests = items.filter((item) => item.kind === 'request');
+  const requests = () => requestsAmong(items);
   return { node: ofKind(nodeRecord, items)[0], claims: ofKind(claimRecord, items), requests };
 }
 

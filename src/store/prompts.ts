@@ -2,9 +2,9 @@ import type { JobRef } from '../model/head.ts';
 import { type Cause, Prompt } from '../model/prompt.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Item, Key, Operation } from '../platform/table.ts';
-import { getItems, queryAll, queryShards } from './access.ts';
-import { jobPartition, shardOf, shardPartitions, sortable } from './keys.ts';
-import { equals, ofKind, openRecord } from './record.ts';
+import { getItems, queryAll, queryShards } from './core/access.ts';
+import { jobPartition, shardOf, shardPartitions, sortable } from './core/keys.ts';
+import { equals, ofKind, openRecord } from './core/record.ts';
 
 const PENDING_SHARDS = 8;
 const PREFIX = 'pending#';

@@ -2,8 +2,8 @@ import { Policy, Token } from '../model/acl.ts';
 import { Namespace } from '../model/namespace.ts';
 import { Pool } from '../model/pool.ts';
 import { Variable } from '../model/variable.ts';
-import { segment } from './keys.ts';
-import { registry } from './registry.ts';
+import { segment } from './core/keys.ts';
+import { registry } from './core/registry.ts';
 
 export const namespaces = registry('namespace', Namespace, ({ name }) => name);
 export const pools = registry('pool', Pool, ({ name }) => name);

@@ -2,9 +2,9 @@ import { z } from 'zod';
 import type { Platform } from '../platform/platform.ts';
 import { type Item, type Key, LIMITS, type Operation } from '../platform/table.ts';
 import { NodeRequest, Outcome } from '../protocol/relay.ts';
-import { get, queryAll } from './access.ts';
-import { nodePartition, segment, sortable } from './keys.ts';
-import { ofKind, pack, packedRecord } from './record.ts';
+import { get, queryAll } from './core/access.ts';
+import { nodePartition, segment, sortable } from './core/keys.ts';
+import { ofKind, pack, packedRecord } from './core/record.ts';
 
 /** The relay's rows. A request is in its node's partition, which every sync reads, and so its answer is not. */
 

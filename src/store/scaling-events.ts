@@ -2,9 +2,9 @@ import { z } from 'zod';
 import { type Head, ScalingEvent } from '../model/head.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Key, Operation } from '../platform/table.ts';
-import { get } from './access.ts';
-import { jobKey } from './keys.ts';
-import { packedRecord } from './record.ts';
+import { get } from './core/access.ts';
+import { jobKey } from './core/keys.ts';
+import { packedRecord } from './core/record.ts';
 
 const Log = z.object({ incarnation: z.string(), events: z.array(ScalingEvent) });
 const logRecord = packedRecord('scaling-events', Log);

@@ -1,8 +1,8 @@
 import { DEFAULT_SCHEDULER_CONFIG, SchedulerConfig } from '../model/scheduler-config.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Key, Operation } from '../platform/table.ts';
-import { get } from './access.ts';
-import { equals, isNew, openRecord } from './record.ts';
+import { get } from './core/access.ts';
+import { equals, isNew, openRecord } from './core/record.ts';
 
 const AS_READ = 'the configuration is as read';
 const configRecord = openRecord('scheduler-config', SchedulerConfig);

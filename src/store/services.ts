@@ -4,10 +4,10 @@ import { digest } from '../model/digest.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Key, Operation } from '../platform/table.ts';
 import { CatalogueEntry } from '../protocol/watch.ts';
-import { queryAll } from './access.ts';
 import { claimKey, servicesAsRead } from './claims.ts';
-import { segment } from './keys.ts';
-import { ofKind, packedRecord } from './record.ts';
+import { queryAll } from './core/access.ts';
+import { segment } from './core/keys.ts';
+import { ofKind, packedRecord } from './core/record.ts';
 
 /** One row for each allocation and service name. The claim lists the names, so that its release can remove them. */
 const serviceRecord = packedRecord('service', z.array(CatalogueEntry));

@@ -4,10 +4,10 @@ import { Submission } from '../model/head.ts';
 import { Job } from '../model/job.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Key, Operation } from '../platform/table.ts';
-import { getItem } from './access.ts';
-import { sortable } from './keys.ts';
-import { perWorker } from './per-worker.ts';
-import { checkFormat, FORMAT, pack, unpack } from './record.ts';
+import { getItem } from './core/access.ts';
+import { sortable } from './core/keys.ts';
+import { perWorker } from './core/per-worker.ts';
+import { checkFormat, FIRST_FORMAT, pack, unpack } from './core/record.ts';
 
 /** The immutable bodies of job versions, and the text that each came from. */
 
@@ -35,7 +35,7 @@ const cache = perWorker(
 /** The blob's name is its own, so that a submission that loses the race cannot overwrite the winner's. */
 async function putPart(platform: Platform, ref: VersionRef, part: Part, value: unknown): Promise<Operation> {
   const data = pack(value);
-  const row = { ...keyOf(ref, part), kind: 'spec', format: FORMAT };
+  const row = { ...keyOf(ref, part), kind: 'spec', format: FIRST_FORMAT };
   if (typeof data === 'string' || data.length <= INLINE_BYTES) return { kind: 'put', item: { ...row, data } };
   const blob = blobPrefix(ref) + platform.random.uuid();
   await platform.blobs.put(blob, data);

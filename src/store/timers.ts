@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import type { Platform } from '../platform/platform.ts';
 import type { Key, Operation } from '../platform/table.ts';
-import { queryShards } from './access.ts';
-import { jobKey, segment, shardOf, shardPartitions, sortable } from './keys.ts';
-import { exists, ofKind, openRecord } from './record.ts';
+import { queryShards } from './core/access.ts';
+import { jobKey, segment, shardOf, shardPartitions, sortable } from './core/keys.ts';
+import { exists, ofKind, openRecord } from './core/record.ts';
 
 const SHARDS = 4;
 

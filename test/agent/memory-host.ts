@@ -1,8 +1,9 @@
 import type { Driver, Exit, Run, RunSpec } from '../../src/agent/drivers/driver.ts';
 import { taskDirectories } from '../../src/agent/host/layout.ts';
 import type { AgentPorts } from '../../src/agent/ports.ts';
+import { CAPABILITIES } from '../../src/model/capabilities.ts';
 import type { Fingerprint } from '../../src/model/fingerprint.ts';
-import type { Clock } from '../../src/platform/platform.ts';
+import type { Clock } from '../../src/runtime/clock.ts';
 
 export const FINGERPRINT: Fingerprint = {
   name: 'simulated',
@@ -10,6 +11,7 @@ export const FINGERPRINT: Fingerprint = {
   pool: 'default',
   nodeClass: '',
   agentVersion: '0',
+  capabilities: Object.keys(CAPABILITIES),
   attributes: {},
   meta: {},
   drivers: [],

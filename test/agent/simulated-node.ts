@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { onTestFinished, vi } from 'vitest';
 import { NodeAgent } from '../../src/agent/node.ts';
 import { Link } from '../../src/agent/sync/link.ts';
-import { systemClock } from '../../src/platform/system.ts';
+import { systemClock } from '../../src/runtime/clock.ts';
 import { FakeControlPlane } from './fake-control-plane.ts';
 import { memoryPorts } from './memory-host.ts';
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { handleFollow } from '../../src/api/follow.ts';
-import { findNodeByInstance } from '../../src/control/nodes.ts';
+import { findNodeByInstance } from '../../src/control/nodes/nodes.ts';
 import { AGENT_ROUTES } from '../../src/protocol/sync.ts';
 import { fingerprintOf, MINUTE } from '../control/fixtures.ts';
 import { apiForTest, refused } from './api.ts';

@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
-import { submitJob } from '../../src/control/jobs.ts';
+import { submitJob } from '../../src/control/jobs/jobs.ts';
 import { MemoryStore } from '../../src/platform/embedded/memory-store.ts';
 import { embeddedPlatform } from '../../src/platform/embedded/platform.ts';
 import { GATEWAY } from '../../src/platform/topology.ts';
@@ -40,7 +40,7 @@ beforeAll(async () => {
   const nodeIds = Array.from({ length: 1000 }, uuid);
   const puts = [];
   for (const [jobId, Count] of Object.entries(COUNTS)) {
-    const { evalId, index: createIndex } = await submitJob(platform, jobOf(jobId, { Count }));
+    const { evalId, index: createIndex } = await submitJob({ platform }, jobOf(jobId, { Count }));
     const { incarnation } = await getHead(platform, ref(jobId));
     const task = { name: 't', state: 'running', failed: false, restarts: 0, startedAt: clock.now() };
     const shared = {

@@ -1,4 +1,4 @@
-import { setEligibility } from '../../src/control/nodes.ts';
+import { setEligibility } from '../../src/control/nodes/nodes.ts';
 import { constraint, DYNAMIC_PORT, groupOf, HOUR, jobOf, SECOND, staticPort } from '../control/fixtures.ts';
 import { addNode } from './staged.ts';
 
@@ -66,7 +66,7 @@ export async function openShop(world) {
     await world.run(each);
   }
   await world.outage(AGE_MS - 90 * SECOND);
-  await world.after(setEligibility(world.platform, world.agents[7].id, false));
+  await world.after(setEligibility(world, world.agents[7].id, false));
   await world.run(storefront('2.14.0', 2816));
   await world.run(job('mailer', [group('send', 2, 300, 1024)]));
   await world.run(job('analytics', [group('query', 1, 4000, 14_336)]));

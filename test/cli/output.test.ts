@@ -5,7 +5,7 @@ import { indentJson, jsonAt } from '../../src/cli/output/json.ts';
 import { table } from '../../src/cli/output/layout.ts';
 import { printableContent, render, styled } from '../../src/cli/output/text.ts';
 import { diffView } from '../../src/cli/views/diff.ts';
-import { JobDiff } from '../../src/client/replies/job.ts';
+import { JobDiff } from '../../src/wire/job.ts';
 import { refusal, scriptedApi, uuid } from './scripted-api.ts';
 
 const ESCAPE = '\x1b';

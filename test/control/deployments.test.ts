@@ -1,7 +1,13 @@
 import { describe, expect, test } from 'vitest';
-import { failDeployment, judgeAllocations, pauseDeployment, promoteDeployment } from '../../src/control/deployments.ts';
-import { stopAllocation } from '../../src/control/jobs.ts';
-import { drainNode, retireNode, setEligibility } from '../../src/control/nodes.ts';
+import {
+  failDeployment,
+  judgeAllocations,
+  pauseDeployment,
+  promoteDeployment,
+} from '../../src/control/jobs/deployments.ts';
+import { stopAllocation } from '../../src/control/jobs/jobs.ts';
+import { drainNode, retireNode, setEligibility } from '../../src/control/nodes/nodes.ts';
+import { wordDeployment } from '../../src/wording/deployments.ts';
 import { constraint, HOUR, jobOf, MINUTE, SECOND, staticPort } from './fixtures.ts';
 import { ref, worldForTest } from './world.ts';
 
@@ -16,7 +22,7 @@ async function cluster(nodes, first) {
   const onStart = (behaviour) => {
     for (const agent of world.agents) agent.onStart = behaviour;
   };
-  const act = async (action, ...more) => world.after(action(world.platform, await world.deployment('app'), ...more));
+  const act = async (action, ...more) => world.after(action(world, await world.deployment('app'), ...more));
   return { world, onStart, act };
 }
 
@@ -67,7 +73,7 @@ describe('a rolling update', () => {
     expect([versions(world), (await world.deployment('app')).status]).toEqual([[0, 0], 'running']);
     await world.pass(MINUTE + SECOND);
     expect((await world.view('app')).deployments.slice(1)).toMatchObject([
-      { status: 'failed', description: 'Failed due to progress deadline - rolling back to job version 0' },
+      { status: 'failed', cause: 'progress-deadline', revertTo: 0 },
       { status: 'successful', version: 2 },
     ]);
     expect(versions(world)).toEqual([2, 2, 2]);
@@ -79,7 +85,7 @@ describe('a rolling update', () => {
     await world.stop('app');
     onStart(() => ({ status: 'running', healthy: false }));
     await world.run(app('one', 1, update));
-    expect((await world.deployment('app')).description).toMatch(
+    expect(wordDeployment(await world.deployment('app'))).toMatch(
       /^Failed due to unhealthy allocations - not rolling back/,
     );
     expect((await world.view('app')).head.version).toBe(1);
@@ -91,7 +97,7 @@ describe('a rolling update', () => {
     await world.run(app('two', 2));
     await world.run(app('three', 2));
     await world.stop('app');
-    expect((await world.view('app')).deployments.map((each) => each.description)).toEqual([
+    expect((await world.view('app')).deployments.map(wordDeployment)).toEqual([
       'Deployment completed successfully',
       'Cancelled due to newer version of job',
       'Cancelled because job is stopped',
@@ -121,7 +127,7 @@ describe('canaries', () => {
     await world.run(app('two', 3, { Canary: 1 }));
     await world.pass(11 * MINUTE);
     expect(versions(world)).toEqual([0, 1, 0, 0]);
-    expect((await world.deployment('app')).description).toBe('Deployment is running but requires manual promotion');
+    expect(wordDeployment(await world.deployment('app'))).toBe('Deployment is running but requires manual promotion');
     await act(promoteDeployment);
     expect([versions(world), world.running('app').some((each) => each.canary)]).toEqual([[1, 1, 1], false]);
   });
@@ -151,9 +157,9 @@ describe('canaries', () => {
   });
 
   const mishaps = {
-    stopped: (world, old) => world.after(stopAllocation(world.platform, ref('app'), old.allocId)),
+    stopped: (world, old) => world.after(stopAllocation(world, ref('app'), old.allocId)),
     failed: (world, old) => world.end(old, 'failed').then(() => world.pass(31 * SECOND)),
-    lost: (world, old) => world.after(retireNode(world.platform, old.nodeId)),
+    lost: (world, old) => world.after(retireNode(world, old.nodeId)),
   };
 
   test.each(Object.keys(mishaps))(
@@ -178,7 +184,7 @@ describe('canaries', () => {
     const { world, act } = await cluster(1, app('one', 2));
     await world.run(app('two', 2, { Canary: 2 }));
     const spare = await world.addNode();
-    await world.after(drainNode(world.platform, world.agents[0].id, { deadlineMs: HOUR }));
+    await world.after(drainNode(world, world.agents[0].id, { deadlineMs: HOUR }));
     expect(spare.running.map((each) => each.version).sort()).toEqual([0, 0, 1, 1]);
     await act(promoteDeployment);
     expect([versions(world), (await world.deployment('app')).status]).toEqual([[1, 1], 'successful']);
@@ -209,19 +215,19 @@ describe('a system job', () => {
 
   test('leaves an ineligible node as it is, and updates it once it is eligible', async () => {
     const { world } = await cluster(2, daemon('one'));
-    await world.after(setEligibility(world.platform, world.agents[0].id, false));
+    await world.after(setEligibility(world, world.agents[0].id, false));
     await world.run(daemon('two'));
     expect([versions(world), (await world.deployment('app')).status]).toEqual([[0, 1], 'successful']);
-    await world.after(setEligibility(world.platform, world.agents[0].id, true));
+    await world.after(setEligibility(world, world.agents[0].id, true));
     expect(versions(world)).toEqual([1, 1]);
   });
 
   test('says why its deployment waits when every node is ineligible', async () => {
     const { world } = await cluster(1, daemon('one'));
-    await world.after(setEligibility(world.platform, world.agents[0].id, false));
+    await world.after(setEligibility(world, world.agents[0].id, false));
     await world.run(daemon('two'));
     expect([versions(world), await world.reasons('app')]).toEqual([[0], ['node n0 is ineligible']]);
-    await world.after(setEligibility(world.platform, world.agents[0].id, true));
+    await world.after(setEligibility(world, world.agents[0].id, true));
     expect([versions(world), (await world.deployment('app')).status]).toEqual([[1], 'successful']);
   });
 });

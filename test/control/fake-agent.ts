@@ -1,4 +1,5 @@
-import { joinNode, syncNode } from '../../src/control/sync.ts';
+import { joinNode } from '../../src/control/nodes/join.ts';
+import { syncNode } from '../../src/control/nodes/sync.ts';
 import { total } from '../../src/model/amounts.ts';
 import { hasEnded } from '../../src/model/report.ts';
 import { MAX_REPORTS_PER_SYNC } from '../../src/protocol/sync.ts';
@@ -50,7 +51,7 @@ export class FakeAgent {
       fingerprint: this.fingerprint,
       watches: [],
     };
-    const { reply } = await syncNode(
+    const reply = await syncNode(
       this.platform,
       { ...request, reports, more: told.length < this.#untold.size },
       this.secret,

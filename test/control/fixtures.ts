@@ -1,4 +1,5 @@
-import { prepareJob } from '../../src/model/job/prepare.ts';
+import { prepareJob } from '../../src/jobspec/prepare/prepare.ts';
+import { CAPABILITIES } from '../../src/model/capabilities.ts';
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
@@ -44,6 +45,7 @@ export function fingerprintOf(name, { cpu = 10_000, memory = 10_000, disk = 100_
     pool: 'default',
     nodeClass: '',
     agentVersion: 'test',
+    capabilities: Object.keys(CAPABILITIES),
     attributes: { 'kernel.name': 'linux' },
     meta: {},
     drivers: [{ name: 'raw_exec', healthy: true, description: '' }],

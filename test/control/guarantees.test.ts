@@ -1,13 +1,13 @@
 import { describe, expect, test } from 'vitest';
-import { portWarnings } from '../../src/control/job-warnings.ts';
-import { stopAllocation, stopJob } from '../../src/control/jobs.ts';
-import { drainNode, retireNode, setEligibility } from '../../src/control/nodes.ts';
+import { portWarnings } from '../../src/control/jobs/job-warnings.ts';
+import { stopAllocation, stopJob } from '../../src/control/jobs/jobs.ts';
+import { drainNode, retireNode, setEligibility } from '../../src/control/nodes/nodes.ts';
 import { clientStatus } from '../../src/model/allocation.ts';
-import { nodeWarnings } from '../../src/scheduler/node-warnings.ts';
 import { listBlocked } from '../../src/store/blocked.ts';
 import { readClaims } from '../../src/store/claims.ts';
+import { collect } from '../../src/store/core/listing.ts';
 import { listEvaluations } from '../../src/store/evaluations.ts';
-import { collect } from '../../src/store/listing.ts';
+import { nodeWarnings } from '../../src/wording/node-warnings.ts';
 import { constraint, DYNAMIC_PORT, HOUR, jobOf, MINUTE, NO_ROLLOUT, ns, SECOND, staticPort } from './fixtures.ts';
 import { ref, worldForTest } from './world.ts';
 
@@ -119,9 +119,9 @@ describe('a port passes from one allocation to the next only after the exit', ()
     'stop, then run': async (world) => world.stop('web').then(() => world.run(web())),
     'purge, then run': async (world) => world.stop('web', { purge: true }).then(() => world.run(web())),
     'purge and run before any pass': async (world) =>
-      stopJob(world.platform, ref('web'), { purge: true }).then(() => world.run(web())),
+      stopJob(world, ref('web'), { purge: true }).then(() => world.run(web())),
     'an update': (world) => world.run(web('web', { image: 'two' })),
-    'stopping the allocation': (world, old) => world.after(stopAllocation(world.platform, ref('web'), old)),
+    'stopping the allocation': (world, old) => world.after(stopAllocation(world, ref('web'), old)),
     preemption: (world) => world.run(web('urgent', {}, { Type: 'system', Priority: 90 })),
     'a different job': async (world) => world.stop('web').then(() => world.run(web('other'))),
   };
@@ -176,7 +176,7 @@ describe('the blocked count', () => {
     await world.run(daemon('first'));
     await world.run(daemon('second'));
     for (let toggle = 0; toggle < 12; toggle++) {
-      await world.after(setEligibility(world.platform, agents[Math.floor(toggle / 2) % nodes].id, toggle % 2 === 1));
+      await world.after(setEligibility(world, agents[Math.floor(toggle / 2) % nodes].id, toggle % 2 === 1));
       expect(await counts(world)).toEqual([1, 1]);
     }
     await world.stop('first');
@@ -229,7 +229,7 @@ describe('a missed heartbeat', () => {
     const { world, original, agent } = await pair(1);
     await world.cutOff(agent);
     const replacement = world.running('web').find((each) => each.previous === original.allocId);
-    await drainNode(world.platform, replacement.nodeId, { deadlineMs: 0 });
+    await drainNode(world, replacement.nodeId, { deadlineMs: 0 });
     await world.reconnect(agent);
     expect(ids(world.running('web'))).toContain(original.allocId);
     expect(agent.starts).toBe(1);
@@ -347,7 +347,7 @@ describe('a missed heartbeat', () => {
     async (cause) => {
       const { world, original, agent } = await pair(1);
       await world.cutOff(agent);
-      if (cause === 'a purge') await world.after(retireNode(world.platform, agent.id));
+      if (cause === 'a purge') await world.after(retireNode(world, agent.id));
       else await world.outage(24 * HOUR);
       expect(await statusOf(world, original)).toBe('lost');
       expect([await readClaims(world.platform, agent.id), world.platform.doorbells.isInstalled(agent.id)]).toEqual([

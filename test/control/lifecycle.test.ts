@@ -1,15 +1,15 @@
 import { describe, expect, test } from 'vitest';
-import { collectGarbage } from '../../src/control/garbage.ts';
-import { evaluateJob, stopAllocation, stopJob, submitJob } from '../../src/control/jobs.ts';
-import { dispatchJob, forceLaunch } from '../../src/control/launch.ts';
-import { applyMeta, cancelDrain, drainNode, setEligibility } from '../../src/control/nodes.ts';
-import { runPass } from '../../src/control/pass/run.ts';
-import { alarm } from '../../src/control/timers.ts';
+import { collectGarbage } from '../../src/control/jobs/garbage.ts';
+import { evaluateJob, stopAllocation, stopJob, submitJob } from '../../src/control/jobs/jobs.ts';
+import { dispatchJob, forceLaunch } from '../../src/control/jobs/launch.ts';
+import { applyMeta, cancelDrain, drainNode, setEligibility } from '../../src/control/nodes/nodes.ts';
+import { runPass } from '../../src/control/scheduling/pass/run.ts';
+import { alarm } from '../../src/control/triggers/timers.ts';
 import { seeded } from '../../src/scheduler/seeded.ts';
 import { readChildren } from '../../src/store/children.ts';
+import { collect } from '../../src/store/core/listing.ts';
 import { listEvaluations } from '../../src/store/evaluations.ts';
 import { getHead } from '../../src/store/heads.ts';
-import { collect } from '../../src/store/listing.ts';
 import { readPrompts } from '../../src/store/prompts.ts';
 import { constraint, groupOf, HOUR, jobOf, MINUTE, NO_ROLLOUT, ns, SECOND } from './fixtures.ts';
 import { ref, worldForTest } from './world.ts';
@@ -44,7 +44,7 @@ describe('rescheduling', () => {
     await world.run(jobOf('once', {}, BATCH));
     await world.pass(MINUTE);
     expect([agents.map((agent) => agent.starts), (await world.view('once')).status]).toEqual([[1, 1], 'dead']);
-    await world.after(evaluateJob(world.platform, ref('once'), { forceReschedule: true }));
+    await world.after(evaluateJob(world, ref('once'), { forceReschedule: true }));
     expect((await world.view('once')).allocations).toHaveLength(3);
   });
 
@@ -79,10 +79,10 @@ describe('rescheduling', () => {
     const TaskGroups = Array.from({ length: 800 }, (_, at) =>
       groupOf({ Name: `g${at}`, ReschedulePolicy, ...NO_ROLLOUT }),
     );
-    await submitJob(world.platform, jobOf('crashing', {}, { TaskGroups }));
+    await submitJob(world, jobOf('crashing', {}, { TaskGroups }));
     // One message is handled for each round of syncs, so the worker is slower than the failures.
     for (let turn = 0; turn < 40; turn++) {
-      if (turn === 20) await submitJob(world.platform, jobOf('bystander', NO_ROLLOUT));
+      if (turn === 20) await submitJob(world, jobOf('bystander', NO_ROLLOUT));
       await world.platform.clock.sleep(SECOND / 2);
       while (await world.pumpStream());
       await world.pumpQueue('alarms');
@@ -105,7 +105,7 @@ describe('system and sysbatch jobs', () => {
     const [first] = await world.addNodes(1, () => ({ meta: { logs: 'yes' } }));
     await world.run(jobOf('daemon', constraint('${meta.logs}', '=', 'yes'), { Type: 'system' }));
     const [second, third] = await world.addNodes(2, (at) => ({ meta: { logs: at ? 'no' : 'yes' } }));
-    await world.after(applyMeta(world.platform, first.id, [['logs', null]]));
+    await world.after(applyMeta(world, first.id, [['logs', null]]));
     expect([first, second, third].map((agent) => agent.running.length)).toEqual([0, 1, 0]);
     expect(await world.reasons('daemon')).toEqual([]);
   });
@@ -127,7 +127,7 @@ describe('system and sysbatch jobs', () => {
 
 test.each([
   ['job', (world) => world.stop('j', { skipShutdownDelay: true })],
-  ['allocation', (world, { allocId }) => world.after(stopAllocation(world.platform, ref('j'), allocId, true))],
+  ['allocation', (world, { allocId }) => world.after(stopAllocation(world, ref('j'), allocId, true))],
 ])('a second stop of the %s, without the shutdown delay, hurries a task that is waiting it out', async (_, hurry) => {
   const world = worldForTest();
   (await world.addNode()).slowToExit = true;
@@ -150,7 +150,7 @@ describe('a drain', () => {
   test('moves services as their replacements become healthy, lets batch work finish, and stops system jobs last', async () => {
     const { world, agent, spare, left } = await busyNode();
     spare.onStart = () => ({ status: 'running' });
-    await world.after(drainNode(world.platform, agent.id, { deadlineMs: HOUR }));
+    await world.after(drainNode(world, agent.id, { deadlineMs: HOUR }));
     expect(left()).toEqual(['daemon', 'report', 'web', 'web']);
     for (const { allocId, migrated } of spare.running)
       if (migrated) spare.report(allocId, { health: { healthy: true, at: world.now } });
@@ -164,7 +164,7 @@ describe('a drain', () => {
   test('stops everything at its deadline, but for system jobs if asked, and batch work runs again elsewhere', async () => {
     const { world, agent, spare, left } = await busyNode();
     spare.onStart = () => ({ status: 'running' });
-    await world.after(drainNode(world.platform, agent.id, { deadlineMs: MINUTE, ignoreSystemJobs: true }));
+    await world.after(drainNode(world, agent.id, { deadlineMs: MINUTE, ignoreSystemJobs: true }));
     await world.pass(MINUTE + SECOND);
     expect([left(), (await world.node(agent)).drain]).toEqual([['daemon'], undefined]);
     expect(world.running('report')).toMatchObject([{ nodeId: spare.id }]);
@@ -172,9 +172,9 @@ describe('a drain', () => {
 
   test('must be cancelled before the node can be eligible', async () => {
     const { world, agent, left } = await busyNode();
-    await world.after(drainNode(world.platform, agent.id, {}));
-    await expect(setEligibility(world.platform, agent.id, true)).rejects.toThrow('end its drain first');
-    await world.after(cancelDrain(world.platform, agent.id, true));
+    await world.after(drainNode(world, agent.id, {}));
+    await expect(setEligibility(world, agent.id, true)).rejects.toThrow('end its drain first');
+    await world.after(cancelDrain(world, agent.id, true));
     expect(left()).toEqual(['daemon', 'report']);
     expect(await world.node(agent)).toMatchObject({ eligible: true, lastDrain: { status: 'canceled' } });
   });
@@ -202,11 +202,11 @@ describe('garbage collection', () => {
         const pass = () => runPass(worker(), ref('once'));
         await Promise.all([
           agent.sync().then(pass),
-          collectGarbage(worker()).then(pass).then(pass),
-          evaluateJob(worker(), ref('once')).then(pass, () => {}),
+          collectGarbage({ platform: worker() }).then(pass).then(pass),
+          evaluateJob({ platform: worker() }, ref('once')).then(pass, () => {}),
         ]);
       }
-      await world.after(collectGarbage(world.platform));
+      await world.after(collectGarbage(world));
       expect([agent.starts, await world.view('once')], `seed ${seed}`).toEqual([3, undefined]);
     }
   });
@@ -239,8 +239,8 @@ describe('garbage collection', () => {
     const ReschedulePolicy = { Attempts: 0, Unlimited: false };
     for (let version = 1; version < 10; version++)
       await world.run(jobOf('web', { image: `v${version}`, ReschedulePolicy }));
-    await world.after(collectGarbage(world.platform));
-    await world.after(evaluateJob(world.platform, ref('web')));
+    await world.after(collectGarbage(world));
+    await world.after(evaluateJob(world, ref('web')));
     const { versions, allocations } = await world.view('web');
     expect([versions.map((each) => each.version), allocations.length, agent.starts]).toEqual([
       [0, 4, 5, 6, 7, 8, 9],
@@ -296,7 +296,7 @@ describe('periodic jobs', () => {
     const world = worldForTest();
     const agent = await world.addNode();
     await world.run(cron({ Specs: ['0 0 29 2 *'] }));
-    await world.after(forceLaunch(world.platform, ref('cron')));
+    await world.after(forceLaunch(world, ref('cron')));
     expect(agent.running).toMatchObject([{ jobId: `cron/periodic-${world.now / 1000}` }]);
   });
 });
@@ -309,7 +309,7 @@ describe('parameterized jobs', () => {
     const world = worldForTest();
     const agent = await world.addNode();
     await world.run(jobOf('encode', {}, { ...BATCH, ParameterizedJob }));
-    const send = () => dispatchJob(world.platform, ref('encode'), { ...request, idempotencyToken: 'once' });
+    const send = () => dispatchJob(world, ref('encode'), { ...request, idempotencyToken: 'once' });
     const [first, second] = await world.after(Promise.all([send(), send()]));
     expect([second.jobId, agent.starts]).toEqual([first.jobId, 1]);
     expect((await world.view(first.jobId)).job).toMatchObject({
@@ -317,16 +317,14 @@ describe('parameterized jobs', () => {
       Payload: btoa('cargo'),
       Meta: { who: 'ada' },
     });
-    await world.after(stopJob(world.platform, ref(first.jobId), { purge: true }));
+    await world.after(stopJob(world, ref(first.jobId), { purge: true }));
     expect((await world.after(send())).jobId).not.toBe(first.jobId);
   });
 
   test('refuse a dispatch with all that is wrong with it', async () => {
     const world = worldForTest();
     await world.run(jobOf('encode', {}, { ...BATCH, ParameterizedJob }));
-    await expect(
-      dispatchJob(world.platform, ref('encode'), { payload: Buffer.of(), meta: { what: 'x' } }),
-    ).rejects.toThrow(
+    await expect(dispatchJob(world, ref('encode'), { payload: Buffer.of(), meta: { what: 'x' } })).rejects.toThrow(
       'the job requires a payload, and none was given; required meta keys are missing: who; the job does not allow these meta keys: what',
     );
   });

@@ -1,8 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { dryRun } from '../../src/control/dry-run.ts';
-import { scaleJob, submitJob } from '../../src/control/jobs.ts';
-import { applyMeta, drainNode } from '../../src/control/nodes.ts';
-import { work } from '../../src/control/work.ts';
+import { dryRun } from '../../src/control/jobs/dry-run.ts';
+import { submitJob } from '../../src/control/jobs/jobs.ts';
+import { scaleJob } from '../../src/control/jobs/scale.ts';
+import { applyMeta, drainNode } from '../../src/control/nodes/nodes.ts';
+import { work } from '../../src/control/triggers/work.ts';
 import { groupBy } from '../../src/scheduler/grouping.ts';
 import { getEvaluation } from '../../src/store/evaluations.ts';
 import { constraint, DYNAMIC_PORT, groupOf, HOUR, jobOf, NO_ROLLOUT, staticPort } from './fixtures.ts';
@@ -47,7 +48,7 @@ describe('placing', () => {
   test('a message that is delivered twice places nothing twice', async () => {
     const world = worldForTest();
     await world.addNode();
-    await submitJob(world.platform, jobOf('web', { Count: 3 }));
+    await submitJob(world, jobOf('web', { Count: 3 }));
     await world.pumpStream();
     const [{ body, receipt }] = await world.platform.work.receive({ max: 1, waitSeconds: 0 });
     await Promise.all([work(world.platform, body), work({ ...world.platform }, body)]);
@@ -115,7 +116,7 @@ describe('placing', () => {
     await world.run(jobOf('web', { Count: 100, Spreads: [{ Attribute: '${node.unique.id}' }] }));
     expect(perNode(world.running('web'))).toEqual(Array(10).fill(10));
     const idle = agents.find((agent) => agent.running.length === 10);
-    await world.after(drainNode(world.platform, idle.id, { deadlineMs: HOUR }));
+    await world.after(drainNode(world, idle.id, { deadlineMs: HOUR }));
     expect(perNode(world.running('web'))).toEqual([...Array(8).fill(11), 12]);
   });
 
@@ -157,7 +158,7 @@ describe('placing', () => {
     const world = worldForTest();
     const agent = await world.addNode();
     await world.run(jobOf('web', { Count: 4 }));
-    await world.after(scaleJob(world.platform, ref('web'), { group: 'g', count: 2 }));
+    await world.after(scaleJob(world, ref('web'), { group: 'g', count: 2 }));
     expect(world.running('web').map(({ index, version }) => [index, version])).toEqual([
       [0, 1],
       [1, 1],
@@ -273,14 +274,14 @@ describe('blocking', () => {
     expect(agent.running.map((each) => each.jobId)).toEqual(['any']);
     const { blockedEval } = await getEvaluation(world.platform, evalId);
     expect((await getEvaluation(world.platform, blockedEval)).status).toBe('complete');
-    await world.after(applyMeta(world.platform, agent.id, [['role', 'edge']]));
+    await world.after(applyMeta(world, agent.id, [['role', 'edge']]));
     expect(agent.running.map((each) => each.jobId)).toEqual(['any', 'picky']);
   });
 
   test('what fits of a job that is partly blocked is not taken for out of touch', async () => {
     const world = worldForTest();
     await world.addNode({ memory: 1000 });
-    await submitJob(world.platform, jobOf('web', { Count: 2, memory: 600 }));
+    await submitJob(world, jobOf('web', { Count: 2, memory: 600 }));
     // One pass alone, since the next would put it right.
     await world.pumpStream();
     await world.pumpQueue('work', 1);
@@ -311,7 +312,7 @@ describe('blocking', () => {
     const world = worldForTest();
     await world.addNode({ memory: 100 });
     const loseStream = () => world.platform.stream.acknowledge(world.platform.stream.take(1000));
-    await submitJob(world.platform, jobOf('first', {}, BATCH));
+    await submitJob(world, jobOf('first', {}, BATCH));
     await loseStream();
     await world.pass(61_000);
     await world.run(jobOf('second', {}, BATCH));

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { submitJob } from '../../src/control/jobs.ts';
-import { changeLane } from '../../src/control/pass/lane.ts';
-import { runPass } from '../../src/control/pass/run.ts';
+import { submitJob } from '../../src/control/jobs/jobs.ts';
+import { changeLane } from '../../src/control/scheduling/pass/lane.ts';
+import { runPass } from '../../src/control/scheduling/pass/run.ts';
 import { jobOf, NO_ROLLOUT } from './fixtures.ts';
 import { ref, worldForTest } from './world.ts';
 
@@ -12,7 +12,7 @@ test("one worker's passes fill a fleet together without refusing each other", as
   const { platform } = world;
   await world.addNodes(20, () => ({ memory: 1000 }));
   const ids = Array.from({ length: 10 }, (_, at) => `j${at}`);
-  for (const id of ids) await submitJob(platform, jobOf(id, { Count: 20, ...NO_ROLLOUT }));
+  for (const id of ids) await submitJob({ platform }, jobOf(id, { Count: 20, ...NO_ROLLOUT }));
   const failures = [];
   const write = platform.table.write.bind(platform.table);
   platform.table.write = (operations) =>

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
-import { failDeployment, promoteDeployment } from '../../src/control/deployments.ts';
-import { collectGarbage } from '../../src/control/garbage.ts';
-import { drainNode, retireNode, setEligibility } from '../../src/control/nodes.ts';
+import { failDeployment, promoteDeployment } from '../../src/control/jobs/deployments.ts';
+import { collectGarbage } from '../../src/control/jobs/garbage.ts';
+import { drainNode, retireNode, setEligibility } from '../../src/control/nodes/nodes.ts';
 import { readChildren } from '../../src/store/children.ts';
 import { constraint, groupOf, jobOf, MINUTE, NO_ROLLOUT, SECOND } from './fixtures.ts';
 import { ref, worldForTest } from './world.ts';
@@ -10,7 +10,7 @@ import { ref, worldForTest } from './world.ts';
 /** One operation meets another, or a fault. */
 
 const versions = (world) => world.running('app').map((each) => each.version);
-const drain = (world, agent) => world.after(drainNode(world.platform, agent.id, {}));
+const drain = (world, agent) => world.after(drainNode(world, agent.id, {}));
 
 describe('a drain with no deadline', () => {
   async function crowded(Count) {
@@ -54,7 +54,7 @@ describe('a drain with no deadline', () => {
   test('with nowhere to go takes max_parallel, however often garbage is collected', async () => {
     const { world, agent } = await crowded(3);
     await drain(world, agent);
-    for (let turn = 0; turn < 3; turn++) await world.after(collectGarbage(world.platform));
+    for (let turn = 0; turn < 3; turn++) await world.after(collectGarbage(world));
     expect(agent.running.length).toBe(2);
     await world.addNode();
     expect([agent.running.length, versions(world).length]).toEqual([0, 3]);
@@ -65,7 +65,7 @@ describe('after a failed deployment, garbage collection costs no place', () => {
   const mishaps = {
     failed: (world) => world.end(world.running('app').at(-1), 'failed'),
     drained: (world) => drain(world, world.agents[0]),
-    lost: (world) => world.after(retireNode(world.platform, world.agents[0].id)),
+    lost: (world) => world.after(retireNode(world, world.agents[0].id)),
   };
 
   test.each(Object.keys(mishaps))('of an allocation that is %s', async (name) => {
@@ -74,9 +74,9 @@ describe('after a failed deployment, garbage collection costs no place', () => {
     await world.run(jobOf('app', { Count: 2 }));
     agent.onStart = () => ({ status: 'running' });
     await world.run(jobOf('app', { Count: 2, image: 'two' }));
-    await world.after(failDeployment(world.platform, await world.deployment('app')));
+    await world.after(failDeployment(world, await world.deployment('app')));
     await mishaps[name](world);
-    await world.after(collectGarbage(world.platform));
+    await world.after(collectGarbage(world));
     await world.addNode();
     await world.pass(MINUTE);
     expect((await world.live('app')).map(({ version }) => version)).toEqual([1, 0]);
@@ -89,8 +89,7 @@ describe('a system job', () => {
   async function missedRollout() {
     const world = worldForTest();
     const [, ...late] = await world.addNodes(4);
-    const admit = (eligible) =>
-      world.after(Promise.all(late.map(({ id }) => setEligibility(world.platform, id, eligible))));
+    const admit = (eligible) => world.after(Promise.all(late.map(({ id }) => setEligibility(world, id, eligible))));
     await world.run(daemon('one'));
     await admit(false);
     await world.run(daemon('two'));
@@ -125,7 +124,7 @@ describe('a system job', () => {
     await world.run(daemon('one'));
     await world.run(daemon('two', { Canary: 100, MaxParallel: 3 }));
     await drain(world, agent);
-    await world.after(promoteDeployment(world.platform, await world.deployment('app')));
+    await world.after(promoteDeployment(world, await world.deployment('app')));
     expect([versions(world), (await world.deployment('app')).status]).toEqual([[1, 1], 'successful']);
   });
 
@@ -163,7 +162,7 @@ describe('an allocation left behind on a node that is down', () => {
     expect((await world.view('app')).status).toBe('running');
     await world.stop('app');
     expect((await world.view('app')).status).toBe('dead');
-    await world.after(collectGarbage(world.platform));
+    await world.after(collectGarbage(world));
     await world.reconnect(agent);
     expect(agent.running).toEqual([]);
   });

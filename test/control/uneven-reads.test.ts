@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { evaluateJob, submitJob } from '../../src/control/jobs.ts';
-import { retireNode } from '../../src/control/nodes.ts';
-import { runPass } from '../../src/control/pass/run.ts';
+import { evaluateJob, submitJob } from '../../src/control/jobs/jobs.ts';
+import { retireNode } from '../../src/control/nodes/nodes.ts';
+import { runPass } from '../../src/control/scheduling/pass/run.ts';
 import { Refused } from '../../src/platform/table.ts';
 import { deleteAllocation, updatePlacement } from '../../src/store/allocations.ts';
 import { jobOf, NO_ROLLOUT } from './fixtures.ts';
@@ -28,10 +28,10 @@ test.each([1, 4, 8, 9, 10])(
     const { platform } = world;
     await world.addNode();
     await world.run(jobOf('j', { Count: 8, ...NO_ROLLOUT }));
-    await submitJob(platform, jobOf('j', { Count: 16, ...NO_ROLLOUT }));
+    await submitJob({ platform }, jobOf('j', { Count: 16, ...NO_ROLLOUT }));
     const twoPasses = async () => {
       await runPass(platform, ref('j'));
-      await evaluateJob(platform, ref('j'));
+      await evaluateJob({ platform }, ref('j'));
       await runPass(platform, ref('j'));
     };
     await runPass(interrupted(platform, rows, twoPasses), ref('j'));
@@ -52,9 +52,9 @@ test.each(['batch', 'sysbatch'])(
       agent.report(before[0].id, { status: 'complete' });
       await agent.sync();
       agent.silent = true;
-      await retireNode(platform, agent.id);
+      await retireNode({ platform }, agent.id);
     };
-    await evaluateJob(platform, ref('j'));
+    await evaluateJob({ platform }, ref('j'));
     await runPass(interrupted(platform, 100, finishAndGo), ref('j'));
     await world.settle();
     const after = (await world.view('j')).allocations;

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { submitJob } from '../../src/control/jobs.ts';
+import { submitJob } from '../../src/control/jobs/jobs.ts';
 import { keyOf } from '../../src/platform/table.ts';
 import { putPrompt } from '../../src/store/prompts.ts';
 import { readServices } from '../../src/store/services.ts';
@@ -25,7 +25,7 @@ test("a pending row that cannot be read does not keep another job's lost work fr
   await world.addNode();
   const damaged = putPrompt(world.platform, ref('damaged'), { kind: 'nonsense' });
   await table.write([damaged]);
-  await submitJob(world.platform, jobOf('j'));
+  await submitJob(world, jobOf('j'));
   await stream.acknowledge(stream.take(100));
   await world.pass(2 * MINUTE);
   expect(world.running('j')).toHaveLength(1);

@@ -1,15 +1,16 @@
 import { expect, onTestFinished } from 'vitest';
-import { checkAtRest } from '../../src/control/check.ts';
-import { dispatch } from '../../src/control/dispatch.ts';
-import { readJobView } from '../../src/control/job-view.ts';
-import { stopJob, submitJob } from '../../src/control/jobs.ts';
-import { alarm, minute } from '../../src/control/timers.ts';
-import { work } from '../../src/control/work.ts';
+import { readJobView } from '../../src/control/jobs/job-view.ts';
+import { stopJob, submitJob } from '../../src/control/jobs/jobs.ts';
+import { checkAtRest } from '../../src/control/scheduling/check.ts';
+import { routeChanges } from '../../src/control/triggers/dispatch.ts';
+import { alarm, minute } from '../../src/control/triggers/timers.ts';
+import { work } from '../../src/control/triggers/work.ts';
 import { isLive } from '../../src/model/allocation.ts';
 import { embeddedPlatform } from '../../src/platform/embedded/platform.ts';
 import { seeded } from '../../src/scheduler/seeded.ts';
 import { getNode } from '../../src/store/nodes.ts';
 import { getSchedulerConfig, putSchedulerConfig } from '../../src/store/scheduler-config.ts';
+import { wordReason } from '../../src/wording/placement.ts';
 import { FakeAgent } from './fake-agent.ts';
 import { fingerprintOf, MINUTE, SECOND } from './fixtures.ts';
 
@@ -81,11 +82,11 @@ class World {
   }
 
   run(job) {
-    return this.after(submitJob(this.platform, job));
+    return this.after(submitJob(this, job));
   }
 
   stop(jobId, options) {
-    return this.after(stopJob(this.platform, ref(jobId), options));
+    return this.after(stopJob(this, ref(jobId), options));
   }
 
   view(jobId) {
@@ -108,7 +109,7 @@ class World {
   }
 
   async reasons(jobId) {
-    return (await this.view(jobId)).failures.flatMap((failure) => failure.reasons);
+    return (await this.view(jobId)).failures.flatMap((failure) => failure.reasons.map(wordReason));
   }
 
   async deployment(jobId) {
@@ -129,7 +130,7 @@ class World {
 
   async pumpStream() {
     const records = this.platform.stream.take(1000);
-    await dispatch(
+    await routeChanges(
       this.platform,
       records.map((record) => record.change),
     );

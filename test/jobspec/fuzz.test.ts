@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { readDocument } from '../../src/jobspec/document.ts';
-import { prepareJob } from '../../src/model/job/prepare.ts';
+import { prepareJob } from '../../src/jobspec/prepare/prepare.ts';
 import { Job } from '../../src/model/job.ts';
 import { check, fixture, jobFile, read, stored } from './files.ts';
 

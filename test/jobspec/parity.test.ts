@@ -1,6 +1,6 @@
 import { constants, generateKeyPairSync, publicEncrypt } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
-import { prepareJob } from '../../src/model/job/prepare.ts';
+import { prepareJob } from '../../src/jobspec/prepare/prepare.ts';
 import { Job } from '../../src/model/job.ts';
 import { check, evaluated, fixture, read, stored } from './files.ts';
 import { jobOfExpressions, withoutZeros } from './oracle.ts';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { latestLaunch, nextLaunch } from '../../src/scheduler/periodic.ts';
+import { latestLaunch, nextLaunch } from '../../src/model/periodic.ts';
 
 const HOUR = 3_600_000;
 const NEW_YORK = 'America/New_York';

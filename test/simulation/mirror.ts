@@ -1,5 +1,5 @@
+import { unpack } from '../../src/store/core/record.ts';
 import { readLedger } from '../../src/store/ledgers.ts';
-import { unpack } from '../../src/store/record.ts';
 
 const PACKED = new Set(['node', 'blocked', 'evaluation', 'deployment']);
 const OPEN = new Set(['job', 'allocation', 'claim', 'prompt']);

@@ -1,6 +1,7 @@
-import { isDone, isEnded, isLive, shortId } from '../../src/model/allocation.ts';
+import { isDone, isEnded, isLive } from '../../src/model/allocation.ts';
 import { awaitsPromotion } from '../../src/model/deployment.ts';
 import { isSchedulable } from '../../src/model/node.ts';
+import { shortId } from '../../src/model/short-id.ts';
 
 /** What must be so once the faults have stopped, judged from the hosts and without the scheduler's help. */
 

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { checkAtRest } from '../../src/control/check.ts';
+import { checkAtRest } from '../../src/control/scheduling/check.ts';
 import { DEFAULT_SCHEDULER_CONFIG } from '../../src/model/scheduler-config.ts';
 import { silentLog } from '../../src/platform/embedded/platform.ts';
 import { putSchedulerConfig } from '../../src/store/scheduler-config.ts';

@@ -1,6 +1,6 @@
-import { isDone, shortId } from '../../src/model/allocation.ts';
+import { isDone } from '../../src/model/allocation.ts';
 import { checkRecords, PROMISES } from '../../src/model/promises.ts';
-import { STOP_REASONS } from '../../src/scheduler/reconcile/worksheet.ts';
+import { shortId } from '../../src/model/short-id.ts';
 import { Injected } from './cloud/weather.ts';
 import { Mirror } from './mirror.ts';
 
@@ -114,7 +114,7 @@ export class Witness {
       allocation.report?.status !== 'running' ||
       this.mirror.group(allocation).Disconnect?.Reconcile === 'keep_replacement';
     const outlasts = (rival) =>
-      rival.desired === 'run' || isDone(rival) || (rival.stopReason === STOP_REASONS.drained && wouldGoAnyway);
+      rival.desired === 'run' || isDone(rival) || (rival.stopReason === 'drained' && wouldGoAnyway);
     const reasons = {
       job: () => head.stop,
       purged: () => head.purged || head.incarnation !== incarnation,
@@ -128,7 +128,7 @@ export class Witness {
       duplicate: () => this.mirror.allocations(head).some((each) => isRival(each) && outlasts(each)),
       lost: () => this.mirror.group(allocation).Disconnect?.LostAfter > 0,
     };
-    return Object.keys(reasons).some((reason) => STOP_REASONS[reason] === allocation.stopReason && reasons[reason]());
+    return reasons[allocation.stopReason]?.() ?? false;
   }
 
   #isDistinct(head, group) {

@@ -3,7 +3,7 @@ import { makeTaskDirectories } from '../../src/agent/host/directories.ts';
 import { taskDirectories } from '../../src/agent/host/layout.ts';
 import { hostPathOf, interpolate } from '../../src/agent/task/environment.ts';
 import type { TaskHook } from '../../src/agent/task/hook.ts';
-import { prepareJob } from '../../src/model/job/prepare.ts';
+import { prepareJob } from '../../src/jobspec/prepare/prepare.ts';
 import { nameOf } from '../../src/template/render.ts';
 import { temporaryDirectory } from '../agent/driver-contract.ts';
 

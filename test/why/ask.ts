@@ -1,5 +1,5 @@
 import { handleApi } from '../../src/api/handle.ts';
-import { readJobView } from '../../src/control/job-view.ts';
+import { readJobView } from '../../src/control/jobs/job-view.ts';
 import { explainJob } from '../../src/control/why/explain.ts';
 import { Permissions } from '../../src/model/acl.ts';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { evaluateJob, stopJob, submitJob } from '../../src/control/jobs.ts';
-import { setEligibility } from '../../src/control/nodes.ts';
+import { evaluateJob, stopJob, submitJob } from '../../src/control/jobs/jobs.ts';
+import { setEligibility } from '../../src/control/nodes/nodes.ts';
 import { constraint, DYNAMIC_PORT, groupOf, jobOf, NO_ROLLOUT, ns, SECOND, staticPort } from '../control/fixtures.ts';
 import { ref, worldForTest } from '../control/world.ts';
 import { get, short, toldTo, why } from './ask.ts';
@@ -92,7 +92,7 @@ test('with no node to try, it says where the nodes are', async () => {
       Fix: expect.stringContaining('["*"]`: a dry'),
     },
   ]);
-  await world.after(setEligibility(world.platform, world.agents[0].id, false));
+  await world.after(setEligibility(world, world.agents[0].id, false));
   await world.run(jobOf('web'));
   expect((await why(world, 'web')).findings[0]).toMatchObject({
     Summary: 'No node takes new work: node n0 is ineligible.',
@@ -129,8 +129,8 @@ test('a holder in another namespace is named only to a token that may read it, a
     expect(await toldTo(world, { '*': ['read-job'] }, ref('web'))).toMatch(/ledger.*in namespace.*payroll/);
   };
   await expectDiscretion();
-  await world.after(stopJob(world.platform, secret));
-  await world.after(evaluateJob(world.platform, ref('web')));
+  await world.after(stopJob(world, secret));
+  await world.after(evaluateJob(world, ref('web')));
   expect((await why(world, 'web')).kinds).toEqual(['predecessor']);
   await expectDiscretion();
 });
@@ -180,7 +180,7 @@ test('a system job counts the nodes that it should run on', async () => {
 test.each(['service', 'batch', 'system'])('a %s job that no pass has seen is not called healthy', async (Type) => {
   const world = worldForTest();
   await world.addNode();
-  await submitJob(world.platform, jobOf('web', {}, { Type }));
+  await submitJob(world, jobOf('web', {}, { Type }));
   expect(await why(world, 'web')).toMatchObject({ Healthy: false, kinds: ['scheduling'] });
 });
 
@@ -211,7 +211,7 @@ test('a system job that failed on a node that no longer takes it is healthy agai
   const [failed] = await world.live('logs');
   await world.end(failed, 'failed');
   expect((await why(world, 'logs')).Summary).toMatch(/has 1 of 2 running\. .* will be replaced in 30s/);
-  await world.after(setEligibility(world.platform, failed.nodeId, false));
+  await world.after(setEligibility(world, failed.nodeId, false));
   await world.pass(40 * SECOND);
   expect((await why(world, 'logs')).Summary).toBe('Job "logs" is healthy: 1 of 1 running.');
 });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { failDeployment, pauseDeployment, promoteDeployment } from '../../src/control/deployments.ts';
+import { failDeployment, pauseDeployment, promoteDeployment } from '../../src/control/jobs/deployments.ts';
 import { HOUR, jobOf, MINUTE, NO_ROLLOUT, ns, SECOND } from '../control/fixtures.ts';
 import { ref, worldForTest } from '../control/world.ts';
 import { short, toldTo, why } from './ask.ts';
@@ -188,7 +188,7 @@ test('a healthy canary waits for promotion, with a command that is safe to paste
     /has 2 of 2 running\. The canary of version 1 is healthy, and the rollout waits for promotion\.$/,
   );
   expect(findings[0].Fix).toContain("`drover job promote 'it'\\''s;on'`");
-  await world.after(promoteDeployment(world.platform, deployment));
+  await world.after(promoteDeployment(world, deployment));
   expect((await why(world, "it's;on")).Healthy).toBe(true);
 });
 
@@ -200,9 +200,9 @@ test('a rollout is told as it goes on, pauses and fails', async () => {
       Details: ['The rollout fails unless another is healthy within 10m.'],
     },
   ]);
-  await world.after(pauseDeployment(world.platform, deployment, true));
+  await world.after(pauseDeployment(world, deployment, true));
   expect((await why(world, 'web')).kinds).toEqual(['paused']);
-  await world.after(failDeployment(world.platform, deployment));
+  await world.after(failDeployment(world, deployment));
   expect((await why(world, 'web')).findings).toMatchObject([
     { Kind: 'rollout-failed', Fix: 'Run a corrected job, or go back with `drover job revert web 0`.' },
   ]);
@@ -210,7 +210,7 @@ test('a rollout is told as it goes on, pauses and fails', async () => {
 
 test('a job that was rolled back says so', async () => {
   const { world, deployment } = await withCanary('web', undefined, { AutoRevert: true });
-  await world.after(failDeployment(world.platform, deployment));
+  await world.after(failDeployment(world, deployment));
   expect((await why(world, 'web')).Summary).toBe(
     'Job "web" is healthy: 2 of 2 running. Version 1 failed, and was rolled back to version 0.',
   );

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { unlessMissing } from '../../../src/client/errors.ts';
-import { type Allocation, isLive } from '../../../src/client/replies/allocation.ts';
+import { type Allocation, isLive } from '../../../src/wire/allocation.ts';
 import { useLive } from '../../api/live.ts';
 import { Panel } from '../../parts/layout.tsx';
 import { Empty, Loaded } from '../../parts/states.tsx';

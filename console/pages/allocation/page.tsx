@@ -1,9 +1,10 @@
-import { Allocation, Checks, isLive, type TaskState } from '../../../src/client/replies/allocation.ts';
-import { Anything } from '../../../src/client/replies/fields.ts';
 import { route } from '../../../src/client/route.ts';
+import { shortId } from '../../../src/model/short-id.ts';
+import { Allocation, Checks, isLive, type TaskState } from '../../../src/wire/allocation.ts';
+import { Anything } from '../../../src/wire/fields.ts';
 import { useLive } from '../../api/live.ts';
 import { ONCE } from '../../api/session.ts';
-import { counted, mhz, mib, shortId } from '../../format.ts';
+import { mhz, mib, quantity } from '../../format.ts';
 import { Action } from '../../parts/action.tsx';
 import { Heading, Panel, When } from '../../parts/layout.tsx';
 import { Empty, Loaded, Notice } from '../../parts/states.tsx';
@@ -15,7 +16,7 @@ const TROUBLE = /Failure$|^Not Restarting$|^Alloc Unhealthy$/;
 
 function Task({ name, state, allocation }: { name: string; state: TaskState; allocation: Allocation }) {
   const held = allocation.AllocatedResources?.Tasks.get(name);
-  const facts = [mhz(held?.Cpu?.CpuShares ?? 0), mib(held?.Memory?.MemoryMB ?? 0), counted(state.Restarts, 'restart')];
+  const facts = [mhz(held?.Cpu?.CpuShares ?? 0), mib(held?.Memory?.MemoryMB ?? 0), quantity(state.Restarts, 'restart')];
   return (
     <Panel
       title={`Task ${name}`}

@@ -1,4 +1,4 @@
-import type { FieldDiff, JobDiff, ObjectDiff } from '../../../src/client/replies/job.ts';
+import type { FieldDiff, JobDiff, ObjectDiff } from '../../../src/wire/job.ts';
 
 interface Line {
   depth: number;

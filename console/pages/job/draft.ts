@@ -1,9 +1,9 @@
 import * as z from 'zod/mini';
 import type { Client } from '../../../src/client/client.ts';
 import { unlessMissing } from '../../../src/client/errors.ts';
-import { Anything, mapOf, Scheduled, text } from '../../../src/client/replies/fields.ts';
-import { type Job, JobPlan, JobSubmission } from '../../../src/client/replies/job.ts';
 import { route } from '../../../src/client/route.ts';
+import { Anything, mapOf, Scheduled, text } from '../../../src/wire/fields.ts';
+import { type Job, JobPlan, JobSubmission } from '../../../src/wire/job.ts';
 import type { JobRef } from '../../places.ts';
 
 /** A job's text, from reading it to planning and running it. */

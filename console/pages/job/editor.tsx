@@ -1,5 +1,5 @@
 import { useEffect, useState } from 'preact/hooks';
-import type { Job } from '../../../src/client/replies/job.ts';
+import type { Job } from '../../../src/wire/job.ts';
 import type { Live } from '../../api/live.ts';
 import { checkToken, connect, messageOf } from '../../api/session.ts';
 import { Action } from '../../parts/action.tsx';

@@ -1,15 +1,15 @@
 import { useState } from 'preact/hooks';
-import { Scheduled } from '../../../src/client/replies/fields.ts';
-import type { Explanation, Job } from '../../../src/client/replies/job.ts';
 import { route } from '../../../src/client/route.ts';
-import { counted, number } from '../../format.ts';
+import { Scheduled } from '../../../src/wire/fields.ts';
+import type { Explanation, Job } from '../../../src/wire/job.ts';
+import { number, quantity } from '../../format.ts';
 import { Action } from '../../parts/action.tsx';
 import { Bar, Panel } from '../../parts/layout.tsx';
 
 function Scale({ job, group: { Name, Count: present } }: { job: Job; group: Job['TaskGroups'][number] }) {
   const [typed, setTyped] = useState(`${present}`);
   const Count = Number(typed);
-  const change = counted(Math.abs(Count - present), 'allocation');
+  const change = quantity(Math.abs(Count - present), 'allocation');
   return (
     <Action
       label="Scale"

@@ -1,8 +1,8 @@
-import { Scheduled } from '../../../src/client/replies/fields.ts';
-import { Explanation, Job } from '../../../src/client/replies/job.ts';
 import { route } from '../../../src/client/route.ts';
+import { Scheduled } from '../../../src/wire/fields.ts';
+import { Explanation, Job } from '../../../src/wire/job.ts';
+import { AllocationRow } from '../../../src/wire/overview.ts';
 import { type Live, useLive } from '../../api/live.ts';
-import { AllocationRow } from '../../api/replies.ts';
 import { ONCE } from '../../api/session.ts';
 import { Action } from '../../parts/action.tsx';
 import { Allocations } from '../../parts/allocations.tsx';

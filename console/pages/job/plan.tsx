@@ -1,4 +1,4 @@
-import { counted, number } from '../../format.ts';
+import { number, quantity } from '../../format.ts';
 import { Notice } from '../../parts/states.tsx';
 import { Diff } from './diff.tsx';
 import type { Planned } from './draft.ts';
@@ -38,7 +38,7 @@ export function PlanResult({ planned }: { planned: Planned }) {
         {FailedTGAllocs.size === 0 && <Notice tone="good">All that would start now finds a place.</Notice>}
         {[...FailedTGAllocs].map(([group, { CoalescedFailures, Drover }]) => (
           <Notice key={group} tone="warn">
-            {counted(CoalescedFailures + 1, 'allocation')} of group "{group}" would wait: {Drover?.Reasons.join('; ')}.
+            {quantity(CoalescedFailures + 1, 'allocation')} of group "{group}" would wait: {Drover?.Reasons.join('; ')}.
           </Notice>
         ))}
         {Warnings && <Notice tone="warn">{Warnings}</Notice>}

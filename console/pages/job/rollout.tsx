@@ -1,7 +1,7 @@
-import { Deployment, DeploymentUpdate, isActive } from '../../../src/client/replies/deployment.ts';
-import { maybe } from '../../../src/client/replies/fields.ts';
-import type { Job } from '../../../src/client/replies/job.ts';
 import { route } from '../../../src/client/route.ts';
+import { Deployment, DeploymentUpdate, isActive } from '../../../src/wire/deployment.ts';
+import { maybe } from '../../../src/wire/fields.ts';
+import type { Job } from '../../../src/wire/job.ts';
 import { useLive } from '../../api/live.ts';
 import { ONCE } from '../../api/session.ts';
 import { number, relative } from '../../format.ts';

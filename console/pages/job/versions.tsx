@@ -1,6 +1,6 @@
-import { Scheduled } from '../../../src/client/replies/fields.ts';
-import { type Job, JobVersions } from '../../../src/client/replies/job.ts';
 import { route } from '../../../src/client/route.ts';
+import { Scheduled } from '../../../src/wire/fields.ts';
+import { type Job, JobVersions } from '../../../src/wire/job.ts';
 import { useLive } from '../../api/live.ts';
 import { ONCE } from '../../api/session.ts';
 import { Action } from '../../parts/action.tsx';

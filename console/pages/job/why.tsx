@@ -1,5 +1,5 @@
-import type { Explanation } from '../../../src/client/replies/job.ts';
-import { shortId } from '../../format.ts';
+import { shortId } from '../../../src/model/short-id.ts';
+import type { Explanation } from '../../../src/wire/job.ts';
 import { Prose } from '../../parts/layout.tsx';
 import { Notice } from '../../parts/states.tsx';
 import { toneOf, wordFor } from '../../parts/status.tsx';

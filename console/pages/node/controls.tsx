@@ -1,8 +1,8 @@
 import { useState } from 'preact/hooks';
 import type { Client } from '../../../src/client/client.ts';
-import { Anything } from '../../../src/client/replies/fields.ts';
-import type { Node } from '../../../src/client/replies/node.ts';
 import { route } from '../../../src/client/route.ts';
+import { Anything } from '../../../src/wire/fields.ts';
+import type { Node } from '../../../src/wire/node.ts';
 import { Action } from '../../parts/action.tsx';
 
 const MINUTE_NS = 60e9;

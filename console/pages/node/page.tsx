@@ -1,9 +1,10 @@
-import { Node } from '../../../src/client/replies/node.ts';
 import { route } from '../../../src/client/route.ts';
+import { shortId } from '../../../src/model/short-id.ts';
+import { Node } from '../../../src/wire/node.ts';
+import { NodeUsage } from '../../../src/wire/overview.ts';
 import { useLive } from '../../api/live.ts';
-import { NodeUsage } from '../../api/replies.ts';
 import { ONCE } from '../../api/session.ts';
-import { mhz, mib, relative, shortId } from '../../format.ts';
+import { mhz, mib, relative } from '../../format.ts';
 import { Allocations } from '../../parts/allocations.tsx';
 import { Gauge, Heading, Panel, When } from '../../parts/layout.tsx';
 import { Loaded, Notice } from '../../parts/states.tsx';

@@ -1,6 +1,6 @@
-import type { Node } from '../../../src/client/replies/node.ts';
-import { hasEnded, type NodeUsage } from '../../api/replies.ts';
-import { counted, number } from '../../format.ts';
+import type { Node } from '../../../src/wire/node.ts';
+import { hasEnded, type NodeUsage } from '../../../src/wire/overview.ts';
+import { number, quantity } from '../../format.ts';
 import { Panel } from '../../parts/layout.tsx';
 import { to } from '../../places.ts';
 
@@ -63,7 +63,7 @@ export function PortMap({ node: { Drover: ports }, usage }: { node: Node; usage:
           note={`${listed(ports?.EphemeralPorts)}, lent by the kernel`}
           ranges={rangesOf(ports?.EphemeralPorts)}
         />
-        <Lane name="Held" note={counted(held.length, 'port')} ranges={marks} />
+        <Lane name="Held" note={quantity(held.length, 'port')} ranges={marks} />
         <div class="lane axis" aria-hidden="true">
           <div>
             {TICKS.map((port) => (

@@ -1,4 +1,4 @@
-import type { JobRow } from '../../api/replies.ts';
+import type { JobRow } from '../../../src/wire/overview.ts';
 
 /** Neighbours in the list are far apart, and none is so red as to look like a failure. */
 const HUES = [250, 160, 80, 305, 205, 45, 125, 345, 275, 182, 102, 228];

@@ -1,4 +1,4 @@
-import type { JobRow, NodeRow } from '../../api/replies.ts';
+import type { JobRow, NodeRow } from '../../../src/wire/overview.ts';
 import { mhz, mib, number } from '../../format.ts';
 import { Bar, Figure, Gauge } from '../../parts/layout.tsx';
 import { toneOf } from '../../parts/status.tsx';

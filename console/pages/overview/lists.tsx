@@ -1,4 +1,4 @@
-import type { JobRow, NodeRow } from '../../api/replies.ts';
+import type { JobRow, NodeRow } from '../../../src/wire/overview.ts';
 import { number, percent } from '../../format.ts';
 import { Usage } from '../../parts/layout.tsx';
 import { Empty } from '../../parts/states.tsx';

@@ -1,6 +1,6 @@
 import { useMemo } from 'preact/hooks';
-import type { JobRow, MappedAllocation, NodeRow } from '../../api/replies.ts';
-import { counted, mhz, mib, percent } from '../../format.ts';
+import type { JobRow, MappedAllocation, NodeRow } from '../../../src/wire/overview.ts';
+import { mhz, mib, percent, quantity } from '../../format.ts';
 import { Empty } from '../../parts/states.tsx';
 import { Status } from '../../parts/status.tsx';
 import { useWindow } from '../../parts/window.ts';
@@ -40,7 +40,7 @@ function blocksOf(node: NodeRow, residents: Residents): Block[] {
             job,
             weight: share(memoryOf(all)),
             href: jobLink(job),
-            title: `${job.ID}: ${counted(all.length, 'allocation')}`,
+            title: `${job.ID}: ${quantity(all.length, 'allocation')}`,
           },
         ]
       : all.map(({ ID, Group, Index, Status: status, CPU, MemoryMB }) => ({

@@ -1,8 +1,8 @@
 import { useMemo, useState } from 'preact/hooks';
+import { JobRow, NodeRow } from '../../../src/wire/overview.ts';
 import { useLive } from '../../api/live.ts';
-import { JobRow, NodeRow } from '../../api/replies.ts';
 import { ONCE } from '../../api/session.ts';
-import { byName, counted, matcher, number } from '../../format.ts';
+import { byName, matcher, number, quantity } from '../../format.ts';
 import { Filter, Panel } from '../../parts/layout.tsx';
 import { Loaded } from '../../parts/states.tsx';
 import { useTitle } from '../../places.ts';
@@ -38,7 +38,7 @@ export function OverviewPage() {
         {jobs.value && <AllocationFigure jobs={jobs.value} />}
       </div>
       {waiting.length > 0 && (
-        <Panel title="Waiting" note={counted(waiting.length, 'job')}>
+        <Panel title="Waiting" note={quantity(waiting.length, 'job')}>
           <Waiting jobs={waiting} />
         </Panel>
       )}

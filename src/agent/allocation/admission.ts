@@ -1,6 +1,6 @@
 import type { AssignedPort } from '../../model/assignment.ts';
+import { formatMs, toMs } from '../../model/job/duration.ts';
 import { inRanges } from '../../model/port-ranges.ts';
-import { formatMs, toMs } from '../durations.ts';
 import type { Host, Limits } from '../ports.ts';
 import type { AllocationRecord } from '../records.ts';
 import type { Placement } from '../task/environment.ts';

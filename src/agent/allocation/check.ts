@@ -1,8 +1,8 @@
+import { toMs } from '../../model/job/duration.ts';
 import type { Check } from '../../model/job.ts';
 import type { CheckResult } from '../../model/report.ts';
 import type { Condition } from '../condition.ts';
 import type { ExecResult } from '../drivers/driver.ts';
-import { toMs } from '../durations.ts';
 import { messageOf } from '../log.ts';
 import type { AgentPorts } from '../ports.ts';
 import { hostAndPort } from '../task/environment.ts';

@@ -1,5 +1,5 @@
+import { formatMs, toMs } from '../../model/job/duration.ts';
 import type { MigrateStrategy, UpdateStrategy } from '../../model/job.ts';
-import { formatMs, toMs } from '../durations.ts';
 import type { AllocationRecord } from '../records.ts';
 import type { TaskOwner, TaskRunner } from '../task/runner.ts';
 import { isPoststop, isReady } from './lifecycle.ts';

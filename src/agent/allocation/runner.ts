@@ -1,9 +1,9 @@
 import type { Assignment } from '../../model/assignment.ts';
+import { formatMs, toMs } from '../../model/job/duration.ts';
 import type { Job } from '../../model/job.ts';
 import type { Report } from '../../model/report.ts';
 import { backOff, Condition } from '../condition.ts';
 import type { Driver } from '../drivers/driver.ts';
-import { formatMs, toMs } from '../durations.ts';
 import { messageOf } from '../log.ts';
 import type { AgentPorts } from '../ports.ts';
 import type { AllocationRecord, Ending } from '../records.ts';

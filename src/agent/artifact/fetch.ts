@@ -1,6 +1,7 @@
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type ArtifactSource, ArtifactSourceError, parseArtifactSource } from '../../model/artifact-source.ts';
+import { DRIVER_KINDS } from '../../model/drivers/list.ts';
 import type { Artifact } from '../../model/job.ts';
 import { PermanentError } from '../drivers/driver.ts';
 import { resolveInside } from '../host/confine.ts';
@@ -102,7 +103,7 @@ async function* oneFile(
 
 /** A container's user need not exist on the host, so it can be given by number. */
 async function ownerOf({ task, interpolate }: TaskContext): Promise<Owner | undefined> {
-  const user = interpolate(task.User) || (task.Driver === 'exec' ? 'nobody' : '');
+  const user = interpolate(task.User) || (DRIVER_KINDS.get(task.Driver)?.defaultUser ?? '');
   const [, uid, gid] = /^(\d+)(?::(\d+))?$/.exec(user) ?? [];
   if (uid !== undefined) return { uid: Number(uid), gid: Number(gid ?? -1) };
   return user ? lookUpUser(user) : undefined;

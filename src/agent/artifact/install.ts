@@ -1,6 +1,6 @@
 import { lchown, readlink, rm, symlink } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
-import { matchesGlob } from '../../model/acl.ts';
+import { matchesGlob } from '../../model/glob.ts';
 import { PermanentError } from '../drivers/driver.ts';
 import { EscapeError, isWithin, makeDirectoryInside, openInside, resolveInside, writeInside } from '../host/confine.ts';
 import { type Bytes, type Entry, type Meter, meterFor } from './entry.ts';

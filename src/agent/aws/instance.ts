@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Clock } from '../../platform/platform.ts';
+import type { Clock } from '../../runtime/clock.ts';
 import { type Log, messageOf } from '../log.ts';
 import type { InstanceMetadata } from './metadata.ts';
 

@@ -3,6 +3,7 @@ import { delimiter, dirname, isAbsolute, resolve } from 'node:path';
 import { z } from 'zod';
 import { RawExecConfig } from '../../model/drivers/raw-exec.ts';
 import { flag, readConfig, texts } from '../../model/drivers/weak-types.ts';
+import { matchesGlob } from '../../model/glob.ts';
 import { parseRanges } from '../../model/port-ranges.ts';
 import { openInside } from '../host/confine.ts';
 import { readSettings } from '../host/known-settings.ts';
@@ -71,7 +72,7 @@ function settingOf(
   const env = { ...spec.env, ...(user && { USER: user.name, LOGNAME: user.name, HOME: user.home }) };
   return {
     wrapper: [...pinTo(spec.resources.cores), ...(user ? becomeUser(user) : [])],
-    env: Object.fromEntries(Object.entries(env).filter(([name]) => !patterns.some((each) => matches(each, name)))),
+    env: Object.fromEntries(Object.entries(env).filter(([name]) => !patterns.some((each) => matchesGlob(each, name)))),
     cwd: config.work_dir || spec.directories.task,
   };
 }
@@ -90,19 +91,6 @@ function pinTo(cores: readonly number[]): string[] {
     ([first, last]) => Array.from({ length: last - first + 1 }, (_, step) => first + step),
   );
   return allowed.length > 0 ? ['taskset', '-c', cores.map((core) => allowed[core % allowed.length]).join(',')] : [];
-}
-
-function matches(pattern: string, name: string): boolean {
-  const [first = '', ...parts] = pattern.split('*');
-  const last = parts.pop();
-  if (last === undefined) return name === first;
-  let position = first.length;
-  for (const part of parts) {
-    const found = name.indexOf(part, position);
-    if (found < 0) return false;
-    position = found + part.length;
-  }
-  return name.startsWith(first) && name.slice(position).endsWith(last);
 }
 
 /** Looks in `local/`, the task's directory and then PATH. A file that an artifact or template brought is made runnable. */

@@ -1,6 +1,7 @@
 import { existsSync, statfsSync } from 'node:fs';
 import os from 'node:os';
 import manifest from '../../../package.json' with { type: 'json' };
+import { CAPABILITIES } from '../../model/capabilities.ts';
 import { Fingerprint } from '../../model/fingerprint.ts';
 import { unsafePortsWarning } from '../../model/port-ranges.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -96,6 +97,7 @@ export function fingerprinter(
       pool: client.node_pool,
       nodeClass: client.node_class,
       agentVersion: manifest.version,
+      capabilities: Object.keys(CAPABILITIES),
       attributes: { ...attributes, 'unique.network.ip-address': networks[0]?.address },
       meta: client.meta,
       drivers: [],

@@ -5,8 +5,7 @@ import { duration, flag, integer, mapOf, text } from '../../model/drivers/weak-t
 import { Fingerprint } from '../../model/fingerprint.ts';
 import type { Json } from '../../model/job/field.ts';
 import { didYouMean } from '../../model/job/suggest.ts';
-import { parseRanges } from '../../model/port-ranges.ts';
-import { DYNAMIC_PORTS } from '../../platform/topology.ts';
+import { DYNAMIC_PORTS, parseRanges } from '../../model/port-ranges.ts';
 import { messageOf } from '../log.ts';
 
 const METADATA_URL = 'http://169.254.169.254';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { Clock } from '../../platform/platform.ts';
 import type { SyncReply } from '../../protocol/sync.ts';
+import type { Clock } from '../../runtime/clock.ts';
 import type { Signer } from '../aws/signer.ts';
 import { backOff } from '../condition.ts';
 import { send } from '../http.ts';

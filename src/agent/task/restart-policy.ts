@@ -1,6 +1,5 @@
-import { formatDuration } from '../../model/job/duration.ts';
+import { formatDuration, toMs } from '../../model/job/duration.ts';
 import type { RestartPolicy } from '../../model/job.ts';
-import { toMs } from '../durations.ts';
 import type { RestartWindow } from '../records.ts';
 
 /** So that tasks which fail together do not all come back together. */

@@ -1,9 +1,9 @@
+import { formatMs, toMs } from '../../model/job/duration.ts';
 import type { Task } from '../../model/job.ts';
 import { MAX_TASK_EVENTS, type TaskEvent, type TaskReport } from '../../model/report.ts';
 import { restartsOnSuccess } from '../allocation/lifecycle.ts';
 import { backOff, type Condition } from '../condition.ts';
 import { type Driver, type ExecResult, type Exit, PermanentError, type Run } from '../drivers/driver.ts';
-import { formatMs, toMs } from '../durations.ts';
 import { messageOf } from '../log.ts';
 import type { AgentPorts } from '../ports.ts';
 import type { TaskRecord } from '../records.ts';

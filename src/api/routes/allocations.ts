@@ -1,12 +1,16 @@
 import { z } from 'zod';
-import { readJobStateOf } from '../../control/job-state.ts';
-import { stopAllocation } from '../../control/jobs.ts';
+import { stopAllocation } from '../../control/jobs/jobs.ts';
+import {
+  allocationsOnNode,
+  type Details,
+  findAllocation,
+  getDetails,
+  getSpec,
+  listAllocations,
+  readWork,
+} from '../../control/jobs/reads.ts';
+import { readJobStateOf } from '../../control/jobs/versions.ts';
 import type { Allocation } from '../../model/allocation.ts';
-import { findAllocation, listAllocations, listNodeAllocations } from '../../store/allocations.ts';
-import { type Details, getDetails } from '../../store/details.ts';
-import { readJobRows } from '../../store/job-rows.ts';
-import { collect } from '../../store/listing.ts';
-import { getSpec } from '../../store/specs.ts';
 import { queryFlag, queryOf } from '../input.ts';
 import { inArea, inNamespace, mayReadLogs, onObject, toList } from '../needs.ts';
 import { byAge, isListed, page, pageOf, spanOf } from '../page.ts';
@@ -65,14 +69,13 @@ export const ALLOCATIONS = [
 
   route('GET /v1/job/*id/allocations', inNamespace('read-job'), async (call) => {
     const { all } = queryOf(call.request, z.object({ all: queryFlag }));
-    const { head, allocations = [] } = (await readJobRows(call.platform, jobOf(call))) ?? {};
-    const listed = allocations.filter(({ incarnation }) => all || incarnation === head?.incarnation);
-    return allocationList(call, listed, head?.modifyIndex);
+    const { head, allocations } = await readWork(call.platform, jobOf(call), all);
+    return allocationList(call, allocations, head?.modifyIndex);
   }),
 
   // Each comes with its job, cut down to its own group: a job of many groups would otherwise fill the page alone.
   route('GET /v1/node/:id/allocations', inArea('node', 'read'), async (call) => {
-    const allocations = await collect(listNodeAllocations(call.platform, call.id));
+    const allocations = await allocationsOnNode(call.platform, call.id);
     const readable = allocations.filter(({ namespace }) => call.permissions.inNamespace(namespace, 'read-job'));
     return pageOf(call, readable, { ...byAge, row: (allocation) => inFull(call, allocation, true) });
   }),
@@ -88,6 +91,6 @@ export const ALLOCATIONS = [
   route('PUT /v1/allocation/:id/stop', onObject('alloc-lifecycle'), async (call) => {
     const { no_shutdown_delay } = queryOf(call.request, z.object({ no_shutdown_delay: queryFlag }));
     const allocation = await requireAllocation(call);
-    return accepted(await stopAllocation(call.platform, allocation, allocation.id, no_shutdown_delay));
+    return accepted(await stopAllocation(call, allocation, allocation.id, no_shutdown_delay));
   }),
 ];

@@ -1,7 +1,6 @@
 import { z } from 'zod';
-import { configureScheduler } from '../../control/scheduler-settings.ts';
+import { configureScheduler, getSchedulerConfig } from '../../control/settings/scheduler-settings.ts';
 import { SchedulerConfig } from '../../model/scheduler-config.ts';
-import { getSchedulerConfig } from '../../store/scheduler-config.ts';
 import { bodyOf, fields, flag, queryCount, queryOf, unsupported } from '../input.ts';
 import { A_TOKEN, inArea, NOTHING } from '../needs.ts';
 import { json } from '../reply.ts';
@@ -37,7 +36,8 @@ const Settings = fields({
   PauseEvalBroker: unsupported("Drover has no broker to pause; disable the schedule function's event source"),
 });
 
-async function configure({ platform, request }: Call) {
+async function configure(call: Call) {
+  const { request } = call;
   const { cas } = queryOf(request, z.object({ cas: queryCount.optional() }));
   const { PreemptionConfig: by, ...given } = bodyOf(request, Settings);
   const settings = {
@@ -51,7 +51,7 @@ async function configure({ platform, request }: Call) {
     memoryOversubscription: given.MemoryOversubscriptionEnabled,
     rejectJobRegistration: given.RejectJobRegistration,
   };
-  const { updated, index } = await configureScheduler(platform, settings, cas);
+  const { updated, index } = await configureScheduler(call, settings, cas);
   return json({ Updated: updated, Index: index }, index);
 }
 

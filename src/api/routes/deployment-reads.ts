@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import { findDeployment, listDeployments, readWork } from '../../control/jobs/reads.ts';
 import { type Allocation, allocationIndex } from '../../model/allocation.ts';
 import { type Deployment, isActive, withProgress } from '../../model/deployment.ts';
 import type { Platform } from '../../platform/platform.ts';
-import { findDeployment, listDeployments, readJobRows } from '../../store/job-rows.ts';
 import { queryFlag, queryOf } from '../input.ts';
 import { inNamespace, onObject, toList } from '../needs.ts';
 import { byAge, isListed, page, pageOf, spanOf } from '../page.ts';
@@ -23,15 +23,14 @@ function counted(deployment: Deployment, allocations: readonly Allocation[]) {
 }
 
 async function upToDate(platform: Platform, deployment: Deployment) {
-  const rows = isActive(deployment) ? await readJobRows(platform, deployment) : undefined;
+  const rows = isActive(deployment) ? await readWork(platform, deployment, true) : undefined;
   return counted(rows?.deployments.find(({ id }) => id === deployment.id) ?? deployment, rows?.allocations ?? []);
 }
 
 /** Oldest first. */
 async function deploymentsOfJob(call: Call) {
   const { all } = queryOf(call.request, z.object({ all: queryFlag }));
-  const { head, deployments = [], allocations = [] } = (await readJobRows(call.platform, jobOf(call))) ?? {};
-  const listed = deployments.filter(({ incarnation }) => all || incarnation === head?.incarnation);
+  const { head, deployments: listed, allocations } = await readWork(call.platform, jobOf(call), all);
   return {
     listed,
     row: (deployment: Deployment) => counted(deployment, allocations),
@@ -55,7 +54,7 @@ export const DEPLOYMENT_READS = [
 
   route('GET /v1/deployment/allocations/:id', onObject('read-job'), async (call) => {
     const deployment = await requireDeployment(call);
-    const { allocations = [] } = (await readJobRows(call.platform, deployment)) ?? {};
+    const { allocations } = await readWork(call.platform, deployment, true);
     const placed = allocations.filter(({ deploymentId }) => deploymentId === deployment.id);
     return allocationList(call, placed, deployment.modifyIndex);
   }),

@@ -1,6 +1,11 @@
 import { z } from 'zod';
-import { failDeployment, judgeAllocations, pauseDeployment, promoteDeployment } from '../../control/deployments.ts';
-import type { Accepted } from '../../control/jobs.ts';
+import {
+  failDeployment,
+  judgeAllocations,
+  pauseDeployment,
+  promoteDeployment,
+} from '../../control/jobs/deployments.ts';
+import type { Accepted } from '../../control/jobs/jobs.ts';
 import { bodyOf, fields, flag, invalid } from '../input.ts';
 import { onObject } from '../needs.ts';
 import { route } from '../route.ts';
@@ -20,15 +25,15 @@ export const DEPLOYMENT_WRITES = [
     const deployment = await requireDeployment(call);
     const { All, Groups } = bodyOf(call.request, Promote);
     if (!All && Groups.length === 0) throw invalid('say what to promote, with All or Groups');
-    return amended(await promoteDeployment(call.platform, deployment, All ? undefined : Groups));
+    return amended(await promoteDeployment(call, deployment, All ? undefined : Groups));
   }),
 
   route('PUT /v1/deployment/fail/:id', onObject('submit-job', 'fail-deployment'), async (call) =>
-    amended(await failDeployment(call.platform, await requireDeployment(call))),
+    amended(await failDeployment(call, await requireDeployment(call))),
   ),
 
   route('PUT /v1/deployment/pause/:id', onObject('submit-job', 'pause-deployment'), async (call) =>
-    amended(await pauseDeployment(call.platform, await requireDeployment(call), bodyOf(call.request, Pause).Pause)),
+    amended(await pauseDeployment(call, await requireDeployment(call), bodyOf(call.request, Pause).Pause)),
   ),
 
   route(
@@ -40,7 +45,7 @@ export const DEPLOYMENT_WRITES = [
       const failing = new Set(unhealthy);
       const verdicts = new Map([...healthy, ...unhealthy].map((id) => [id, !failing.has(id)]));
       if (verdicts.size === 0) throw invalid('name at least one healthy or unhealthy allocation');
-      return amended(await judgeAllocations(call.platform, deployment, verdicts));
+      return amended(await judgeAllocations(call, deployment, verdicts));
     },
   ),
 ];

@@ -1,10 +1,6 @@
 import { z } from 'zod';
+import { getEvaluation, getEvaluations, listEvaluations, readEvaluations, readWork } from '../../control/jobs/reads.ts';
 import type { Evaluation } from '../../model/evaluation.ts';
-import type { JobRef } from '../../model/head.ts';
-import { getEvaluation, getEvaluations, listEvaluations, listJobEvaluations } from '../../store/evaluations.ts';
-import { getHead } from '../../store/heads.ts';
-import { readJobRows } from '../../store/job-rows.ts';
-import { collect } from '../../store/listing.ts';
 import { keyName, queryFlag, queryOf } from '../input.ts';
 import { inNamespace, onObject, toList } from '../needs.ts';
 import { byAge, isListed, page, pageOf, spanOf } from '../page.ts';
@@ -18,12 +14,6 @@ const Narrowing = z.object({ job: keyName.optional(), status: z.string().optiona
 const requireEvaluation = async (call: Call): Promise<Evaluation> =>
   call.admit(found(await getEvaluation(call.platform, call.id), 'eval'));
 
-/** Leaves out those of a job that had this ID before a purge. */
-async function evaluationsOf({ platform }: Call, job: JobRef): Promise<Evaluation[]> {
-  const [head, all] = await Promise.all([getHead(platform, job), collect(listJobEvaluations(platform, job))]);
-  return all.filter(({ createIndex }) => createIndex >= (head?.createIndex ?? 0));
-}
-
 async function list(call: Call) {
   const { job, status } = queryOf(call.request, Narrowing);
   const row = (evaluation: Evaluation) => {
@@ -32,7 +22,7 @@ async function list(call: Call) {
     return wanted && isListed(call, evaluation.namespace) ? evaluationShape(evaluation) : undefined;
   };
   if (job !== undefined && call.namespace !== ALL_NAMESPACES) {
-    const evaluations = await collect(listJobEvaluations(call.platform, { namespace: call.namespace, jobId: job }));
+    const evaluations = await readEvaluations(call.platform, { namespace: call.namespace, jobId: job }, true);
     return pageOf(call, evaluations, { ...byAge, row });
   }
   return page(call, listEvaluations(call.platform, spanOf(call)), { token: ({ id }) => id, row, order: 'oldest' });
@@ -42,7 +32,7 @@ export const EVALUATIONS = [
   route('GET /v1/evaluations', toList('read-job'), list),
 
   route('GET /v1/job/*id/evaluations', inNamespace('read-job'), async (call) =>
-    pageOf(call, await evaluationsOf(call, jobOf(call)), { ...byAge, row: evaluationShape }),
+    pageOf(call, await readEvaluations(call.platform, jobOf(call)), { ...byAge, row: evaluationShape }),
   ),
 
   route('GET /v1/evaluation/:id', onObject('read-job'), async (call) => {
@@ -55,7 +45,7 @@ export const EVALUATIONS = [
 
   route('GET /v1/evaluation/:id/allocations', onObject('read-job'), async (call) => {
     const evaluation = await requireEvaluation(call);
-    const { allocations = [] } = (await readJobRows(call.platform, evaluation)) ?? {};
+    const { allocations } = await readWork(call.platform, evaluation, true);
     const placed = allocations.filter(({ evalId }) => evalId === evaluation.id);
     return allocationList(call, placed, evaluation.modifyIndex);
   }),

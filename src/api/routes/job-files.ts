@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { formatDiagnostics } from '../../jobspec/diagnostics.ts';
 import { readJobFile } from '../../jobspec/job-file.ts';
-import { prepareJob } from '../../model/job/prepare.ts';
+import { prepareJob } from '../../jobspec/prepare/prepare.ts';
 import { bodyOf, fields, flag, invalid, words } from '../input.ts';
 import { describeWarnings, JobBody } from '../job-input.ts';
 import { onObject } from '../needs.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { dispatchJob, forceLaunch } from '../../control/launch.ts';
+import { dispatchJob, forceLaunch } from '../../control/jobs/launch.ts';
 import { bodyOf, entries, fields } from '../input.ts';
 import { inNamespace } from '../needs.ts';
 import { jobOf, route } from '../route.ts';
@@ -14,12 +14,12 @@ const Dispatch = fields({
 
 export const JOB_LAUNCHES = [
   route('PUT /v1/job/*id/periodic/force', inNamespace('submit-job', 'force-periodic-job'), async (call) =>
-    accepted(await forceLaunch(call.platform, jobOf(call))),
+    accepted(await forceLaunch(call, jobOf(call))),
   ),
 
   route('PUT /v1/job/*id/dispatch', inNamespace('dispatch-job'), async (call) => {
     const body = bodyOf(call.request, Dispatch);
-    const child = await dispatchJob(call.platform, jobOf(call), {
+    const child = await dispatchJob(call, jobOf(call), {
       payload: Buffer.from(body.Payload, 'base64'),
       meta: Object.fromEntries(body.Meta),
       idempotencyToken: call.request.query.get('idempotency_token') || undefined,

@@ -1,9 +1,9 @@
-import { dryRun } from '../../control/dry-run.ts';
+import { dryRun } from '../../control/jobs/dry-run.ts';
 import { allocationName } from '../../model/allocation.ts';
 import type { Job } from '../../model/job.ts';
 import type { BlockDiff } from '../../model/job-diff.ts';
 import { isPeriodic } from '../../model/job-kind.ts';
-import { nextLaunch } from '../../scheduler/periodic.ts';
+import { nextLaunch } from '../../model/periodic.ts';
 import { requiresRestart } from '../../scheduler/update-kind.ts';
 import { bodyOf, fields, flag } from '../input.ts';
 import { admittedJob, describeWarnings, JobBody } from '../job-input.ts';

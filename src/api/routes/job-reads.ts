@@ -1,14 +1,8 @@
 import { z } from 'zod';
-import { readJobState } from '../../control/job-state.ts';
-import { type JobView, readJob, readJobView, requireJob } from '../../control/job-view.ts';
+import { type JobView, readJob, readJobView } from '../../control/jobs/job-view.ts';
+import { childrenOf, getScalingEvents, listHeads } from '../../control/jobs/reads.ts';
+import { readJobState, readSource, readVersions } from '../../control/jobs/versions.ts';
 import type { Head } from '../../model/head.ts';
-import { isParent } from '../../model/job-kind.ts';
-import type { Platform } from '../../platform/platform.ts';
-import { readChildren } from '../../store/children.ts';
-import { listHeads } from '../../store/heads.ts';
-import { getVersion } from '../../store/job-rows.ts';
-import { getScalingEvents } from '../../store/scaling-events.ts';
-import { getSpec, getSubmission } from '../../store/specs.ts';
 import { queryCount, queryFlag, queryOf, unsupported } from '../input.ts';
 import { inNamespace, toList } from '../needs.ts';
 import { page, spanOf, splitToken } from '../page.ts';
@@ -20,21 +14,21 @@ import { jobDiff } from '../shapes/job-diff.ts';
 export const requireView = async (call: Call): Promise<JobView> =>
   found(await readJobView(call.platform, jobOf(call)), 'job');
 
-const childrenOf = async (platform: Platform, { head, job }: JobView) =>
-  isParent(job) ? readChildren(platform, head) : [];
-
-/** In order of namespace and ID, so that an exact match comes first among those of a prefix. */
-export function listJobs(call: Call, namespace: string, wanted: (head: Head) => boolean) {
-  const { platform } = call;
+/** The jobs that a request's `prefix` and `next_token` select, by namespace and ID, so an exact match comes first. */
+export function headsFor(call: Call, namespace: string) {
   const { prefix, from } = spanOf(call);
-  const { meta } = queryOf(call.request, z.object({ meta: queryFlag }));
   const [fromNamespace, jobId] = splitToken(from);
-  const heads = listHeads(platform, {
+  return listHeads(call.platform, {
     namespace: namespace === ALL_NAMESPACES ? undefined : namespace,
     prefix,
     from: from ? { namespace: fromNamespace, jobId } : undefined,
   });
-  return page(call, heads, {
+}
+
+export function listJobs(call: Call, namespace: string, wanted: (head: Head) => boolean) {
+  const { platform } = call;
+  const { meta } = queryOf(call.request, z.object({ meta: queryFlag }));
+  return page(call, headsFor(call, namespace), {
     token: (head) => `${head.namespace}.${head.jobId}`,
     async row(head) {
       const view = !head.purged && wanted(head) ? await readJobView(platform, head) : undefined;
@@ -50,9 +44,7 @@ export function listJobs(call: Call, namespace: string, wanted: (head: Head) => 
 
 async function submission(call: Call) {
   const { version } = queryOf(call.request, z.object({ version: queryCount }));
-  const { head } = await requireJob(call.platform, jobOf(call));
-  const ref = { incarnation: head.incarnation, version };
-  const [row, source] = await Promise.all([getVersion(call.platform, head, ref), getSubmission(call.platform, ref)]);
+  const { head, version: row, submission: source } = await readSource(call.platform, jobOf(call), version);
   return json(jobSubmission(head, found(row, 'job version'), found(source, 'job source')), head.jobModifyIndex);
 }
 
@@ -65,11 +57,8 @@ const Versions = z.object({
 /** Newest first. Each diff is from the version before, or from `diff_version`. */
 async function versions(call: Call) {
   const { diffs, diff_version: base } = queryOf(call.request, Versions);
-  const { head, status, versions: rows } = await requireView(call);
-  const read = await Promise.all(
-    rows.map(async (version) => ({ version, job: await getSpec(call.platform, version) })),
-  );
-  const states = read.flatMap(({ version, job }) => (job ? [{ head, status, version, job }] : [])).reverse();
+  const view = await requireView(call);
+  const states = await readVersions(call.platform, view);
   const fixed =
     base === undefined
       ? undefined
@@ -81,7 +70,7 @@ async function versions(call: Call) {
     const from = fixed ?? (diffs ? states[position + 1] : undefined);
     return from ? [jobDiff(from.job, job)] : [];
   });
-  return json({ Versions: states.map(fullJob), Diffs: diffs || fixed ? Diffs : null }, head.modifyIndex);
+  return json({ Versions: states.map(fullJob), Diffs: diffs || fixed ? Diffs : null }, view.head.modifyIndex);
 }
 
 export const JOB_READS = [

@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { evaluateJob, markStable, revertJob, scaleJob, stopJob, submitJob } from '../../control/jobs.ts';
-import { denied } from '../../control/tokens.ts';
+import { denied } from '../../control/access/tokens.ts';
+import { evaluateJob, markStable, revertJob, stopJob, submitJob } from '../../control/jobs/jobs.ts';
+import { scaleJob } from '../../control/jobs/scale.ts';
 import type { Submission } from '../../model/head.ts';
 import { bodyOf, entries, fields, flag, invalid, queryFlag, queryOf, unsupported, words } from '../input.ts';
 import { admittedJob, describeWarnings, JobBody } from '../job-input.ts';
@@ -40,7 +41,7 @@ async function register(call: Call) {
   }
   const enforceIndex = body.EnforceIndex ? body.JobModifyIndex : undefined;
   const options = { enforceIndex, preserveCounts: body.PreserveCounts, submission };
-  return accepted(await submitJob(call.platform, job, options), { Warnings: describeWarnings(warnings) });
+  return accepted(await submitJob(call, job, options), { Warnings: describeWarnings(warnings) });
 }
 
 const TO_PURGE = inNamespace('submit-job', 'purge-job');
@@ -64,9 +65,7 @@ async function scale(call: Call) {
   const { Target, Count, Message, Error: error, PolicyOverride, JobModifyIndex } = bodyOf(call.request, Scale);
   if (error && Count !== undefined) throw invalid('Count: a scaling event that reports an error takes no count');
   const request = { group: Target.Group, count: Count, message: Message, error, override: PolicyOverride };
-  return accepted(
-    await scaleJob(call.platform, jobOf(call), { ...request, enforceIndex: JobModifyIndex || undefined }),
-  );
+  return accepted(await scaleJob(call, jobOf(call), { ...request, enforceIndex: JobModifyIndex || undefined }));
 }
 
 const Revert = fields({ JobVersion: count.default(0), EnforcePriorVersion: count.optional() });
@@ -82,21 +81,21 @@ export const JOB_WRITES = [
     const { purge, no_shutdown_delay: skipShutdownDelay } = queryOf(call.request, Stop);
     if (purge && !TO_PURGE.allows(call.permissions, call.namespace, call.id))
       throw denied(`this needs ${TO_PURGE.name}`);
-    return accepted(await stopJob(call.platform, jobOf(call), { purge, skipShutdownDelay }));
+    return accepted(await stopJob(call, jobOf(call), { purge, skipShutdownDelay }));
   }),
 
   route('PUT /v1/job/*id/revert', inNamespace('submit-job', 'revert-job'), async (call) => {
     const { JobVersion, EnforcePriorVersion } = bodyOf(call.request, Revert);
-    return accepted(await revertJob(call.platform, jobOf(call), JobVersion, EnforcePriorVersion));
+    return accepted(await revertJob(call, jobOf(call), JobVersion, EnforcePriorVersion));
   }),
 
   route('PUT /v1/job/*id/stable', inNamespace('submit-job', 'stable-job'), async (call) => {
     const { JobVersion, Stable } = bodyOf(call.request, Stability);
-    return accepted(await markStable(call.platform, jobOf(call), JobVersion, Stable));
+    return accepted(await markStable(call, jobOf(call), JobVersion, Stable));
   }),
 
   route('PUT /v1/job/*id/evaluate', inNamespace('submit-job', 'evaluate-job'), async (call) => {
     const forceReschedule = bodyOf(call.request, Evaluate).EvalOptions?.ForceReschedule;
-    return accepted(await evaluateJob(call.platform, jobOf(call), { forceReschedule }));
+    return accepted(await evaluateJob(call, jobOf(call), { forceReschedule }));
   }),
 ];

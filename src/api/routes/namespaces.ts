@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { applyNamespace, deleteNamespace, getNamespace, readNamespaces } from '../../control/namespaces.ts';
+import { applyNamespace, deleteNamespace, getNamespace, readNamespaces } from '../../control/settings/namespaces.ts';
 import { NAMESPACE_NAME, type Namespace } from '../../model/namespace.ts';
 import { bodyOf, description, fields, invalid, meta, unsupported } from '../input.ts';
 import { A_TOKEN, MANAGEMENT, type Need } from '../needs.ts';
@@ -51,13 +51,14 @@ const Body = fields({
   ConsulConfiguration: unsupported('Drover does not use Consul'),
 });
 
-async function apply({ platform, request, id }: Call) {
+async function apply(call: Call) {
+  const { request, id } = call;
   const { Name: name = id, Description, Meta, Capabilities: may } = bodyOf(request, Body);
   if (!NAMESPACE_NAME.test(name)) throw invalid('Name: expected 1 to 128 letters, digits and dashes');
   if (id && id !== name) throw invalid('Name: it differs from the one in the path');
   const drivers = { enabled: may.EnabledTaskDrivers, disabled: may.DisabledTaskDrivers };
   const networkModes = { enabled: may.EnabledNetworkModes, disabled: may.DisabledNetworkModes };
-  const applied = await applyNamespace(platform, { name, description: Description, meta: Meta, drivers, networkModes });
+  const applied = await applyNamespace(call, { name, description: Description, meta: Meta, drivers, networkModes });
   return withIndex(empty(), applied.modifyIndex);
 }
 
@@ -74,5 +75,5 @@ export const NAMESPACES = [
 
   route('PUT /v1/namespace', MANAGEMENT, apply),
   route('PUT /v1/namespace/:id', MANAGEMENT, apply),
-  route('DELETE /v1/namespace/:id', MANAGEMENT, ({ platform, id }) => deleteNamespace(platform, id).then(empty)),
+  route('DELETE /v1/namespace/:id', MANAGEMENT, (call) => deleteNamespace(call, call.id).then(empty)),
 ];

@@ -1,24 +1,25 @@
 import { z } from 'zod';
-import { applyMeta, cancelDrain, drainNode, retireNode, revokeNode, setEligibility } from '../../control/nodes.ts';
+import {
+  applyMeta,
+  cancelDrain,
+  drainNode,
+  retireNode,
+  revokeNode,
+  setEligibility,
+} from '../../control/nodes/nodes.ts';
+import { listNodes, readNodeWithClaims, requireNode } from '../../control/nodes/reads.ts';
+import { toMs } from '../../model/job/duration.ts';
 import type { Node } from '../../model/node.ts';
-import { toMs } from '../../model/stamp.ts';
-import type { Platform } from '../../platform/platform.ts';
-import { nodeWarnings } from '../../scheduler/node-warnings.ts';
-import { getNode, listNodes, readNodeRows } from '../../store/nodes.ts';
+import { nodeWarnings } from '../../wording/node-warnings.ts';
 import { bodyOf, entries, fields, flag, invalid, meta, nanoseconds, queryFlag, queryOf } from '../input.ts';
 import { inArea } from '../needs.ts';
 import { page, spanOf } from '../page.ts';
-import { found, json } from '../reply.ts';
+import { json } from '../reply.ts';
 import { type Call, route } from '../route.ts';
 import { fullNode, nodeMetadata, nodeResources, nodeStub } from '../shapes/node.ts';
 
 const READ = inArea('node', 'read');
 const WRITE = inArea('node', 'write');
-
-const present = (node: Node | undefined): Node => found(node?.status === 'retired' ? undefined : node, 'node');
-
-export const requireNode = async (platform: Platform, id: string): Promise<Node> =>
-  present(await getNode(platform, id));
 
 const NodeId = z.uuid('expected the ID of a node, since the API runs on none');
 
@@ -51,12 +52,13 @@ const Drain = fields({
   Meta: meta,
 });
 
-async function drain({ platform, request, id }: Call) {
+async function drain(call: Call) {
+  const { request, id } = call;
   const { DrainSpec: spec, MarkEligible, Meta } = bodyOf(request, Drain);
-  if (!spec) return updated(await cancelDrain(platform, id, MarkEligible));
+  if (!spec) return updated(await cancelDrain(call, id, MarkEligible));
   const deadlineMs = spec.Deadline === 0 ? undefined : Math.max(0, toMs(spec.Deadline));
   const order = { deadlineMs, ignoreSystemJobs: spec.IgnoreSystemJobs, meta: Object.fromEntries(Meta) };
-  return updated(await drainNode(platform, id, order));
+  return updated(await drainNode(call, id, order));
 }
 
 const Metadata = fields({ NodeID: NodeId.optional(), Meta: entries(z.string().nullable()) });
@@ -64,25 +66,24 @@ const Metadata = fields({ NodeID: NodeId.optional(), Meta: entries(z.string().nu
 async function changeMeta(call: Call) {
   const { NodeID = nodeIdOf(call), Meta } = bodyOf(call.request, Metadata);
   if (Meta.length === 0 || Meta.some(([key]) => key === '')) throw invalid('Meta: expected keys that are not empty');
-  return json(nodeMetadata(await applyMeta(call.platform, NodeID, Meta)));
+  return json(nodeMetadata(await applyMeta(call, NodeID, Meta)));
 }
 
 export const NODES = [
   route('GET /v1/nodes', READ, (call) => listNodeStubs(call, () => true)),
 
   route('GET /v1/node/:id', READ, async ({ platform, id }) => {
-    const rows = await readNodeRows(platform, id);
-    const node = present(rows.node);
-    return json(fullNode(node, nodeWarnings(node, rows.claims)), node.revision);
+    const { node, claims } = await readNodeWithClaims(platform, id);
+    return json(fullNode(node, nodeWarnings(node, claims)), node.revision);
   }),
 
-  route('PUT /v1/node/:id/eligibility', WRITE, async ({ platform, request, id }) =>
-    updated(await setEligibility(platform, id, bodyOf(request, Eligibility).Eligibility === 'eligible')),
+  route('PUT /v1/node/:id/eligibility', WRITE, async (call) =>
+    updated(await setEligibility(call, call.id, bodyOf(call.request, Eligibility).Eligibility === 'eligible')),
   ),
 
   route('PUT /v1/node/:id/drain', WRITE, drain),
-  route('PUT /v1/node/:id/purge', WRITE, async ({ platform, id }) => updated(await retireNode(platform, id))),
-  route('PUT /drover/v1/node/:id/revoke', WRITE, async ({ platform, id }) => updated(await revokeNode(platform, id))),
+  route('PUT /v1/node/:id/purge', WRITE, async (call) => updated(await retireNode(call, call.id))),
+  route('PUT /drover/v1/node/:id/revoke', WRITE, async (call) => updated(await revokeNode(call, call.id))),
 
   route('GET /v1/client/metadata', READ, async (call) =>
     json(nodeMetadata(await requireNode(call.platform, nodeIdOf(call)))),

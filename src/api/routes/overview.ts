@@ -1,21 +1,18 @@
-import { readFleet, readHosts } from '../../control/hosts.ts';
-import { readJobView } from '../../control/job-view.ts';
-import { DEPTHS } from '../../control/why/evidence.ts';
-import { explainJob } from '../../control/why/explain.ts';
+import { allocationsOnNode } from '../../control/jobs/reads.ts';
+import { readFleet, readHosts } from '../../control/scheduling/hosts.ts';
+import { glanceAtJob } from '../../control/why/explain.ts';
 import { type Allocation, clientStatus, healthOf, isEnded } from '../../model/allocation.ts';
+import { heldPorts } from '../../model/amounts.ts';
 import type { Head } from '../../model/head.ts';
 import { isParameterized, isPeriodic } from '../../model/job-kind.ts';
 import { capacityOf } from '../../model/node.ts';
 import { timeOfIndex } from '../../model/stamp.ts';
 import type { Host } from '../../scheduler/state.ts';
-import { listNodeAllocations } from '../../store/allocations.ts';
-import { listHeads } from '../../store/heads.ts';
-import { collect } from '../../store/listing.ts';
 import { inArea, inNamespace, toList } from '../needs.ts';
-import { page, pageOf, spanOf, splitToken } from '../page.ts';
+import { page, pageOf } from '../page.ts';
 import { found, json } from '../reply.ts';
-import { ALL_NAMESPACES, type Call, route } from '../route.ts';
-import { requireView } from './job-reads.ts';
+import { type Call, route } from '../route.ts';
+import { headsFor, requireView } from './job-reads.ts';
 
 /** What the console draws. Nomad's lists would take ten times the bytes, and read every allocation twice. */
 
@@ -44,17 +41,17 @@ const inTable = (allocation: Allocation) => ({
 });
 
 async function jobRow({ platform, permissions }: Call, head: Head) {
-  const view = await readJobView(platform, head);
-  if (!view) return undefined;
-  const { healthy, chief, groups } = await explainJob(platform, view, permissions, DEPTHS.glance);
+  const glance = await glanceAtJob(platform, head, permissions);
+  if (!glance) return undefined;
+  const { view, healthy, chief, desired, running } = glance;
   return {
     ID: head.jobId,
     Namespace: head.namespace,
     Type: isParameterized(view.job) ? 'parameterized' : isPeriodic(view.job) ? 'periodic' : head.type,
     Status: view.head.stop ? 'stopped' : view.status,
     Healthy: healthy,
-    Desired: groups.reduce((sum, { desired }) => sum + desired, 0),
-    Running: groups.reduce((sum, { running }) => sum + running, 0),
+    Desired: desired,
+    Running: running,
     Finding: chief && { Kind: chief.kind, Summary: chief.summary },
     Allocations: view.allocations.filter((each) => !isEnded(each)).map(onMap),
   };
@@ -62,15 +59,8 @@ async function jobRow({ platform, permissions }: Call, head: Head) {
 
 /** It leaves out launches that have ended, of which a periodic job can have thousands. */
 function jobs(call: Call) {
-  const { prefix, from } = spanOf(call);
-  const [namespace, jobId] = splitToken(from);
-  const heads = listHeads(call.platform, {
-    namespace: call.namespace === ALL_NAMESPACES ? undefined : call.namespace,
-    prefix,
-    from: from ? { namespace, jobId } : undefined,
-  });
   const shown = (head: Head) => call.may(head.namespace) && !head.purged && !(head.parent && head.status === 'dead');
-  return page(call, heads, {
+  return page(call, headsFor(call, call.namespace), {
     token: (head) => `${head.namespace}.${head.jobId}`,
     row: (head) => (shown(head) ? jobRow(call, head) : undefined),
   });
@@ -94,10 +84,10 @@ function nodeRow({ node, usage }: Host) {
 /** The ledger's sums and port numbers cover every namespace, and say nothing of whose they are. */
 async function node({ platform, permissions, id }: Call) {
   const host = found((await readHosts(platform, [id])).get(id), 'node');
-  const allocations = await collect(listNodeAllocations(platform, id));
+  const allocations = await allocationsOnNode(platform, id);
   return json({
     ...nodeRow(host),
-    HeldPorts: Object.keys(host.usage).flatMap((resource) => /^port:(\d+)$/.exec(resource)?.slice(1).map(Number) ?? []),
+    HeldPorts: heldPorts(host.usage),
     Allocations: allocations.filter(({ namespace }) => permissions.inNamespace(namespace, 'read-job')).map(inTable),
   });
 }

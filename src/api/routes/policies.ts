@@ -1,10 +1,8 @@
 import { z } from 'zod';
-import { applyPolicy, deletePolicy, requirePolicy } from '../../control/policies.ts';
-import { denied } from '../../control/tokens.ts';
+import { applyPolicy, deletePolicy, policiesOf, readPolicies, requirePolicy } from '../../control/access/policies.ts';
+import { denied } from '../../control/access/tokens.ts';
 import type { Policy } from '../../model/acl.ts';
 import { NAMESPACE_NAME } from '../../model/namespace.ts';
-import { collect } from '../../store/listing.ts';
-import { policies } from '../../store/registries.ts';
 import { bodyOf, description, fields, invalid, words } from '../input.ts';
 import { A_TOKEN, MANAGEMENT } from '../needs.ts';
 import { pageOf } from '../page.ts';
@@ -38,21 +36,22 @@ function workloadOf({ Namespace, JobID, Group, Task }: z.infer<typeof Body>['Job
   return { namespace: Namespace, jobId: JobID, group: Group, task: Task };
 }
 
-async function apply({ platform, request, id }: Call) {
+async function apply(call: Call) {
+  const { request, id } = call;
   const { Name, Description, Rules: source, JobACL } = bodyOf(request, Body);
   if (!/^[a-zA-Z0-9-]{1,128}$/.test(id)) throw invalid('Name: expected 1 to 128 letters, digits and dashes');
   if (Name && Name !== id) throw invalid('Name: it differs from the one in the path');
   if (id === 'anonymous') throw invalid('Drover has no anonymous access: every request needs a token');
   const settings = { name: id, description: Description, source, workload: workloadOf(JobACL) };
-  return withIndex(empty(), (await applyPolicy(platform, { ...settings, rules: parseRules(source) })).modifyIndex);
+  return withIndex(empty(), (await applyPolicy(call, { ...settings, rules: parseRules(source) })).modifyIndex);
 }
 
-const ownPolicies = ({ platform, token }: Call) => policies.getMany(platform, token?.policies ?? []);
+const ownPolicies = ({ platform, token }: Call) => policiesOf(platform, token);
 const list = (call: Call, all: Policy[]) => pageOf(call, all, { token: (policy) => policy.name, row: stub });
 
 export const POLICIES = [
   aclRoute('GET /v1/acl/policies', A_TOKEN, async (call) =>
-    list(call, await (call.permissions.management ? collect(policies.list(call.platform)) : ownPolicies(call))),
+    list(call, await (call.permissions.management ? readPolicies(call.platform) : ownPolicies(call))),
   ),
   aclRoute('GET /v1/acl/policy/self', A_TOKEN, async (call) => list(call, await ownPolicies(call))),
 
@@ -63,5 +62,5 @@ export const POLICIES = [
   }),
 
   aclRoute('PUT /v1/acl/policy/:id', MANAGEMENT, apply),
-  aclRoute('DELETE /v1/acl/policy/:id', MANAGEMENT, ({ platform, id }) => deletePolicy(platform, id).then(empty)),
+  aclRoute('DELETE /v1/acl/policy/:id', MANAGEMENT, (call) => deletePolicy(call, call.id).then(empty)),
 ];

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { applyPool, deletePool, getPool, POOL_NAME, readPools } from '../../control/pools.ts';
-import { denied } from '../../control/tokens.ts';
+import { denied } from '../../control/access/tokens.ts';
+import { applyPool, deletePool, getPool, POOL_NAME, readPools } from '../../control/settings/pools.ts';
 import { ALL_POOLS } from '../../model/node.ts';
 import type { Pool } from '../../model/pool.ts';
 import { bodyOf, description, fields, invalid, meta, unsupported } from '../input.ts';
@@ -42,12 +42,13 @@ const Body = fields({
   NodeIdentityTTL: unsupported("a node's secret does not expire; revoke it instead"),
 });
 
-async function apply({ platform, request, id, permissions }: Call) {
+async function apply(call: Call) {
+  const { request, id, permissions } = call;
   const { Name: name = id, Description, Meta } = bodyOf(request, Body);
   if (!POOL_NAME.test(name)) throw invalid('Name: expected 1 to 128 letters, digits, dashes and underscores');
   if (id && id !== name) throw invalid('Name: it differs from the one in the path');
   if (!permissions.onPool(name, 'write')) throw denied(`this needs write on node pool "${name}"`);
-  return withIndex(empty(), (await applyPool(platform, { name, description: Description, meta: Meta })).modifyIndex);
+  return withIndex(empty(), (await applyPool(call, { name, description: Description, meta: Meta })).modifyIndex);
 }
 
 export const POOLS = [
@@ -75,5 +76,5 @@ export const POOLS = [
 
   route('PUT /v1/node/pools', onPool('write'), apply),
   route('PUT /v1/node/pool/:id', onPool('write'), apply),
-  route('DELETE /v1/node/pool/:id', onPool('delete'), ({ platform, id }) => deletePool(platform, id).then(empty)),
+  route('DELETE /v1/node/pool/:id', onPool('delete'), (call) => deletePool(call, call.id).then(empty)),
 ];

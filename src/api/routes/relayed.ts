@@ -1,9 +1,10 @@
 import { z } from 'zod';
-import type { Read } from '../../control/reading.ts';
-import { askNode } from '../../control/relay.ts';
+import { getSpec } from '../../control/jobs/reads.ts';
+import { requireNode } from '../../control/nodes/reads.ts';
+import type { Read } from '../../control/relay/reading.ts';
+import { askNode, orderTasks } from '../../control/relay/relay.ts';
 import type { Allocation } from '../../model/allocation.ts';
 import { type Action, LogStream, MAX_CHUNK_BYTES } from '../../protocol/relay.ts';
-import { getSpec } from '../../store/specs.ts';
 import { answerRead } from '../follow.ts';
 import { bodyOf, fields, flag, invalid, queryCount, queryFlag, queryOf, words } from '../input.ts';
 import { inArea, LOGS, onObject } from '../needs.ts';
@@ -12,7 +13,7 @@ import { type Call, route } from '../route.ts';
 import { allocationStats, fileInfo, hostStats } from '../shapes/host.ts';
 import type { Streamed } from '../ticket.ts';
 import { requireAllocation } from './allocations.ts';
-import { nodeIdOf, requireNode } from './nodes.ts';
+import { nodeIdOf } from './nodes.ts';
 
 /** Nomad's `/v1/client` routes, which an agent answers through the relay. */
 
@@ -35,6 +36,9 @@ async function checkTask({ platform }: Call, allocation: Allocation, name: strin
 
 const ask = <A extends Action>(call: Call, { nodeId }: { nodeId: string }, action: A) =>
   askNode(call.platform, nodeId, action, { signal: call.request.signal });
+
+const order = (call: Call, { nodeId }: Allocation, action: Parameters<typeof orderTasks>[2]) =>
+  orderTasks(call, nodeId, action, { signal: call.request.signal });
 
 const give = (
   call: Call,
@@ -91,7 +95,7 @@ export const RELAYED = [
     const { Task, Signal: signal } = bodyOf(call.request, Signal);
     if (Task) await checkTask(call, allocation, Task);
     const target = { allocId: allocation.id, task: Task || undefined };
-    await ask(call, allocation, { kind: 'signal', ...target, signal: signal || 'SIGKILL' });
+    await order(call, allocation, { kind: 'signal', ...target, signal: signal || 'SIGKILL' });
     return json({ Index: 0 });
   }),
 
@@ -99,7 +103,7 @@ export const RELAYED = [
     const allocation = await requireAllocation(call);
     const { TaskName, AllTasks: allTasks } = bodyOf(call.request, Restart);
     if (TaskName) await checkTask(call, allocation, TaskName);
-    await ask(call, allocation, { kind: 'restart', allocId: allocation.id, task: TaskName || undefined, allTasks });
+    await order(call, allocation, { kind: 'restart', allocId: allocation.id, task: TaskName || undefined, allTasks });
     return json({ Index: 0 });
   }),
 

@@ -1,13 +1,10 @@
 import { z } from 'zod';
-import { readNamespaces } from '../../control/namespaces.ts';
-import { readPools } from '../../control/pools.ts';
+import { listAllocations, listDeployments, listEvaluations, listHeads } from '../../control/jobs/reads.ts';
+import { listNodes } from '../../control/nodes/reads.ts';
+import { readNamespaces } from '../../control/settings/namespaces.ts';
+import { readPools } from '../../control/settings/pools.ts';
+import type { Span } from '../../model/span.ts';
 import type { Platform } from '../../platform/platform.ts';
-import { listAllocations } from '../../store/allocations.ts';
-import { listEvaluations } from '../../store/evaluations.ts';
-import { listHeads } from '../../store/heads.ts';
-import { listDeployments } from '../../store/job-rows.ts';
-import type { Span } from '../../store/listing.ts';
-import { listNodes } from '../../store/nodes.ts';
 import { bodyOf, fields, invalid, keyName } from '../input.ts';
 import { A_TOKEN } from '../needs.ts';
 import { isListed } from '../page.ts';

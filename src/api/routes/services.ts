@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { readCatalogue, serviceNames } from '../../control/catalogue.ts';
-import { requireJob } from '../../control/job-view.ts';
+import { readCatalogue, serviceNames } from '../../control/discovery/catalogue.ts';
+import { requireJob } from '../../control/jobs/job-view.ts';
 import { digest } from '../../model/digest.ts';
 import type { CatalogueEntry } from '../../protocol/watch.ts';
 import { queryOf } from '../input.ts';

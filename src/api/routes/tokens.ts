@@ -3,16 +3,14 @@ import {
   createToken,
   deleteToken,
   denied,
-  ROOT_TOKEN,
+  readTokens,
   requireToken,
   type TokenSettings,
   updateToken,
-} from '../../control/tokens.ts';
+} from '../../control/access/tokens.ts';
 import { Token } from '../../model/acl.ts';
-import { parseDuration } from '../../model/job/duration.ts';
-import { timeOfIndex, toMs } from '../../model/stamp.ts';
-import { collect } from '../../store/listing.ts';
-import { tokens } from '../../store/registries.ts';
+import { parseDuration, toMs } from '../../model/job/duration.ts';
+import { timeOfIndex } from '../../model/stamp.ts';
 import { bodyOf, fields, flag, invalid, keyName, nanoseconds, secretOf, unsupported } from '../input.ts';
 import { A_TOKEN, MANAGEMENT, NOTHING } from '../needs.ts';
 import { pageOf } from '../page.ts';
@@ -58,7 +56,8 @@ const Body = fields({
   ExpirationTime: z.iso.datetime({ offset: true }).transform(Date.parse).optional(),
 });
 
-async function save({ platform, request, id }: Call) {
+async function save(call: Call) {
+  const { platform, request, id } = call;
   const body = bodyOf(request, Body);
   const now = platform.clock.now();
   const expiresAt = body.ExpirationTime ?? (body.ExpirationTTL > 0 ? now + toMs(body.ExpirationTTL) : undefined);
@@ -66,9 +65,9 @@ async function save({ platform, request, id }: Call) {
   const settings: TokenSettings = { name, type, policies, global, expiresAt };
   const accessorId = id || body.AccessorID;
   if ((body.AccessorID || id) !== accessorId) throw invalid('AccessorID: it differs from the one in the path');
-  if (accessorId) return one(await updateToken(platform, accessorId, settings));
+  if (accessorId) return one(await updateToken(call, accessorId, settings));
   if (expiresAt !== undefined && expiresAt <= now) throw invalid('ExpirationTime: it has already passed');
-  const { token, secret } = await createToken(platform, settings);
+  const { token, secret } = await createToken(call, settings);
   return one(token, secret);
 }
 
@@ -78,7 +77,7 @@ export const TOKENS = [
   }),
 
   aclRoute('GET /v1/acl/tokens', MANAGEMENT, async (call) => {
-    const all = [ROOT_TOKEN, ...(await collect(tokens.list(call.platform)))];
+    const all = await readTokens(call.platform);
     return pageOf(call, all, { token: ({ accessorId }) => accessorId, row: shape, order: 'oldest' });
   }),
 
@@ -93,5 +92,5 @@ export const TOKENS = [
 
   aclRoute('PUT /v1/acl/token', MANAGEMENT, save),
   aclRoute('PUT /v1/acl/token/:id', MANAGEMENT, save),
-  aclRoute('DELETE /v1/acl/token/:id', MANAGEMENT, ({ platform, id }) => deleteToken(platform, id).then(empty)),
+  aclRoute('DELETE /v1/acl/token/:id', MANAGEMENT, (call) => deleteToken(call, call.id).then(empty)),
 ];

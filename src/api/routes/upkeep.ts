@@ -1,11 +1,11 @@
-import { checkCluster } from '../../control/check.ts';
-import { collectGarbage } from '../../control/garbage.ts';
+import { collectGarbage } from '../../control/jobs/garbage.ts';
+import { checkCluster } from '../../control/scheduling/check.ts';
 import { inArea, MANAGEMENT } from '../needs.ts';
 import { empty, json } from '../reply.ts';
 import { route } from '../route.ts';
 
 export const UPKEEP = [
-  route('PUT /v1/system/gc', MANAGEMENT, ({ platform }) => collectGarbage(platform).then(empty)),
+  route('PUT /v1/system/gc', MANAGEMENT, (call) => collectGarbage(call).then(empty)),
 
   // Summaries are counted from the records on every read, so there is nothing to put right.
   route('PUT /v1/system/reconcile/summaries', MANAGEMENT, empty),

@@ -1,7 +1,12 @@
 import { z } from 'zod';
-import { type Checked, deleteVariable, putVariable } from '../../control/variables.ts';
+import {
+  type Checked,
+  deleteVariable,
+  getVariable,
+  putVariable,
+  variablesOf,
+} from '../../control/discovery/variables.ts';
 import type { Variable } from '../../model/variable.ts';
-import { variablesIn } from '../../store/registries.ts';
 import { bodyOf, entries, fields, invalid, queryCount, queryOf, unsupported } from '../input.ts';
 import type { Need } from '../needs.ts';
 import { page, spanOf, splitToken } from '../page.ts';
@@ -50,7 +55,7 @@ export async function* listVariables(call: Call, prefix: string, from = ''): Asy
   const [firstNamespace, firstPath] = splitToken(from);
   for (const namespace of await namespacesOf(call)) {
     if (namespace < firstNamespace) continue;
-    yield* variablesIn(namespace).list(call.platform, { prefix, from: namespace === firstNamespace ? firstPath : '' });
+    yield* variablesOf(call.platform, namespace, { prefix, from: namespace === firstNamespace ? firstPath : '' });
   }
 }
 
@@ -64,22 +69,18 @@ export const VARIABLES = [
   }),
 
   route('GET /v1/var/*id', onPath('read'), async (call) => {
-    const variable = found(await variablesIn(call.namespace).get(call.platform, call.id), 'variable');
+    const variable = found(await getVariable(call.platform, { namespace: call.namespace, path: call.id }), 'variable');
     return json(shown(call, variable), variable.modifyIndex);
   }),
 
   route('PUT /v1/var/*id', onPath('write'), async (call) => {
-    const { platform, namespace, id: path } = call;
+    const { namespace, id: path } = call;
     const expected = expectedIndex(call);
-    return outcome(call, await putVariable(platform, { namespace, path }, bodyOf(call.request, Body).Items, expected));
+    return outcome(call, await putVariable(call, { namespace, path }, bodyOf(call.request, Body).Items, expected));
   }),
 
   route('DELETE /v1/var/*id', onPath('destroy'), async (call) => {
-    const checked = await deleteVariable(
-      call.platform,
-      { namespace: call.namespace, path: call.id },
-      expectedIndex(call),
-    );
+    const checked = await deleteVariable(call, { namespace: call.namespace, path: call.id }, expectedIndex(call));
     return checked.done ? { ...empty(), status: 204 } : outcome(call, checked);
   }),
 ];

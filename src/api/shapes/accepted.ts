@@ -1,4 +1,4 @@
-import type { Accepted } from '../../control/jobs.ts';
+import type { Accepted } from '../../control/jobs/jobs.ts';
 import type { HttpResponse } from '../http.ts';
 import { json } from '../reply.ts';
 

@@ -1,4 +1,5 @@
-import type { JobState } from '../../control/job-state.ts';
+import type { Details } from '../../control/jobs/reads.ts';
+import type { JobState } from '../../control/jobs/versions.ts';
 import {
   type Allocation,
   allocationIndex,
@@ -6,12 +7,12 @@ import {
   clientStatus,
   healthOf,
   isEnded,
-  shortId,
 } from '../../model/allocation.ts';
 import type { AssignedPort } from '../../model/assignment.ts';
 import type { Job, Task } from '../../model/job.ts';
 import type { CheckResult, TaskEvent, TaskReport, TaskStatus } from '../../model/report.ts';
-import type { Details } from '../../store/details.ts';
+import { shortId } from '../../model/short-id.ts';
+import { wordStopReason } from '../../wording/stop-reasons.ts';
 import { fullJob } from './job.ts';
 import { stampsOf } from './stamps.ts';
 import { nanos, timestamp } from './time.ts';
@@ -33,7 +34,8 @@ function clientDescription(allocation: Allocation): string {
   if (!told && status === 'pending' && follows.length > 0) {
     return `Waiting for ${follows.length > 1 ? 'allocations' : 'allocation'} ${follows.map(shortId).join(', ')} to stop`;
   }
-  const description = told || DESCRIPTIONS[status];
+  // An agent always says why it lost an allocation, so a silent loss is one that the node's retirement recorded.
+  const description = told || (report?.status === 'lost' ? 'its node was retired' : DESCRIPTIONS[status]);
   const waits = rescheduleAt !== undefined && next === undefined && allocation.desired === 'run';
   return waits ? `${description}; it will be rescheduled at ${timestamp(rescheduleAt)}` : description;
 }
@@ -108,7 +110,7 @@ export const allocationStub = (allocation: Allocation, job: Job | undefined, det
   JobVersion: allocation.version,
   TaskGroup: allocation.group,
   DesiredStatus: allocation.desired,
-  DesiredDescription: allocation.stopReason ?? '',
+  DesiredDescription: wordStopReason(allocation),
   ClientStatus: clientStatus(allocation),
   ClientDescription: clientDescription(allocation),
   TaskStates: taskStates(allocation, details),

@@ -1,4 +1,5 @@
 import type { Deployment, GroupRollout } from '../../model/deployment.ts';
+import { wordDeployment } from '../../wording/deployments.ts';
 import { stampsOf } from './stamps.ts';
 import { nanos, timestamp } from './time.ts';
 
@@ -25,7 +26,8 @@ export const deploymentShape = (deployment: Deployment) => ({
   JobSpecModifyIndex: deployment.jobModifyIndex,
   IsMultiregion: false,
   Status: deployment.status,
-  StatusDescription: deployment.description,
+  StatusDescription: wordDeployment(deployment),
   TaskGroups: Object.fromEntries(deployment.groups.map((group) => [group.name, groupState(group)])),
+  Drover: { RevertTo: deployment.revertTo },
   ...stampsOf(deployment),
 });

@@ -1,19 +1,23 @@
-import type { Evaluation, Failure } from '../../model/evaluation.ts';
+import type { Evaluation } from '../../model/evaluation.ts';
+import type { Failure } from '../../model/placement-failure.ts';
+import { ruleLabel, shortageLabel, wordReason } from '../../wording/placement.ts';
 import { stampsOf } from './stamps.ts';
 
-const sum = (counts: Failure['filtered']): number => counts.reduce((total, [, count]) => total + count, 0);
+const sum = (counts: [unknown, number][]): number => counts.reduce((total, [, count]) => total + count, 0);
 
 const failureMetric = (failure: Failure) => ({
   NodesEvaluated: failure.evaluated,
   NodesInPool: failure.nodesInPool,
   NodesAvailable: Object.fromEntries(failure.available),
   NodesFiltered: sum(failure.filtered),
-  ConstraintFiltered: Object.fromEntries(failure.filtered),
+  ConstraintFiltered: Object.fromEntries(failure.filtered.map(([rule, count]) => [ruleLabel(rule), count])),
   NodesExhausted: sum(failure.exhausted),
-  DimensionExhausted: Object.fromEntries(failure.exhausted),
+  DimensionExhausted: Object.fromEntries(
+    failure.exhausted.map(([shortage, count]) => [shortageLabel(shortage), count]),
+  ),
   /** Those after the first. */
   CoalescedFailures: Math.max(0, failure.count - 1),
-  Drover: { Reasons: failure.reasons },
+  Drover: { Reasons: failure.reasons.map(wordReason) },
 });
 
 export const failedGroups = (failures: readonly Failure[]) =>
@@ -27,7 +31,7 @@ export const evaluationShape = (evaluation: Evaluation) => ({
   Priority: evaluation.priority,
   TriggeredBy: evaluation.trigger,
   Status: evaluation.status,
-  StatusDescription: evaluation.description ?? '',
+  StatusDescription: evaluation.previousEval ? 'created to place remaining allocations' : '',
   NodeID: evaluation.nodeId ?? '',
   DeploymentID: evaluation.deploymentId ?? '',
   BlockedEval: evaluation.blockedEval ?? '',

@@ -1,9 +1,9 @@
-import type { JobState } from '../../control/job-state.ts';
-import type { JobView } from '../../control/job-view.ts';
+import type { JobView } from '../../control/jobs/job-view.ts';
+import type { Child } from '../../control/jobs/reads.ts';
+import type { JobState } from '../../control/jobs/versions.ts';
 import { allocationIndex, clientStatus, healthOf, isWanted } from '../../model/allocation.ts';
 import type { Head, JobStatus, ScalingEvent, Submission, Version } from '../../model/head.ts';
 import { summarise } from '../../model/job-status.ts';
-import type { Child } from '../../store/children.ts';
 import { nanosOfIndex } from './time.ts';
 
 export const currentVersion = ({ head, versions }: Pick<JobView, 'head' | 'versions'>): JobState['version'] =>

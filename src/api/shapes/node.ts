@@ -1,6 +1,7 @@
 import { type Node, nodeMeta } from '../../model/node.ts';
 import { formatRanges, usablePorts } from '../../model/port-ranges.ts';
 import { timeOfIndex } from '../../model/stamp.ts';
+import { wordNodeEvent } from '../../wording/node-events.ts';
 import { nanos, timestamp } from './time.ts';
 
 function drainStrategy({ drain }: Node) {
@@ -74,7 +75,7 @@ export function fullNode(node: Node, warnings: readonly string[]) {
   const notices = [...(usable === dynamic ? [] : [`usable dynamic ports: ${usable || 'none'}`]), ...warnings].map(
     (message) => ({ at: timeOfIndex(node.revision), subsystem: 'Notice', message }),
   );
-  const events = [...node.events, ...notices].map(({ at, subsystem, message }) => ({
+  const events = [...node.events.map(wordNodeEvent), ...notices].map(({ at, subsystem, message }) => ({
     Timestamp: timestamp(at),
     Subsystem: subsystem,
     Message: message,

@@ -1,4 +1,4 @@
-import type { Indexes } from '../../store/registry.ts';
+import type { Indexes } from '../../model/stamp.ts';
 import { nanosOfIndex } from './time.ts';
 
 export const indexesOf = ({ createIndex, modifyIndex }: Indexes) => ({

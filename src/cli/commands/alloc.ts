@@ -1,7 +1,7 @@
 import { type Command, Option } from '@commander-js/extra-typings';
-import { Checks } from '../../client/replies/allocation.ts';
-import { Anything, Scheduled } from '../../client/replies/fields.ts';
 import { route } from '../../client/route.ts';
+import { Checks } from '../../wire/allocation.ts';
+import { Anything, Scheduled } from '../../wire/fields.ts';
 import { reader, remote, scheduling, withExamples } from '../declare.ts';
 import { findAllocation, ID_HELP } from '../find.ts';
 import { followEvaluation } from '../monitor/evaluation.ts';

@@ -1,6 +1,6 @@
 import type { Command } from '@commander-js/extra-typings';
-import { Deployment, DeploymentUpdate } from '../../client/replies/deployment.ts';
 import { route } from '../../client/route.ts';
+import { Deployment, DeploymentUpdate } from '../../wire/deployment.ts';
 import { repeated } from '../arguments.ts';
 import { reader, remote, scheduling, withExamples } from '../declare.ts';
 import { findDeployment, ID_HELP } from '../find.ts';

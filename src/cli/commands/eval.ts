@@ -1,5 +1,5 @@
 import type { Command } from '@commander-js/extra-typings';
-import { Evaluation } from '../../client/replies/evaluation.ts';
+import { Evaluation } from '../../wire/evaluation.ts';
 import { reader, withExamples } from '../declare.ts';
 import { findEvaluation, ID_HELP } from '../find.ts';
 import { followEvaluation } from '../monitor/evaluation.ts';

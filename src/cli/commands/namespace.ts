@@ -1,9 +1,9 @@
 import type { Command } from '@commander-js/extra-typings';
 import { unlessMissing } from '../../client/errors.ts';
-import { Namespace } from '../../client/replies/cluster.ts';
-import { Anything } from '../../client/replies/fields.ts';
 import { RETRY } from '../../client/retry.ts';
 import { route } from '../../client/route.ts';
+import { Namespace } from '../../wire/cluster.ts';
+import { Anything } from '../../wire/fields.ts';
 import { reader, remote, withExamples } from '../declare.ts';
 import { findByName } from '../find.ts';
 import { entries, fields, section, table } from '../output/layout.ts';

@@ -1,8 +1,8 @@
 import type { Command } from '@commander-js/extra-typings';
-import { Anything } from '../../client/replies/fields.ts';
-import { NodeStub } from '../../client/replies/node.ts';
 import { RETRY } from '../../client/retry.ts';
 import { route } from '../../client/route.ts';
+import { Anything } from '../../wire/fields.ts';
+import { NodeStub } from '../../wire/node.ts';
 import { reader, remote, withExamples } from '../declare.ts';
 import { findNode, NODE_HELP } from '../find.ts';
 import type { Session } from '../session.ts';

@@ -1,9 +1,9 @@
 import { type Command, Option } from '@commander-js/extra-typings';
-import { ConfigurationUpdate, Metrics, PromiseCheck, SchedulerConfiguration } from '../../client/replies/cluster.ts';
+import { ConfigurationUpdate, Metrics, PromiseCheck, SchedulerConfiguration } from '../../wire/cluster.ts';
+import { counted } from '../../wording/text.ts';
 import { boolean, wholeNumber } from '../arguments.ts';
 import { group, reader, remote, withExamples } from '../declare.ts';
 import { EXIT } from '../host.ts';
-import { plural } from '../output/format.ts';
 import { fields, table } from '../output/layout.ts';
 import { styled } from '../output/text.ts';
 import type { Session } from '../session.ts';
@@ -33,8 +33,8 @@ function addCheck(operator: Command, session: Session): void {
         ['Detail', (violation) => violation.Detail],
       ]),
       [
-        `Checked ${plural(Jobs, 'job')}, ${plural(Nodes, 'node')} and ${plural(Allocations, 'allocation')}: ` +
-          `${plural(Violations.length, 'violation')}.`,
+        `Checked ${counted(Jobs, 'job')}, ${counted(Nodes, 'node')} and ${counted(Allocations, 'allocation')}: ` +
+          `${counted(Violations.length, 'violation')}.`,
       ],
     ]);
   });

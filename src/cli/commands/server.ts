@@ -1,5 +1,5 @@
 import type { Command } from '@commander-js/extra-typings';
-import { Members } from '../../client/replies/cluster.ts';
+import { Members } from '../../wire/cluster.ts';
 import { reader, withExamples } from '../declare.ts';
 import { table } from '../output/layout.ts';
 import { status } from '../output/text.ts';

@@ -1,6 +1,6 @@
 import type { Command } from '@commander-js/extra-typings';
-import { ServiceInstance, ServiceNames } from '../../client/replies/cluster.ts';
 import { route } from '../../client/route.ts';
+import { ServiceInstance, ServiceNames } from '../../wire/cluster.ts';
 import { reader, withExamples } from '../declare.ts';
 import { findByName } from '../find.ts';
 import { hostPort } from '../output/format.ts';

@@ -1,7 +1,7 @@
 import type { Command } from '@commander-js/extra-typings';
-import { SearchResult } from '../../client/replies/cluster.ts';
-import { JobStub } from '../../client/replies/job.ts';
 import { RETRY } from '../../client/retry.ts';
+import { SearchResult } from '../../wire/cluster.ts';
+import { JobStub } from '../../wire/job.ts';
 import { reader } from '../declare.ts';
 import { type Found, findAllocation, findDeployment, findEvaluation, findJob, findNode, onlyMatch } from '../find.ts';
 import type { Block } from '../output/text.ts';

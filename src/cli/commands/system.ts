@@ -1,5 +1,5 @@
 import type { Command } from '@commander-js/extra-typings';
-import { Anything } from '../../client/replies/fields.ts';
+import { Anything } from '../../wire/fields.ts';
 import { remote, withExamples } from '../declare.ts';
 import type { Session } from '../session.ts';
 

@@ -1,9 +1,9 @@
 import { type Command, Option } from '@commander-js/extra-typings';
 import type { Reply } from '../../client/client.ts';
 import { ApiError, unlessMissing } from '../../client/errors.ts';
-import { Variable } from '../../client/replies/cluster.ts';
-import { Anything, maybe } from '../../client/replies/fields.ts';
 import { route, Segments } from '../../client/route.ts';
+import { Variable } from '../../wire/cluster.ts';
+import { Anything, maybe } from '../../wire/fields.ts';
 import { keyValues, wholeNumber } from '../arguments.ts';
 import { remote, withExamples } from '../declare.ts';
 import { readText } from '../input.ts';

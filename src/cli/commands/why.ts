@@ -1,6 +1,6 @@
 import type { Command } from '@commander-js/extra-typings';
-import { Explanation } from '../../client/replies/job.ts';
 import { route } from '../../client/route.ts';
+import { Explanation } from '../../wire/job.ts';
 import { reader } from '../declare.ts';
 import { findJob } from '../find.ts';
 import { bullets, indent, section } from '../output/layout.ts';

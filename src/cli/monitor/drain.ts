@@ -1,8 +1,8 @@
 import type { Client } from '../../client/client.ts';
-import { AllocationStub, isLive } from '../../client/replies/allocation.ts';
-import { Node } from '../../client/replies/node.ts';
 import { RETRY } from '../../client/retry.ts';
 import { route } from '../../client/route.ts';
+import { AllocationStub, isLive } from '../../wire/allocation.ts';
+import { Node } from '../../wire/node.ts';
 import { EXIT } from '../host.ts';
 import type { Session } from '../session.ts';
 

@@ -1,8 +1,8 @@
 import type { Client } from '../../client/client.ts';
-import { AllocationStub } from '../../client/replies/allocation.ts';
-import { Evaluation } from '../../client/replies/evaluation.ts';
 import { RETRY } from '../../client/retry.ts';
 import { route } from '../../client/route.ts';
+import { AllocationStub } from '../../wire/allocation.ts';
+import { Evaluation } from '../../wire/evaluation.ts';
 import { EXIT } from '../host.ts';
 import { indent } from '../output/layout.ts';
 import { type Block, status } from '../output/text.ts';

@@ -1,11 +1,11 @@
 import pMap from 'p-map';
 import type { Client } from '../../client/client.ts';
 import { unlessMissing } from '../../client/errors.ts';
-import { AllocationStub, isLive } from '../../client/replies/allocation.ts';
-import { Job } from '../../client/replies/job.ts';
 import { RETRY, sleep } from '../../client/retry.ts';
 import { route } from '../../client/route.ts';
-import { plural } from '../output/format.ts';
+import { AllocationStub, isLive } from '../../wire/allocation.ts';
+import { Job } from '../../wire/job.ts';
+import { counted } from '../../wording/text.ts';
 import type { Session } from '../session.ts';
 
 const CONCURRENT_READS = 8;
@@ -53,10 +53,10 @@ export async function awaitExits(session: Session, client: Client, jobId: string
     if (live.length === 0) {
       if (revived) return terminal.warn(`Job "${jobId}" was submitted again while it was stopping`);
       if (unreachable.length === 0) return terminal.say(`Every task of "${jobId}" has exited.`);
-      const what = plural(unreachable.length, 'allocation');
+      const what = counted(unreachable.length, 'allocation');
       return terminal.warn(`${what} of "${jobId}" may still run: the node is down, and stops them when it returns`);
     }
-    const progress = `Waiting for ${plural(live.length, 'allocation')} to exit`;
+    const progress = `Waiting for ${counted(live.length, 'allocation')} to exit`;
     if (terminal.canRedraw) terminal.redraw([progress]);
     else if (!announced) terminal.say(progress);
     announced = true;

@@ -1,8 +1,8 @@
 import type { Client } from '../../client/client.ts';
-import { Deployment, isActive } from '../../client/replies/deployment.ts';
-import { maybe } from '../../client/replies/fields.ts';
 import { RETRY, sleep } from '../../client/retry.ts';
 import { route } from '../../client/route.ts';
+import { Deployment, isActive } from '../../wire/deployment.ts';
+import { maybe } from '../../wire/fields.ts';
 import { EXIT } from '../host.ts';
 import { span } from '../output/format.ts';
 import { indent } from '../output/layout.ts';
@@ -112,7 +112,7 @@ function bar(group: Group): Span[] {
 }
 
 async function findRollback(client: Client, failed: Deployment): Promise<Deployment | undefined> {
-  if (failed.Status !== 'failed' || !failed.StatusDescription.includes('- rolling back')) return undefined;
+  if (failed.Drover?.RevertTo === undefined) return undefined;
   for (let look = 0; look < ROLLBACK_LOOKS; look++) {
     const latest = await client.read(route`/v1/job/${failed.JobID}/deployment`, maybe(Deployment), {
       retry: RETRY.patient,

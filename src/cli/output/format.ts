@@ -1,7 +1,3 @@
-export const shortId = (id: string) => id.slice(0, 8);
-
-export const plural = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
-
 /** RFC 3339 in UTC, to the second. Empty for a time that is not set. */
 export function time(ms: number): string {
   return ms > 0 ? new Date(ms).toISOString().replace(/\.\d+Z$/, 'Z') : '';

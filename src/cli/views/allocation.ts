@@ -1,8 +1,8 @@
 import { unlessUnavailable } from '../../client/errors.ts';
-import { type Allocation, AllocationStats, Checks, type TaskState } from '../../client/replies/allocation.ts';
-import type { PlacementMetric } from '../../client/replies/evaluation.ts';
 import { RETRY } from '../../client/retry.ts';
 import { route } from '../../client/route.ts';
+import { type Allocation, AllocationStats, Checks, type TaskState } from '../../wire/allocation.ts';
+import type { PlacementMetric } from '../../wire/evaluation.ts';
 import type { Found } from '../find.ts';
 import { ago, bytes, hostPort, MIB, time } from '../output/format.ts';
 import { fields, indent, section, table } from '../output/layout.ts';

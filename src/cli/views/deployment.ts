@@ -1,4 +1,4 @@
-import { type Deployment, isActive } from '../../client/replies/deployment.ts';
+import { type Deployment, isActive } from '../../wire/deployment.ts';
 import { time } from '../output/format.ts';
 import { fields, section, table } from '../output/layout.ts';
 import { type Block, status } from '../output/text.ts';

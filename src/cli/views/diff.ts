@@ -1,4 +1,4 @@
-import type { FieldDiff, JobDiff, ObjectDiff } from '../../client/replies/job.ts';
+import type { FieldDiff, JobDiff, ObjectDiff } from '../../wire/job.ts';
 import { indent } from '../output/layout.ts';
 import { type Block, type Line, lines, type Span, type Style, styled } from '../output/text.ts';
 

@@ -1,6 +1,6 @@
-import { AllocationStub } from '../../client/replies/allocation.ts';
-import type { Evaluation } from '../../client/replies/evaluation.ts';
 import { route } from '../../client/route.ts';
+import { AllocationStub } from '../../wire/allocation.ts';
+import type { Evaluation } from '../../wire/evaluation.ts';
 import type { Found } from '../find.ts';
 import { ago, time } from '../output/format.ts';
 import { fields, section } from '../output/layout.ts';

@@ -1,12 +1,12 @@
 import type { Client } from '../../client/client.ts';
 import { unlessUnavailable } from '../../client/errors.ts';
-import { AllocationStub } from '../../client/replies/allocation.ts';
-import { Deployment } from '../../client/replies/deployment.ts';
-import { Evaluation } from '../../client/replies/evaluation.ts';
-import { maybe } from '../../client/replies/fields.ts';
-import { Explanation, type Job, JobStub, JobSummary } from '../../client/replies/job.ts';
 import { RETRY } from '../../client/retry.ts';
 import { route } from '../../client/route.ts';
+import { AllocationStub } from '../../wire/allocation.ts';
+import { Deployment } from '../../wire/deployment.ts';
+import { Evaluation } from '../../wire/evaluation.ts';
+import { maybe } from '../../wire/fields.ts';
+import { Explanation, type Job, JobStub, JobSummary } from '../../wire/job.ts';
 import type { Found } from '../find.ts';
 import { time } from '../output/format.ts';
 import { fields, section, table } from '../output/layout.ts';
@@ -41,7 +41,7 @@ export async function jobView(session: Session, found: Found<Job>, detail: JobDe
 /** Empty if the job is not going to launch. */
 export async function nextLaunchTime(periodic: Job['Periodic'] | null): Promise<string> {
   if (!periodic?.Enabled) return '';
-  const { nextLaunch } = await import('../../scheduler/periodic.ts');
+  const { nextLaunch } = await import('../../model/periodic.ts');
   return time(nextLaunch({ ...periodic, SpecType: 'cron', ProhibitOverlap: false }, Date.now()) ?? 0);
 }
 

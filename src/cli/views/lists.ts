@@ -1,8 +1,8 @@
-import type { AllocationStub } from '../../client/replies/allocation.ts';
-import type { Deployment } from '../../client/replies/deployment.ts';
-import type { Evaluation } from '../../client/replies/evaluation.ts';
-import type { JobStub } from '../../client/replies/job.ts';
-import type { NodeStub } from '../../client/replies/node.ts';
+import type { AllocationStub } from '../../wire/allocation.ts';
+import type { Deployment } from '../../wire/deployment.ts';
+import type { Evaluation } from '../../wire/evaluation.ts';
+import type { JobStub } from '../../wire/job.ts';
+import type { NodeStub } from '../../wire/node.ts';
 import { ago, time } from '../output/format.ts';
 import { type Column, table } from '../output/layout.ts';
 import { type Block, type Span, status } from '../output/text.ts';

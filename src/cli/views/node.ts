@@ -1,8 +1,8 @@
 import { unlessUnavailable } from '../../client/errors.ts';
-import { Allocation, isLive } from '../../client/replies/allocation.ts';
-import { HostStats, type Node } from '../../client/replies/node.ts';
 import { RETRY } from '../../client/retry.ts';
 import { route } from '../../client/route.ts';
+import { Allocation, isLive } from '../../wire/allocation.ts';
+import { HostStats, type Node } from '../../wire/node.ts';
 import type { Found } from '../find.ts';
 import { bytes, MIB, span, time } from '../output/format.ts';
 import { bullets, entries, fields, section, table } from '../output/layout.ts';

@@ -1,12 +1,12 @@
-import type { PlacementMetric } from '../../client/replies/evaluation.ts';
-import { plural } from '../output/format.ts';
+import type { PlacementMetric } from '../../wire/evaluation.ts';
+import { counted } from '../../wording/text.ts';
 import { bullets, indent } from '../output/layout.ts';
 import { type Block, styled } from '../output/text.ts';
 
 /** Which rule kept the allocation off how many nodes. */
 export function placementReasons(metric: PlacementMetric): string[] {
   const each = (counts: Map<string, number>, say: (name: string, nodes: string) => string) =>
-    [...counts].map(([name, count]) => say(name, plural(count, 'node')));
+    [...counts].map(([name, count]) => say(name, counted(count, 'node')));
   const emptyDatacenters = [...metric.NodesAvailable].filter(([, count]) => count === 0);
   return [
     ...(metric.NodesEvaluated === 0 ? ["No ready, eligible node is in the job's datacenters and node pool"] : []),
@@ -21,7 +21,7 @@ export function placementReasons(metric: PlacementMetric): string[] {
 
 export function placementFailures(failures: Map<string, PlacementMetric>): Block {
   return [...failures].flatMap(([group, metric]) => [
-    styled('yellow', `Group "${group}": ${plural(metric.CoalescedFailures + 1, 'allocation')} cannot be placed`),
+    styled('yellow', `Group "${group}": ${counted(metric.CoalescedFailures + 1, 'allocation')} cannot be placed`),
     ...indent(bullets(placementReasons(metric))),
   ]);
 }

@@ -7,11 +7,11 @@ import type { Platform } from '../../platform/platform.ts';
 import { groupBy } from '../../scheduler/grouping.ts';
 import type { Unplaced } from '../../scheduler/place/failure.ts';
 import { lastOf } from '../../scheduler/reconcile/vacancy.ts';
-import { untilFresh } from '../../store/access.ts';
+import { untilFresh } from '../../store/core/access.ts';
 import { getDetails } from '../../store/details.ts';
-import { dryRun, rehearse } from '../dry-run.ts';
-import type { JobView } from '../job-view.ts';
-import { stateOf } from '../pass/job-state.ts';
+import { dryRun, rehearse } from '../jobs/dry-run.ts';
+import type { JobView } from '../jobs/job-view.ts';
+import { stateOf } from '../scheduling/job-state.ts';
 import type { Evidence } from './finding.ts';
 
 /** How much an answer may cost. Each sampled allocation is a read, and each trial one or two runs of the planner. */

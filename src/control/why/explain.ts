@@ -1,10 +1,12 @@
 import type { Permissions } from '../../model/acl.ts';
 import { isDone, isEnded } from '../../model/allocation.ts';
+import type { JobRef } from '../../model/head.ts';
 import { isBatchType, isParameterized, isPeriodic } from '../../model/job-kind.ts';
+import { nextLaunch } from '../../model/periodic.ts';
 import type { Platform } from '../../platform/platform.ts';
-import { nextLaunch } from '../../scheduler/periodic.ts';
-import { counted } from '../../scheduler/wording.ts';
-import type { JobView } from '../job-view.ts';
+import { counted } from '../../wording/text.ts';
+import type { JobView } from '../jobs/job-view.ts';
+import { readJobView } from '../jobs/job-view.ts';
 import { DEPTHS, gather } from './evidence.ts';
 import type { Evidence, Finding } from './finding.ts';
 import { FINDERS, IN_PROGRESS } from './list.ts';
@@ -83,4 +85,13 @@ export async function explainJob(
   const subject = groups.length > 1 ? `Group "${worst.name}" of job ${id}` : `Job ${id}`;
   const state = worst.desired > 0 ? `${subject} has ${worst.running} of ${worst.desired} running. ` : '';
   return { healthy: false, summary: state + chief.summary, chief, groups };
+}
+
+/** A job's health in one line of a list. It runs no planner, and reads only a few allocations' details. */
+export async function glanceAtJob(platform: Platform, ref: JobRef, permissions: Permissions) {
+  const view = await readJobView(platform, ref);
+  if (!view) return undefined;
+  const { healthy, chief, groups } = await explainJob(platform, view, permissions, DEPTHS.glance);
+  const sum = (count: 'desired' | 'running') => groups.reduce((total, group) => total + group[count], 0);
+  return { view, healthy, chief, desired: sum('desired'), running: sum('running') };
 }

@@ -1,12 +1,12 @@
 import type { Permissions } from '../../model/acl.ts';
 import type { Allocation } from '../../model/allocation.ts';
 import type { Deployment, GroupRollout } from '../../model/deployment.ts';
-import type { Failure } from '../../model/evaluation.ts';
 import type { Job, TaskGroup } from '../../model/job.ts';
+import type { Failure } from '../../model/placement-failure.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { Unplaced } from '../../scheduler/place/failure.ts';
 import type { Details } from '../../store/details.ts';
-import type { JobView } from '../job-view.ts';
+import type { JobView } from '../jobs/job-view.ts';
 
 /** One thing that stands between a group and healthy. */
 export interface Finding {

@@ -1,9 +1,10 @@
-import { type Allocation, shortId } from '../../model/allocation.ts';
+import type { Allocation } from '../../model/allocation.ts';
 import type { JobRef } from '../../model/head.ts';
 import { formatDuration, SECOND } from '../../model/job/duration.ts';
 import { DEFAULT_NAMESPACE } from '../../model/namespace.ts';
+import { shortId } from '../../model/short-id.ts';
 import { groupBy } from '../../scheduler/grouping.ts';
-import { some } from '../../scheduler/wording.ts';
+import { some } from '../../wording/text.ts';
 import type { Finding } from './finding.ts';
 
 /** More than this of one kind in one group would hide the other kinds. */

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { capability } from './capabilities.ts';
+import type { DriverKind } from './driver-kind.ts';
 import { block, blocks, duration, flag, integer, mapOf, refused, text, textLike, texts } from './weak-types.ts';
 
 const off = flag.default(false);
@@ -101,3 +102,15 @@ export const DockerConfig = z.strictObject({
   container_exists_attempts: integer().optional(),
 });
 export type DockerConfig = z.infer<typeof DockerConfig>;
+
+export const DOCKER: DriverKind = {
+  config: DockerConfig,
+  warnings: {
+    port_map: 'port_map is the old way; give the port a "to" in the group\'s network, and name it in ports',
+    container_exists_attempts: 'has no effect, since each run of a task has a container name of its own',
+  },
+  portsKey: 'ports',
+  networkModes: ['bridge', 'none'],
+  setsDns: true,
+  mountsVolumes: true,
+};

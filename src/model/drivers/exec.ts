@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { capability } from './capabilities.ts';
+import type { DriverKind } from './driver-kind.ts';
 import { text, textLike, texts } from './weak-types.ts';
 
 const privateOnly = z
@@ -16,3 +17,11 @@ export const ExecConfig = z.strictObject({
   ipc_mode: privateOnly,
 });
 export type ExecConfig = z.infer<typeof ExecConfig>;
+
+export const EXEC: DriverKind = {
+  config: ExecConfig,
+  networkModes: ['none'],
+  setsDns: false,
+  mountsVolumes: true,
+  defaultUser: 'nobody',
+};

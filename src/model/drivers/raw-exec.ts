@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { DriverKind } from './driver-kind.ts';
 import { integer, text, texts } from './weak-types.ts';
 
 export const RawExecConfig = z.strictObject({
@@ -11,3 +12,5 @@ export const RawExecConfig = z.strictObject({
   oom_score_adj: integer(0, 1000).optional(),
 });
 export type RawExecConfig = z.infer<typeof RawExecConfig>;
+
+export const RAW_EXEC: DriverKind = { config: RawExecConfig, networkModes: [], setsDns: false, mountsVolumes: false };

@@ -35,3 +35,8 @@ export function formatDuration(nanoseconds: number): string {
   ] as const;
   return parts.map(([amount, unit]) => (amount ? `${amount}${unit}` : '')).join('');
 }
+
+/** A job's durations are in nanoseconds, and clocks count milliseconds. It rounds up, so that no wait is cut short. */
+export const toMs = (nanoseconds: number | null): number => Math.ceil((nanoseconds ?? 0) / MILLISECOND);
+
+export const formatMs = (ms: number): string => formatDuration(Math.round(ms) * MILLISECOND);

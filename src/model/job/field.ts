@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Capability } from '../capabilities.ts';
 
 /** The words in which the job's schema is written. One field serves HCL, JSON, defaults, checks and types. */
 
@@ -22,6 +23,8 @@ export interface Field<Stored = unknown, Written = unknown> {
   /** What a scalar is when left out. An extra that has this value draws no notice. */
   fallback?: Json;
   isRequired?: boolean;
+  /** What an agent must declare to run a job that sets this field. */
+  capability?: Capability;
   stored: z.ZodType<Stored>;
   /** Never set: carries the type of the field as submitted. */
   written?: Written;
@@ -59,17 +62,38 @@ export function shape<F extends Fields, E extends Extras = Record<never, Extra>>
 
 export const membersOf = (of: Shape): [string, Extra][] => [...Object.entries(of.fields), ...Object.entries(of.extras)];
 
+/** What a field holds when a job leaves it out. */
+export function defaultOf({ form, fallback }: Field): unknown {
+  if (form.is === 'block') return form.always ? storedSchema(form.shape).parse({}) : null;
+  if (fallback !== undefined) return fallback;
+  return form.is === 'integers' || form.is === 'texts' || form.is === 'blocks' ? [] : {};
+}
+
+/**
+ * Reads a stored block in normal form: the schema's fields, in its order. A field that was added since the block was
+ * stored takes its default, so that default must mean what jobs did before, whatever their other fields say.
+ */
 export function storedSchema<S extends Shape>(of: S): z.ZodType<Stored<S>> {
-  const members = Object.entries(of.fields).map(([name, field]) => [name, field.stored] as const);
+  const members = Object.entries(of.fields).map(
+    ([name, field]) => [name, field.stored.default(() => defaultOf(field))] as const,
+  );
   return z.object(Object.fromEntries(members)) as z.ZodType<Stored<S>>;
 }
+
+/** The blocks that a field of any of the three block forms holds. */
+export const blocksIn = (form: Form, value: unknown): Record<string, unknown>[] =>
+  (form.is === 'block' ? [value] : Object.values(value ?? [])).filter(isObject);
 
 export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** Unlike `z.record`, keeps a key named `__proto__`. */
 const mapOf = <T>(value: z.ZodType<T>) =>
-  z.custom<Record<string, T>>((map) => isObject(map) && Object.values(map).every((v) => value.safeParse(v).success));
+  z
+    .custom<Record<string, unknown>>(isObject)
+    .transform((map): unknown => Object.entries(map))
+    .pipe(z.array(z.tuple([z.string(), value])))
+    .transform((entries): Record<string, T> => Object.fromEntries(entries));
 
 type Name = string | null;
 type Plain<T> = Field<T, T>;
@@ -120,6 +144,9 @@ export const flag = (hcl: Name, fallback = false): Plain<boolean> => ({
 });
 
 export const required = <F extends Field>(field: F): F => ({ ...field, isRequired: true });
+
+/** An agent that does not know a field would drop it in silence, so a job that sets this one is kept off such agents. */
+export const needs = <F extends Field>(capability: Capability, field: F): F => ({ ...field, capability });
 
 /** A scalar that stays null when left out. */
 export const nullable = <T>(field: Plain<T>): Field<T | null, T> => ({

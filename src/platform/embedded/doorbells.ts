@@ -1,5 +1,5 @@
+import type { Clock } from '../../runtime/clock.ts';
 import type { DoorbellAddress, Doorbells } from '../doorbells.ts';
-import type { Clock } from '../platform.ts';
 import { type Store, toStoreKey } from './store.ts';
 import { Wakeups } from './wakeups.ts';
 

@@ -1,5 +1,6 @@
+import { systemClock } from '../../runtime/clock.ts';
+import { systemRandom } from '../../runtime/random.ts';
 import type { Log, Platform, Settings } from '../platform.ts';
-import { systemClock, systemRandom } from '../system.ts';
 import type { Change } from '../table.ts';
 import { DEFAULT_LEASE_MS, QUEUES, TABLES } from '../topology.ts';
 import { EmbeddedBlobs } from './blobs.ts';

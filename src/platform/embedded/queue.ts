@@ -1,4 +1,5 @@
-import type { Clock, Random } from '../platform.ts';
+import type { Clock } from '../../runtime/clock.ts';
+import type { Random } from '../../runtime/random.ts';
 import { type Delivery, MAX_DELAY_SECONDS, type Message, type Queue } from '../queue.ts';
 import type { QueueSettings } from '../topology.ts';
 import { decode, encode, type Mutation, ordinal, type Store, startingWith } from './store.ts';

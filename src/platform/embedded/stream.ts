@@ -1,4 +1,4 @@
-import type { Clock } from '../platform.ts';
+import type { Clock } from '../../runtime/clock.ts';
 import type { Change } from '../table.ts';
 import { decode, encode, type Mutation, ordinal, type Store, startingWith } from './store.ts';
 import { Wakeups } from './wakeups.ts';

@@ -1,4 +1,4 @@
-import type { Clock } from '../platform.ts';
+import type { Clock } from '../../runtime/clock.ts';
 
 /** Lets readers wait for news without polling. */
 export class Wakeups {

@@ -54,7 +54,7 @@ export class Chooser {
     this.demand = demandOf(group);
     this.filter = filterFor(job, group);
     this.distinct = census.distinctRules(job, group);
-    this.alone = this.distinct.some((rule) => rule.label === 'distinct_hosts');
+    this.alone = this.distinct.some((rule) => rule.id.code === 'distinct-hosts');
     this.neighbours = census.tally(group.Name, NODE_ID);
     const [affinities, known] = [affinitiesOf(job, group), new Map<Node, number>()];
     this.affinityOf = (node) => affinities.length && upsert(known, node, () => affinityScore(affinities, node));

@@ -1,14 +1,14 @@
-import { shortId } from '../../model/allocation.ts';
-import type { Failure } from '../../model/evaluation.ts';
+import { excerptOf, nodeExcerpt } from '../../model/excerpt.ts';
 import type { Job } from '../../model/job.ts';
 import { isSchedulable, type Node } from '../../model/node.ts';
+import type { Failure, PortHolder, Reason, ShortageId } from '../../model/placement-failure.ts';
 import { formatRanges } from '../../model/port-ranges.ts';
+import { shortId } from '../../model/short-id.ts';
 import { groupBy, upsert } from '../grouping.ts';
 import { factsOf } from '../node-facts.ts';
 import { inDatacenters, inPool } from '../rules/list.ts';
 import type { Rule } from '../rules/rule.ts';
 import type { Ask, Fleet, Host } from '../state.ts';
-import { nodeNames, some, UNITS } from '../wording.ts';
 import type { Chooser } from './chooser.ts';
 import { ANY_CORE, ANY_PORT } from './room.ts';
 import type { Sites } from './sites.ts';
@@ -16,6 +16,7 @@ import type { Sites } from './sites.ts';
 /** Keeps an evaluation small. The counts still cover every node. */
 const MAX_REASONS = 8;
 const MAX_HOLDERS_NAMED = 3;
+const MAX_DATACENTERS_NAMED = 20;
 
 export interface Unplaced {
   asks: [Ask, ...Ask[]];
@@ -23,74 +24,78 @@ export interface Unplaced {
   /** The nodes that suit the group but lack room. */
   full: string[];
   /** What the failure's reasons were made from. */
-  shortages: { resource: string; hosts: Host[]; reasons: string[] }[];
+  shortages: { resource: string; hosts: Host[]; reasons: Reason[] }[];
   filtered: Map<Rule, Node[]>;
-  outOfScope: string[];
+  outOfScope: Reason[];
 }
 
 const byId = (a: Host, b: Host): number => (a.node.id < b.node.id ? -1 : 1);
-const closedAs = (node: Node): string =>
+const closedAs = (node: Node) =>
   node.status !== 'ready' ? 'down' : node.drain ? 'draining' : node.revoked ? 'revoked' : 'ineligible';
 
-function scopeReasons(job: Job, all: Node[], pooled: Node[], scoped: Node[]): string[] {
-  if (all.length === 0) return ['no node has joined the cluster'];
+function scopeReasons(job: Job, all: Node[], pooled: Node[], scoped: Node[]): Reason[] {
+  if (all.length === 0) return [{ code: 'no-nodes' }];
   if (pooled.length === 0) {
-    return [
-      `no node is in the pool "${job.NodePool}"; there are nodes in ${some(all.map((node) => node.fingerprint.pool))}`,
-    ];
+    return [{ code: 'empty-pool', pool: job.NodePool, others: excerptOf(all.map((node) => node.fingerprint.pool)) }];
   }
-  if (scoped.length === 0) {
-    const present = some(pooled.map((node) => node.fingerprint.datacenter));
-    return [`no node is in the datacenters ${job.Datacenters.join(', ')}; there are nodes in ${present}`];
-  }
-  return closedReasons(scoped);
+  if (scoped.length > 0) return closedReasons(scoped);
+  const others = excerptOf(pooled.map((node) => node.fingerprint.datacenter));
+  return [{ code: 'empty-datacenters', datacenters: job.Datacenters.slice(0, MAX_DATACENTERS_NAMED), others }];
 }
 
-function closedReasons(candidates: Node[]): string[] {
-  const closed = groupBy(
-    candidates.filter((node) => !isSchedulable(node)),
-    closedAs,
-  );
-  return [...closed]
-    .map(([state, nodes]) => `${nodeNames(nodes)} ${nodes.length === 1 ? 'is' : 'are'} ${state}`)
-    .sort();
+function closedReasons(candidates: Node[]): Reason[] {
+  const closed = candidates.filter((node) => !isSchedulable(node));
+  return [...groupBy(closed, closedAs)]
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([state, nodes]) => ({ code: 'closed', state, nodes: nodeExcerpt(nodes) }));
 }
 
-/** Stored reasons are shown to whoever may read the job, so they name no job of another namespace. */
-function holderOf(job: Job, fleet: Fleet, node: Node, resource: string): string {
+function holderOf(job: Job, fleet: Fleet, node: Node, resource: string): PortHolder {
   const holders = fleet.claims.get(node.id)?.filter((claim) => claim.holds[resource]) ?? [];
   const claim = holders.find((each) => each.desired === 'run') ?? holders[0];
-  if (!claim) return 'another allocation';
-  if (claim.namespace !== job.Namespace) return 'a job in another namespace';
-  return `allocation ${shortId(claim.allocId)} of job "${claim.jobId}"${claim.desired === 'stop' ? ', which is stopping' : ''}`;
+  if (!claim) return { code: 'unknown' };
+  if (claim.namespace !== job.Namespace) return { code: 'other-namespace' };
+  return {
+    code: 'allocation',
+    allocId: shortId(claim.allocId),
+    jobId: claim.jobId,
+    stopping: claim.desired === 'stop',
+  };
 }
 
-function shortage({ job, demand }: Chooser, fleet: Fleet, sites: Sites, resource: string, hosts: Host[]) {
+function shortage(
+  { job, demand }: Chooser,
+  fleet: Fleet,
+  sites: Sites,
+  resource: string,
+  hosts: Host[],
+): { id: ShortageId; reasons: Reason[] } {
   const nodes = hosts.map(({ node }) => node);
-  if (resource === ANY_CORE) return { label: 'cores', reasons: [`too few cores are free on ${nodeNames(nodes)}`] };
+  if (resource === ANY_CORE) return { id: { code: 'cores' }, reasons: [{ code: 'cores', nodes: nodeExcerpt(nodes) }] };
   if (resource === ANY_PORT) {
-    const ranges = some(nodes.map((node) => formatRanges(factsOf(node).usablePorts) || 'none'));
-    const reason = `too few dynamic ports are free on ${nodeNames(nodes)} (usable: ${ranges})`;
-    return { label: 'network: dynamic port selection failed', reasons: [reason] };
+    const usable = excerptOf(nodes.map((node) => formatRanges(factsOf(node).usablePorts) || 'none'));
+    return { id: { code: 'dynamic-ports' }, reasons: [{ code: 'dynamic-ports', nodes: nodeExcerpt(nodes), usable }] };
   }
   if (resource.startsWith(ANY_PORT)) {
-    const value = Number(resource.slice(ANY_PORT.length));
-    const name = demand.ports.find(({ port }) => port.Value === value)?.port.Label;
-    const held = (node: Node) =>
-      `port ${value} on ${nodeNames([node])} is held by ${holderOf(job, fleet, node, resource)}`;
+    const port = Number(resource.slice(ANY_PORT.length));
+    const label = demand.ports.find((each) => each.port.Value === port)?.port.Label;
+    const held = (node: Node): Reason => ({
+      code: 'static-port',
+      port,
+      node: node.fingerprint.name,
+      holder: holderOf(job, fleet, node, resource),
+    });
     return {
-      label: `network: reserved port collision ${name}=${value}`,
+      id: { code: 'static-port', subject: `${label}=${port}` },
       reasons: nodes.slice(0, MAX_HOLDERS_NAMED).map(held),
     };
   }
-  const free = (host: Host) => (factsOf(host.node).capacity[resource] ?? 0) - (sites.usageOf(host)[resource] ?? 0);
+  const code = resource === 'cpu' || resource === 'memory' ? resource : 'disk';
+  const free = (host: Host) => (factsOf(host.node).capacity[code] ?? 0) - (sites.usageOf(host)[code] ?? 0);
   const nearest = hosts.reduce((a, b) => (free(b) > free(a) ? b : a));
-  const { cpu: nodeCpu, cores } = nearest.node.fingerprint.total;
-  const cpu = demand.cpu + Math.floor((demand.cores * nodeCpu) / Math.max(1, cores));
-  const asked = resource === 'cpu' ? cpu : resource === 'memory' ? demand.memory : demand.disk;
-  const has = `${Math.max(0, free(nearest))} free, ${asked - free(nearest)} short`;
-  const reason = `it needs ${asked} ${UNITS[resource]} of ${resource}; the nearest, ${nodeNames([nearest.node])}, has ${has}`;
-  return { label: resource, reasons: [reason] };
+  const { name, total } = nearest.node.fingerprint;
+  const asked = demand[code] + (code === 'cpu' ? Math.floor((demand.cores * total.cpu) / Math.max(1, total.cores)) : 0);
+  return { id: { code }, reasons: [{ code: 'resource', resource: code, asked, free: free(nearest), nearest: name }] };
 }
 
 /** Looks at every node once more, to say which rule or resource excluded each. */
@@ -107,7 +112,7 @@ export function explain(chooser: Chooser, asks: Unplaced['asks'], fleet: Fleet, 
   for (const host of tried.toSorted(byId)) {
     const outcome = chooser.consider(host, pinned.get(host.node.id) ?? asks[0]);
     if (typeof outcome === 'string') upsert(exhausted, outcome, () => []).push(host);
-    else if ('label' in outcome) upsert(filtered, outcome, () => []).push(host.node);
+    else if ('passes' in outcome) upsert(filtered, outcome, () => []).push(host.node);
   }
   const shortages = [...exhausted].map(([resource, hosts]) => ({
     resource,
@@ -131,10 +136,10 @@ export function explain(chooser: Chooser, asks: Unplaced['asks'], fleet: Fleet, 
     nodesInPool: pooled.length,
     available: [...datacenters].map(([name, hosts]): [string, number] => [name, hosts.length]).sort(),
     evaluated: tried.length,
-    filtered: [...filtered].map(([rule, excluded]) => [rule.label, excluded.length]),
-    exhausted: shortages.map(({ label, hosts }) => [label, hosts.length]),
+    filtered: [...filtered].map(([rule, excluded]) => [rule.id, excluded.length]),
+    exhausted: shortages.map(({ id, hosts }) => [id, hosts.length]),
     // A system job's node can be retired between the reading that chose it and the one that this is told from.
-    reasons: reasons.length > 0 ? reasons.slice(0, MAX_REASONS) : ['its node has just left the cluster'],
+    reasons: reasons.length > 0 ? reasons.slice(0, MAX_REASONS) : [{ code: 'node-left' }],
   };
   const full = shortages.flatMap(({ hosts }) => hosts.map(({ node }) => node.id));
   return { asks, failure, full, shortages, filtered, outOfScope };

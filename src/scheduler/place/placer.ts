@@ -3,7 +3,6 @@ import type { Head } from '../../model/head.ts';
 import type { TaskGroup } from '../../model/job.ts';
 import { Census } from '../census.ts';
 import { upsert } from '../grouping.ts';
-import { STOP_REASONS } from '../reconcile/worksheet.ts';
 import type { Ask, Change, Fleet, Moment } from '../state.ts';
 import { type Choice, Chooser } from './chooser.ts';
 import { explain, type Unplaced } from './failure.ts';
@@ -132,7 +131,7 @@ export class Placer {
     this.census.mark(previous, false);
     const after: Allocation = { ...previous, next: allocation.id };
     if (ask.reason === 'update') {
-      Object.assign(after, { desired: 'stop', stopReason: STOP_REASONS.updated });
+      Object.assign(after, { desired: 'stop', stopReason: 'updated' });
       this.sites.stop(after);
       if (previous.nodeId !== host.node.id) for (const line of this.lines.values()) line.freed = true;
     }

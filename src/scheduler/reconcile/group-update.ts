@@ -1,7 +1,7 @@
 import { type Allocation, healthOf, isWanted } from '../../model/allocation.ts';
 import { awaitsPromotion, type Deployment, type GroupRollout, isActive } from '../../model/deployment.ts';
+import { toMs } from '../../model/job/duration.ts';
 import type { TaskGroup } from '../../model/job.ts';
-import { toMs } from '../../model/stamp.ts';
 import { upsert } from '../grouping.ts';
 import { filterFor, inScope } from '../rules/list.ts';
 import type { Ask } from '../state.ts';
@@ -14,7 +14,8 @@ export const rollsOut = (group: TaskGroup): boolean => (group.Update?.MaxParalle
 export class GroupUpdate {
   rollout: GroupRollout | undefined;
   private readonly restarts = new Map<number, boolean>();
-  private readonly unwished;
+  private readonly failedConstraint;
+  private readonly missingCapability;
 
   /** `opening` says that the deployment is new in this plan, and its groups are still to be added. */
   constructor(
@@ -24,7 +25,8 @@ export class GroupUpdate {
     private readonly opening: boolean,
   ) {
     this.rollout = deployment?.groups.find((each) => each.name === group.Name);
-    this.unwished = filterFor(sheet.state.job, group, ['wish']);
+    this.failedConstraint = filterFor(sheet.state.job, group, ['constraint']);
+    this.missingCapability = filterFor(sheet.state.job, group, ['capability']);
   }
 
   get version(): number {
@@ -47,7 +49,7 @@ export class GroupUpdate {
   /** Whether the job's constraints allow the node that an allocation is on. */
   suits(allocation: Allocation): boolean {
     const node = this.sheet.nodeOf(allocation);
-    return node !== undefined && inScope(this.sheet.state.job, node) && !this.unwished(node);
+    return node !== undefined && inScope(this.sheet.state.job, node) && !this.failedConstraint(node);
   }
 
   /** Whether an allocation may be live where it is, if these others are not. */
@@ -64,7 +66,7 @@ export class GroupUpdate {
     const [inPlace, outdated]: [Allocation[], Allocation[]] = [[], []];
     for (const holder of holders) {
       if (holder.version === this.version) continue;
-      if (this.needsRestart(holder.version) || !this.suits(holder)) outdated.push(holder);
+      if (this.needsRestart(holder.version) || !this.suits(holder) || this.isTooNewFor(holder)) outdated.push(holder);
       else if (this.isDistinct(holder)) inPlace.push(holder);
       else {
         // With this one gone, the one that it crowds may stay.
@@ -89,7 +91,10 @@ export class GroupUpdate {
       autoRevert: Update.AutoRevert,
       autoPromote: Update.AutoPromote,
       progressDeadlineMs: toMs(Update.ProgressDeadline),
-      ...{ placed: 0, healthy: 0, unhealthy: 0, canaries: [] },
+      placed: 0,
+      healthy: 0,
+      unhealthy: 0,
+      canaries: [],
     };
     this.deployment?.groups.push(this.rollout);
   }
@@ -133,6 +138,12 @@ export class GroupUpdate {
     const job = this.sheet.state.specs.get(version) ?? this.sheet.state.job;
     const deploymentId = version === this.version ? this.deploymentId : undefined;
     this.sheet.asks.push({ ...details, job, version, group: this.groupAt(version) ?? this.group, deploymentId });
+  }
+
+  /** Whether the allocation's agent would ignore a part of the current version. */
+  private isTooNewFor(allocation: Allocation): boolean {
+    const node = this.sheet.nodeOf(allocation);
+    return node !== undefined && this.missingCapability(node) !== undefined;
   }
 
   private needsRestart(version: number): boolean {

@@ -1,10 +1,10 @@
 import { type Allocation, healthOf, isWanted } from '../../model/allocation.ts';
-import { isActive } from '../../model/deployment.ts';
 import { groupBy } from '../grouping.ts';
+import type { Ask } from '../state.ts';
 import { settle } from './contest.ts';
 import type { GroupUpdate } from './group-update.ts';
 import { fill, isFinished, lastOf } from './vacancy.ts';
-import { STOP_REASONS, type Worksheet } from './worksheet.ts';
+import type { Worksheet } from './worksheet.ts';
 
 /** Service and batch groups: one place for each index below the count, and before promotion one for each canary. */
 
@@ -49,7 +49,7 @@ function drain(sheet: Worksheet, update: GroupUpdate, places: Place[]): void {
   const moving = places.filter((place) =>
     place.holder
       ? !drainOf(place) && place.holder.migrated && healthOf(place.holder) === undefined
-      : !place.canary || place.last?.stopReason === STOP_REASONS.drained || place.last?.migrated,
+      : !place.canary || place.last?.stopReason === 'drained' || place.last?.migrated,
   );
   let allowance = (update.group.Migrate?.MaxParallel ?? 0) - moving.length;
   for (const place of places) {
@@ -73,59 +73,82 @@ function addCanaryPlaces(update: GroupUpdate, canaries: Map<number, Place>, regu
   }
 }
 
-export function reconcileIndexed(sheet: Worksheet, update: GroupUpdate, allocations: Allocation[]): void {
-  const { group, deployment } = update;
-  const onTrial = (each: Allocation) =>
-    each.deploymentId === deployment?.id && update.gated && update.deploymentId !== undefined;
-  for (const each of allocations) if (each.canary && isWanted(each) && !onTrial(each)) sheet.stop(each, 'canary');
-  const canaries = placesOf(
-    sheet,
-    update,
-    allocations.filter((each) => each.canary && onTrial(each)),
-    true,
-  );
-  const known = placesOf(
-    sheet,
-    update,
-    allocations.filter((each) => !each.canary),
-  );
-  const regular = Array.from({ length: group.Count }, (_, index) => known.get(index) ?? { index });
-  const holders = () => regular.flatMap(({ holder }) => holder ?? []);
+/** Stops the canaries of a deployment that has ended, and returns the places of those that are still on trial. */
+function canaryPlaces(sheet: Worksheet, update: GroupUpdate, allocations: Allocation[]): Map<number, Place> {
+  const isOnTrial = (each: Allocation) =>
+    update.gated && update.deploymentId !== undefined && each.deploymentId === update.deploymentId;
+  const canaries = allocations.filter((each) => each.canary);
+  for (const each of canaries) if (isWanted(each) && !isOnTrial(each)) sheet.stop(each, 'canary');
+  return placesOf(sheet, update, canaries.filter(isOnTrial), true);
+}
 
+/** One place for each index below the count, whether or not anything has been there. */
+function regularPlaces(sheet: Worksheet, update: GroupUpdate, allocations: Allocation[]): Place[] {
+  const regular = allocations.filter((each) => !each.canary);
+  const known = placesOf(sheet, update, regular);
+  return Array.from({ length: update.group.Count }, (_, index) => known.get(index) ?? { index });
+}
+
+/** Adds the group to a new deployment, and updates in place what can be. Returns the allocations that must be replaced. */
+function beginUpdate(update: GroupUpdate, regular: Place[], canaries: Map<number, Place>): Allocation[] {
+  const { Count, Update } = update.group;
   // Even an allocation that is unknown or about to move shows that there is an old version to protect.
-  const { inPlace, outdated } = update.sort(
-    regular.flatMap(({ holder, last }) => holder ?? (last && isWanted(last) ? last : [])),
-  );
-  update.open(group.Count, Math.min(group.Update?.Canary ?? 0, group.Count - inPlace.length), outdated);
+  const occupants = regular.flatMap(({ holder, last }) => holder ?? (last && isWanted(last) ? last : []));
+  const { inPlace, outdated } = update.sort(occupants);
+  update.open(Count, Math.min(Update?.Canary ?? 0, Count - inPlace.length), outdated);
   for (const allocation of inPlace) {
     const place = regular[allocation.index];
-    if (place && !canaries.has(place.index)) place[place.holder ? 'holder' : 'last'] = update.updateInPlace(allocation);
+    if (!place || canaries.has(place.index)) continue;
+    if (place.holder) place.holder = update.updateInPlace(allocation);
+    else place.last = update.updateInPlace(allocation);
   }
-  if (update.gated && deployment && isActive(deployment) && !update.halted) addCanaryPlaces(update, canaries, regular);
+  return outdated;
+}
 
-  // Before promotion the group keeps the size that it had.
-  const size = update.groupAt(update.fillWith(undefined))?.Count ?? group.Count;
-  const places = [...canaries.values(), ...regular].filter(
-    ({ index, canary, holder, last, finished }) =>
-      !finished && (canary || holder || last || (update.gated ? index < size : !update.halted)),
-  );
-  drain(sheet, update, places);
+/** The places that should have an allocation now. A rollout that waits for promotion, or has halted, opens no new one. */
+function placesInUse(update: GroupUpdate, all: Place[]): Place[] {
+  const sizeBeforePromotion = update.groupAt(update.fillWith(undefined))?.Count ?? update.group.Count;
+  const mayOpen = ({ index }: Place) => (update.gated ? index < sizeBeforePromotion : !update.halted);
+  return all.filter((place) => !place.finished && (place.canary || place.holder || place.last || mayOpen(place)));
+}
+
+/** Asks for an allocation in each empty place whose time has come, and returns those asks. */
+function fillEmptyPlaces(sheet: Worksheet, update: GroupUpdate, places: Place[]): Ask[] {
   const awaited = places.some(({ holder }) => holder && sheet.nodeOf(holder)?.drain);
   const asked = sheet.asks.length;
   for (const { index, canary, holder, last } of places)
     if (!holder) fill(sheet, update, { index, canary, awaited }, last);
+  return sheet.asks.slice(asked);
+}
 
-  if (update.gated) return;
+/** Replaces as many outdated allocations as `max_parallel` allows, lowest index first. */
+function replaceOutdated(
+  sheet: Worksheet,
+  update: GroupUpdate,
+  regular: Place[],
+  outdated: Allocation[],
+  filling: Ask[],
+): void {
+  const isCounted = ({ previous }: Ask) => previous?.deploymentId && previous.version === update.version;
   // New allocations are unproven too, but ones that find no room must not hold the update up for ever.
-  const starting = sheet.state.head.blocked
-    ? 0
-    : sheet.asks.slice(asked).filter((ask) => !ask.previous?.deploymentId || ask.previous.version !== update.version)
-        .length;
-  const allowance = update.allowance(regular.flatMap(({ holder, last }) => holder ?? last ?? [])) - starting;
-  const held = new Set(holders().map((holder) => holder.id));
+  const starting = sheet.state.head.blocked ? 0 : filling.filter((ask) => !isCounted(ask)).length;
+  const occupants = regular.flatMap(({ holder, last }) => holder ?? last ?? []);
+  const allowed = Math.max(0, update.allowance(occupants) - starting);
+  const held = new Set(regular.map(({ holder }) => holder?.id));
   const replaceable = outdated.filter((each) => held.has(each.id)).sort((a, b) => a.index - b.index);
-  if (replaceable.length > Math.max(0, allowance)) update.holdBack();
-  for (const previous of replaceable.slice(0, Math.max(0, allowance))) {
+  if (replaceable.length > allowed) update.holdBack();
+  for (const previous of replaceable.slice(0, allowed)) {
     update.ask(update.version, { reason: 'update', index: previous.index, previous: sheet.latest(previous) });
   }
+}
+
+export function reconcileIndexed(sheet: Worksheet, update: GroupUpdate, allocations: Allocation[]): void {
+  const canaries = canaryPlaces(sheet, update, allocations);
+  const regular = regularPlaces(sheet, update, allocations);
+  const outdated = beginUpdate(update, regular, canaries);
+  if (update.gated && update.deployment?.status === 'running') addCanaryPlaces(update, canaries, regular);
+  const places = placesInUse(update, [...canaries.values(), ...regular]);
+  drain(sheet, update, places);
+  const filling = fillEmptyPlaces(sheet, update, places);
+  if (!update.gated) replaceOutdated(sheet, update, regular, outdated, filling);
 }

@@ -1,9 +1,9 @@
-import { type Allocation, isEnded, isStopping, isWanted, shortId } from '../../model/allocation.ts';
+import { type Allocation, isEnded, isStopping, isWanted } from '../../model/allocation.ts';
 import { type Deployment, isActive, withProgress } from '../../model/deployment.ts';
+import { toMs } from '../../model/job/duration.ts';
 import { isParent, isSystemType } from '../../model/job-kind.ts';
-import { toMs } from '../../model/stamp.ts';
 import { groupBy } from '../grouping.ts';
-import { reviewed, running } from '../rollout.ts';
+import { reviewed } from '../rollout.ts';
 import type { Ask, Change, Hosts, JobState, Moment } from '../state.ts';
 import { GroupUpdate, rollsOut } from './group-update.ts';
 import { reconcileIndexed } from './indexed.ts';
@@ -34,9 +34,8 @@ function obeyOrders(sheet: Worksheet): void {
         sheet.amend(allocation, { skipShutdownDelay });
     } else if (cause.kind === 'preempted') {
       const allocation = byId.get(cause.allocId);
-      const stopReason = `allocation ${shortId(cause.by)}, of a higher priority, preempted it`;
       if (allocation?.desired === 'run')
-        sheet.amend(allocation, { desired: 'evict', stopReason, preemptedBy: cause.by });
+        sheet.amend(allocation, { desired: 'evict', stopReason: 'preempted', preemptedBy: cause.by });
     }
   }
 }
@@ -78,7 +77,6 @@ function newDeployment({ head }: JobState, { index, newId }: Moment): Deployment
     incarnation,
     version,
     status: 'running',
-    description: '',
     groups: [],
     ...indexes,
   };
@@ -97,7 +95,7 @@ export function reconcile(state: JobState, hosts: Hosts, moment: Moment): Intent
   );
   const opening = !stored && groups.some(rollsOut);
   let deployment = opening ? newDeployment(state, moment) : undefined;
-  if (stored && !head.stop) deployment = reviewed(stored, sheet.allocations(), state.versions, moment.now);
+  if (stored && !head.stop) deployment = reviewed(stored, sheet.allocations(), state, moment.now);
   const others = state.deployments.filter((each) => each.id !== deployment?.id);
   clearPromotedCanaries(sheet, deployment ? [deployment, ...others] : others);
 
@@ -117,13 +115,13 @@ export function reconcile(state: JobState, hosts: Hosts, moment: Moment): Intent
     reconcileGroup(sheet, new GroupUpdate(sheet, group, deployment, opening), byGroup.get(group.Name) ?? []);
   }
 
-  const description = head.stop ? 'Cancelled because job is stopped' : 'Cancelled due to newer version of job';
-  const cancel = (each: Deployment): Deployment => ({ ...withProgress(each, all), status: 'cancelled', description });
+  const cause = head.stop ? 'job-stopped' : 'newer-version';
+  const cancel = (each: Deployment): Deployment => ({ ...withProgress(each, all), status: 'cancelled', cause });
   return {
     changes: sheet.changes(),
     asks: sheet.asks,
     allocations: sheet.allocations(),
-    deployment: opening && deployment ? running(deployment) : deployment,
+    deployment,
     cancelled: others.filter(isActive).map(cancel),
     wakeAt: sheet.wakeAt,
   };

@@ -1,6 +1,6 @@
 import type { Allocation } from '../../model/allocation.ts';
+import { toMs } from '../../model/job/duration.ts';
 import type { ReschedulePolicy } from '../../model/job.ts';
-import { toMs } from '../../model/stamp.ts';
 
 type History = NonNullable<Allocation['reschedules']>;
 

@@ -1,11 +1,11 @@
 import { type Allocation, isDone, isEnded, isStopping, isWanted } from '../../model/allocation.ts';
+import { toMs } from '../../model/job/duration.ts';
 import type { ReschedulePolicy } from '../../model/job.ts';
 import { isBatchType } from '../../model/job-kind.ts';
-import { toMs } from '../../model/stamp.ts';
 import type { Ask } from '../state.ts';
 import type { GroupUpdate } from './group-update.ts';
 import { nextAttempt, withAttempt } from './reschedule.ts';
-import { STOP_REASONS, type Worksheet } from './worksheet.ts';
+import type { Worksheet } from './worksheet.ts';
 
 const SECOND_NS = 1e9;
 
@@ -81,7 +81,7 @@ export function fill(
 ): void {
   const version = place.canary ? update.version : update.fillWith(previous);
   const inherited = previous ? succession(sheet, update, previous, version) : {};
-  const migrating = previous?.stopReason === STOP_REASONS.drained && place.nodeId === undefined;
+  const migrating = previous?.stopReason === 'drained' && place.nodeId === undefined;
   const reason = migrating ? 'migrate' : place.canary ? 'canary' : 'place';
   if (inherited) update.ask(version, { ...place, ...inherited, reason, previous });
 }

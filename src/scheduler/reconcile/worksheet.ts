@@ -1,20 +1,7 @@
-import { type Allocation, isLive } from '../../model/allocation.ts';
+import { type Allocation, isLive, type StopReason } from '../../model/allocation.ts';
 import type { Node } from '../../model/node.ts';
 import { Census } from '../census.ts';
 import type { Ask, Change, Hosts, JobState, Moment } from '../state.ts';
-
-export const STOP_REASONS = {
-  job: 'the job was stopped',
-  purged: 'the job was purged',
-  unneeded: 'the job no longer needs it',
-  updated: 'it is being replaced by a newer version',
-  asked: 'an operator stopped it',
-  drained: 'its node is draining',
-  unsuited: "its node no longer meets the job's constraints",
-  canary: 'its deployment ended without promoting it',
-  duplicate: 'another allocation runs in its place',
-  lost: 'its node was down for longer than lost_after',
-} as const;
 
 /** Soon enough for a rollout, and seldom enough for one that waits for hours. */
 const LOOK_AGAIN_MS = 10_000;
@@ -56,8 +43,8 @@ export class Worksheet {
     return after;
   }
 
-  stop(allocation: Allocation, reason: keyof typeof STOP_REASONS, patch: Partial<Allocation> = {}): Allocation {
-    return this.amend(allocation, { desired: 'stop', stopReason: STOP_REASONS[reason], ...patch });
+  stop(allocation: Allocation, stopReason: StopReason, patch: Partial<Allocation> = {}): Allocation {
+    return this.amend(allocation, { desired: 'stop', stopReason, ...patch });
   }
 
   /** Whether a time has come. If not, the job is woken when it does. */

@@ -1,6 +1,6 @@
+import { excerptOf } from '../../model/excerpt.ts';
 import type { Constraint, Job, TaskGroup } from '../../model/job.ts';
 import { isReference, isUnique, resolve } from '../node-facts.ts';
-import { counted, some } from '../wording.ts';
 import { matches } from './operators.ts';
 import type { Rule, RuleSource } from './rule.ts';
 
@@ -13,20 +13,27 @@ export const groupConstraints = (group: TaskGroup): Constraint[] => [
   ...group.Tasks.flatMap((task) => task.Constraints),
 ];
 
+export const constraintText = ({ LTarget, Operand, RTarget }: Constraint): string =>
+  `${LTarget} ${Operand} ${RTarget}`.trim();
+
 function ruleOf(constraint: Constraint): Rule {
-  const { LTarget, Operand, RTarget } = constraint;
-  const label = `${LTarget} ${Operand} ${RTarget}`.trim();
+  const { LTarget, RTarget } = constraint;
+  const subject = constraintText(constraint);
   return {
-    label,
-    kind: 'wish',
+    id: { code: 'constraint', subject },
+    kind: 'constraint',
     perNode: isUnique(LTarget) || isUnique(RTarget),
     passes: (node) => matches(constraint, node),
     explain(nodes) {
-      const found = [LTarget, RTarget].filter(isReference).map((target) => {
-        const values = nodes.map((node) => resolve(target, node));
-        return `, where ${target} is ${some(values.map((value) => (value === undefined ? 'not set' : `"${value}"`)))}`;
+      const found = [LTarget, RTarget].filter(isReference).map((attribute) => {
+        const values = nodes.map((node) => resolve(attribute, node));
+        return {
+          attribute,
+          values: excerptOf(values.filter((value) => value !== undefined)),
+          unset: values.includes(undefined),
+        };
       });
-      return `the constraint ${label} excludes ${counted(nodes.length, 'node')}${found.join('')}`;
+      return { code: 'constraint', constraint: subject, excluded: nodes.length, found };
     },
   };
 }

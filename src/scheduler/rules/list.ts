@@ -1,7 +1,9 @@
+import { matchesGlob } from '../../model/glob.ts';
 import type { Job, TaskGroup } from '../../model/job.ts';
 import { ALL_POOLS, type Node } from '../../model/node.ts';
 import { upsert } from '../grouping.ts';
 import { factsOf } from '../node-facts.ts';
+import { capabilities } from './capabilities.ts';
 import { constraints } from './constraints.ts';
 import { drivers } from './drivers.ts';
 import { hostNetworks } from './host-networks.ts';
@@ -10,7 +12,7 @@ import { reservedPorts } from './reserved-ports.ts';
 import type { Rule, RuleSource } from './rule.ts';
 
 /** A node is counted against the first rule that it fails. */
-const SOURCES: readonly RuleSource[] = [constraints, drivers, hostVolumes, hostNetworks, reservedPorts];
+const SOURCES: readonly RuleSource[] = [constraints, drivers, hostVolumes, hostNetworks, capabilities, reservedPorts];
 
 /** Finds the rule that excludes a node, asking once for each class of like nodes. */
 export function filterFor(job: Job, group: TaskGroup, kinds?: readonly Rule['kind'][]) {
@@ -30,17 +32,3 @@ export const inDatacenters = (job: Job, node: Node): boolean =>
   job.Datacenters.some((pattern) => matchesGlob(pattern, node.fingerprint.datacenter));
 
 export const inScope = (job: Job, node: Node): boolean => inPool(job, node) && inDatacenters(job, node);
-
-function matchesGlob(pattern: string, text: string): boolean {
-  if (pattern === '*' || pattern === text) return true;
-  const [first = '', ...rest] = pattern.split('*');
-  const last = rest.pop();
-  if (last === undefined || !text.startsWith(first)) return false;
-  let at = first.length;
-  for (const part of rest) {
-    const found = text.indexOf(part, at);
-    if (found < 0) return false;
-    at = found + part.length;
-  }
-  return text.length - at >= last.length && text.endsWith(last);
-}

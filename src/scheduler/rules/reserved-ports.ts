@@ -1,6 +1,6 @@
+import { nodeExcerpt } from '../../model/excerpt.ts';
 import { inRanges } from '../../model/port-ranges.ts';
 import { portsOf } from '../place/demand.ts';
-import { nodeNames } from '../wording.ts';
 import type { RuleSource } from './rule.ts';
 
 /** Reserved ports bar new placements and are in no ledger, so reserving a held one cannot make a node overfull. */
@@ -8,8 +8,8 @@ export const reservedPorts: RuleSource = (_job, group) =>
   portsOf(group)
     .filter(({ port }) => port.Value !== 0 && !port.IgnoreCollision)
     .map(({ port }) => ({
-      label: `port ${port.Value} is reserved`,
+      id: { code: 'reserved-port', subject: String(port.Value) },
       kind: 'obstacle',
       passes: (node) => !inRanges(node.fingerprint.ports.reserved, port.Value),
-      explain: (nodes) => `port ${port.Value} is reserved on ${nodeNames(nodes)}`,
+      explain: (nodes) => ({ code: 'reserved-port', port: port.Value, nodes: nodeExcerpt(nodes) }),
     }));

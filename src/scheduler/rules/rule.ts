@@ -1,20 +1,22 @@
 import type { Job, TaskGroup } from '../../model/job.ts';
 import type { Node } from '../../model/node.ts';
+import type { Reason, RuleId } from '../../model/placement-failure.ts';
 
 /** A test that a node must pass, whatever runs on it. */
 export interface Rule {
-  /** As placement metrics print it. */
-  label: string;
+  id: RuleId;
   /**
-   * A `wish` is the job's own, and holds for running allocations too. A node without the `equipment` is simply not one
-   * for this job. An `obstacle` is the node's doing, so even a system job reports it.
+   * - `constraint`: the job's own demand, which holds for running allocations too.
+   * - `capability`: what the node's agent must know. A running allocation stays, but takes no update in place.
+   * - `equipment`: a node without it is simply not one for this job, so a system job passes over it.
+   * - `obstacle`: the node's doing, so even a system job reports it.
    */
-  kind: 'wish' | 'equipment' | 'obstacle';
+  kind: 'constraint' | 'capability' | 'equipment' | 'obstacle';
   /** Whether like nodes can differ. */
   perNode?: boolean;
   passes(node: Node): boolean;
-  /** One sentence about the nodes that failed. */
-  explain(nodes: readonly Node[]): string;
+  /** Why these nodes failed the rule. */
+  explain(nodes: readonly Node[]): Reason;
 }
 
 export type RuleSource = (job: Job, group: TaskGroup) => Rule[];

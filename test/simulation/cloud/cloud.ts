@@ -12,7 +12,7 @@ import type { Log, Platform } from '../../../src/platform/platform.ts';
 import type { Change, Table } from '../../../src/platform/table.ts';
 import { FUNCTIONS, type FunctionName, GATEWAY, QUEUES } from '../../../src/platform/topology.ts';
 import { upsert } from '../../../src/scheduler/grouping.ts';
-import { shardOf } from '../../../src/store/keys.ts';
+import { shardOf } from '../../../src/store/core/keys.ts';
 import { STREAMED_KINDS } from '../../../src/store/kinds.ts';
 import { QueueSource, StreamShard } from './sources.ts';
 import type { Timeline } from './timeline.ts';

@@ -1,4 +1,4 @@
-import type { Clock } from '../../../src/platform/platform.ts';
+import type { Clock } from '../../../src/runtime/clock.ts';
 
 interface Event {
   at: number;

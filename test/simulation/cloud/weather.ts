@@ -1,4 +1,4 @@
-import type { Random } from '../../../src/platform/platform.ts';
+import type { Random } from '../../../src/runtime/random.ts';
 import { seeded } from '../../../src/scheduler/seeded.ts';
 
 /** What AWS does and emulators hide, with the greatest chance of each at any one opportunity. */

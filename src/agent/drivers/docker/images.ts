@@ -3,7 +3,7 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { DockerConfig } from '../../../model/drivers/docker.ts';
-import { formatMs } from '../../durations.ts';
+import { formatMs } from '../../../model/job/duration.ts';
 import { openInside } from '../../host/confine.ts';
 import { loadRecord, trySaveRecord } from '../../host/records.ts';
 import { messageOf } from '../../log.ts';

@@ -1,8 +1,8 @@
 import type { Command } from '@commander-js/extra-typings';
-import { Policy } from '../../../client/replies/acl.ts';
-import { Anything } from '../../../client/replies/fields.ts';
 import { RETRY } from '../../../client/retry.ts';
 import { route } from '../../../client/route.ts';
+import { Policy } from '../../../wire/acl.ts';
+import { Anything } from '../../../wire/fields.ts';
 import { reader, remote } from '../../declare.ts';
 import { fields, section, table } from '../../output/layout.ts';
 import { lines } from '../../output/text.ts';

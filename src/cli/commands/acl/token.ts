@@ -1,10 +1,10 @@
 import { type Command, Option } from '@commander-js/extra-typings';
 import type { Reply } from '../../../client/client.ts';
 import { unlessMissing } from '../../../client/errors.ts';
-import { Policy, Token } from '../../../client/replies/acl.ts';
-import { Anything } from '../../../client/replies/fields.ts';
 import { route } from '../../../client/route.ts';
 import { formatDuration } from '../../../model/job/duration.ts';
+import { Policy, Token } from '../../../wire/acl.ts';
+import { Anything } from '../../../wire/fields.ts';
 import { duration, repeated } from '../../arguments.ts';
 import { reader, remote } from '../../declare.ts';
 import { onlyMatch } from '../../find.ts';

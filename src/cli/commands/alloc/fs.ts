@@ -1,8 +1,8 @@
 import type { Command } from '@commander-js/extra-typings';
 import type { Client } from '../../../client/client.ts';
 import { readFrames } from '../../../client/frames.ts';
-import { FileEntry } from '../../../client/replies/allocation.ts';
 import { route } from '../../../client/route.ts';
+import { FileEntry } from '../../../wire/allocation.ts';
 import { remote } from '../../declare.ts';
 import { bytes, time } from '../../output/format.ts';
 import { table } from '../../output/layout.ts';

@@ -1,8 +1,8 @@
 import type { Command } from '@commander-js/extra-typings';
 import { Client, type Query } from '../../../client/client.ts';
 import { readFrames } from '../../../client/frames.ts';
-import { Allocation, isLive } from '../../../client/replies/allocation.ts';
 import { route } from '../../../client/route.ts';
+import { Allocation, isLive } from '../../../wire/allocation.ts';
 import { remote } from '../../declare.ts';
 import type { Stream } from '../../output/terminal.ts';
 import type { Session } from '../../session.ts';

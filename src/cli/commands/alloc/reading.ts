@@ -1,9 +1,9 @@
 import type { Client } from '../../../client/client.ts';
 import { unlessMissing } from '../../../client/errors.ts';
 import type { Chunk } from '../../../client/frames.ts';
-import { Allocation, isLive } from '../../../client/replies/allocation.ts';
 import { backOff, RETRY, sleep } from '../../../client/retry.ts';
 import { route } from '../../../client/route.ts';
+import { Allocation, isLive } from '../../../wire/allocation.ts';
 import { MIB } from '../../output/format.ts';
 
 /** A log or a file, which may still be growing. */

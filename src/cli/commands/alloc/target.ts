@@ -1,6 +1,6 @@
 import type { Command } from '@commander-js/extra-typings';
-import { type Allocation, AllocationStub } from '../../../client/replies/allocation.ts';
 import { route } from '../../../client/route.ts';
+import { type Allocation, AllocationStub } from '../../../wire/allocation.ts';
 import { wholeNumber } from '../../arguments.ts';
 import { type Found, findAllocation, findJob } from '../../find.ts';
 import type { Session } from '../../session.ts';

@@ -1,7 +1,7 @@
 import type { Command } from '@commander-js/extra-typings';
-import { Deployment, isActive } from '../../../client/replies/deployment.ts';
-import { maybe, Scheduled } from '../../../client/replies/fields.ts';
 import { route } from '../../../client/route.ts';
+import { Deployment, isActive } from '../../../wire/deployment.ts';
+import { maybe, Scheduled } from '../../../wire/fields.ts';
 import { repeated, wholeNumber } from '../../arguments.ts';
 import { scheduling, yesOption } from '../../declare.ts';
 import { findJobToChange } from '../../find.ts';

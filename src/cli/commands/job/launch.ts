@@ -1,8 +1,8 @@
 import type { Command } from '@commander-js/extra-typings';
-import { Scheduled } from '../../../client/replies/fields.ts';
-import { Dispatched } from '../../../client/replies/job.ts';
 import { RETRY } from '../../../client/retry.ts';
 import { route } from '../../../client/route.ts';
+import { Scheduled } from '../../../wire/fields.ts';
+import { Dispatched } from '../../../wire/job.ts';
 import { keyValues, positiveNumber, repeated } from '../../arguments.ts';
 import { group, scheduling, yesOption } from '../../declare.ts';
 import { findJobToChange } from '../../find.ts';

@@ -1,7 +1,7 @@
 import type { Command } from '@commander-js/extra-typings';
-import { JobPlan } from '../../../client/replies/job.ts';
 import { RETRY } from '../../../client/retry.ts';
 import { route } from '../../../client/route.ts';
+import { JobPlan } from '../../../wire/job.ts';
 import { remote } from '../../declare.ts';
 import { EXIT } from '../../host.ts';
 import { time } from '../../output/format.ts';

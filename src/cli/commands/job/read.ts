@@ -1,10 +1,10 @@
 import type { Command } from '@commander-js/extra-typings';
 import { unlessMissing } from '../../../client/errors.ts';
-import { AllocationStub } from '../../../client/replies/allocation.ts';
-import { Deployment } from '../../../client/replies/deployment.ts';
-import { maybe } from '../../../client/replies/fields.ts';
-import { JobScale, JobStub, JobSubmission, JobVersions } from '../../../client/replies/job.ts';
 import { route } from '../../../client/route.ts';
+import { AllocationStub } from '../../../wire/allocation.ts';
+import { Deployment } from '../../../wire/deployment.ts';
+import { maybe } from '../../../wire/fields.ts';
+import { JobScale, JobStub, JobSubmission, JobVersions } from '../../../wire/job.ts';
 import { wholeNumber } from '../../arguments.ts';
 import { reader, remote } from '../../declare.ts';
 import { findJob } from '../../find.ts';

@@ -1,18 +1,18 @@
 import { type Command, InvalidArgumentError, Option } from '@commander-js/extra-typings';
 import type { Client } from '../../../client/client.ts';
-import { AllocationStub, isLive } from '../../../client/replies/allocation.ts';
-import { Deployment, isActive } from '../../../client/replies/deployment.ts';
-import { Anything, maybe, Scheduled } from '../../../client/replies/fields.ts';
-import type { Job } from '../../../client/replies/job.ts';
 import { sleep } from '../../../client/retry.ts';
 import { route } from '../../../client/route.ts';
 import { MILLISECOND } from '../../../model/job/duration.ts';
+import { AllocationStub, isLive } from '../../../wire/allocation.ts';
+import { Deployment, isActive } from '../../../wire/deployment.ts';
+import { Anything, maybe, Scheduled } from '../../../wire/fields.ts';
+import type { Job } from '../../../wire/job.ts';
+import { counted } from '../../../wording/text.ts';
 import { duration, repeated } from '../../arguments.ts';
 import { remote, yesOption } from '../../declare.ts';
 import { findJobToChange } from '../../find.ts';
 import { settledEvaluation } from '../../monitor/evaluation.ts';
 import { jobAllocations } from '../../monitor/exits.ts';
-import { plural } from '../../output/format.ts';
 import type { Session } from '../../session.ts';
 import { placementReasons } from '../../views/placement.ts';
 
@@ -62,7 +62,7 @@ export function addRestart(job: Command, session: Session): void {
         const failure = (await Promise.allSettled(restarts)).find((result) => result.status === 'rejected');
         if (failure) throw failure.reason;
       }
-      session.terminal.say(`Restarted ${plural(targets.length, 'allocation')} of "${job.ID}".`);
+      session.terminal.say(`Restarted ${counted(targets.length, 'allocation')} of "${job.ID}".`);
     });
 }
 

@@ -1,6 +1,6 @@
 import type { Command } from '@commander-js/extra-typings';
-import { Scheduled } from '../../../client/replies/fields.ts';
 import { RETRY } from '../../../client/retry.ts';
+import { Scheduled } from '../../../wire/fields.ts';
 import { wholeNumber } from '../../arguments.ts';
 import { remote } from '../../declare.ts';
 import { followEvaluation } from '../../monitor/evaluation.ts';

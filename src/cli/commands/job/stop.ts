@@ -1,7 +1,7 @@
 import type { Command } from '@commander-js/extra-typings';
-import { Scheduled } from '../../../client/replies/fields.ts';
-import type { Job } from '../../../client/replies/job.ts';
 import { route } from '../../../client/route.ts';
+import { Scheduled } from '../../../wire/fields.ts';
+import type { Job } from '../../../wire/job.ts';
 import { scheduling, yesOption } from '../../declare.ts';
 import { type Found, findJobToChange } from '../../find.ts';
 import { settledEvaluation } from '../../monitor/evaluation.ts';

@@ -1,9 +1,9 @@
 import type { Command } from '@commander-js/extra-typings';
 import { formatDiagnostic } from '../../../jobspec/diagnostics.ts';
+import { counted } from '../../../wording/text.ts';
 import { local } from '../../declare.ts';
 import { EXIT } from '../../host.ts';
 import { inputName } from '../../input.ts';
-import { plural } from '../../output/format.ts';
 import { indent } from '../../output/layout.ts';
 import { lines, styled } from '../../output/text.ts';
 import type { Session } from '../../session.ts';
@@ -32,7 +32,10 @@ export function addValidate(job: Command, session: Session): void {
         session.terminal.say([styled(STYLES[verdict], verdict.padEnd(9)), inputName(file)], ...indent(remarks));
       }
       const { ready, warned, refused } = tally;
-      session.terminal.say('', `${plural(files.length, 'file')}: ${ready} ready, ${warned} warned, ${refused} refused`);
+      session.terminal.say(
+        '',
+        `${counted(files.length, 'file')}: ${ready} ready, ${warned} warned, ${refused} refused`,
+      );
       if (refused > 0) session.exitCode = EXIT.failed;
     });
 }

@@ -1,7 +1,7 @@
 import { type Command, Option } from '@commander-js/extra-typings';
-import { Anything } from '../../../client/replies/fields.ts';
 import { route } from '../../../client/route.ts';
 import { HOUR, SECOND } from '../../../model/job/duration.ts';
+import { Anything } from '../../../wire/fields.ts';
 import { duration, keyValues, repeated } from '../../arguments.ts';
 import { remote } from '../../declare.ts';
 import { findNode, NODE_HELP } from '../../find.ts';

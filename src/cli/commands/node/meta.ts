@@ -1,6 +1,6 @@
 import type { Command } from '@commander-js/extra-typings';
-import { NodeMeta } from '../../../client/replies/node.ts';
 import { RETRY } from '../../../client/retry.ts';
+import { NodeMeta } from '../../../wire/node.ts';
 import { keyValues } from '../../arguments.ts';
 import { group, reader, remote } from '../../declare.ts';
 import { findNode, NODE_HELP } from '../../find.ts';

@@ -1,9 +1,9 @@
 import type { Command } from '@commander-js/extra-typings';
-import { Anything } from '../../../client/replies/fields.ts';
-import { JobStub } from '../../../client/replies/job.ts';
-import { NodePool, NodeStub } from '../../../client/replies/node.ts';
 import { RETRY } from '../../../client/retry.ts';
 import { route } from '../../../client/route.ts';
+import { Anything } from '../../../wire/fields.ts';
+import { JobStub } from '../../../wire/job.ts';
+import { NodePool, NodeStub } from '../../../wire/node.ts';
 import { group, reader, remote } from '../../declare.ts';
 import { findByName } from '../../find.ts';
 import { entries, fields, section, table } from '../../output/layout.ts';

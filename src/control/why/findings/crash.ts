@@ -1,6 +1,7 @@
 import type { Allocation } from '../../../model/allocation.ts';
 import type { TaskEvent, TaskReport } from '../../../model/report.ts';
-import { counted } from '../../../scheduler/wording.ts';
+import { START_FAILURES } from '../../../model/report.ts';
+import { counted } from '../../../wording/text.ts';
 import { RECENT_RESTART_MS } from '../evidence.ts';
 import type { Evidence, Finder, Finding } from '../finding.ts';
 import { ago, command, onNode, type Sighting, sentence, toldOnce } from '../phrases.ts';
@@ -14,7 +15,8 @@ function faultOf({ events, failed, state, restarts, lastRestartAt = 0 }: TaskRep
   const looping = restarts > 1 && now - lastRestartAt <= RECENT_RESTART_MS;
   if (!failed && !looping && !(state === 'pending' && restarts > 0)) return undefined;
   return events.findLast((event, at) => {
-    if (event.type.endsWith('Failure') || (event.type === 'Killing' && event.failsTask)) return true;
+    if (START_FAILURES.some((type) => type === event.type) || (event.type === 'Killing' && event.failsTask))
+      return true;
     // An exit that a kill caused is not the fault.
     return event.type === 'Terminated' && events[at - 1]?.type !== 'Killing';
   });

@@ -1,6 +1,6 @@
 import { isParent } from '../../../model/job-kind.ts';
-import { counted, some } from '../../../scheduler/wording.ts';
 import { readChildren } from '../../../store/children.ts';
+import { counted, some } from '../../../wording/text.ts';
 import type { Finder } from '../finding.ts';
 import { command } from '../phrases.ts';
 

@@ -1,6 +1,7 @@
 import { isSchedulable, type Node } from '../../../model/node.ts';
 import { inPool, inScope } from '../../../scheduler/rules/list.ts';
-import { cachedFleet } from '../../hosts.ts';
+import { wordReasons } from '../../../wording/placement.ts';
+import { cachedFleet } from '../../scheduling/hosts.ts';
 import type { Evidence, Finder } from '../finding.ts';
 import { sentence } from '../phrases.ts';
 import { prescribe } from '../remedies.ts';
@@ -31,7 +32,8 @@ async function fixFor(evidence: Evidence): Promise<string> {
 export const noNode: Finder = async (evidence) => {
   const { outOfScope = [], failure } = evidence.unplaced ?? {};
   if (!failure || (outOfScope.length === 0 && failure.reasons.length > 0)) return [];
-  const reasons = outOfScope.join('; ') || 'no node can take it';
-  const closed = /^nodes? /.test(reasons) ? `no ${failure.evaluated > 0 ? 'other ' : ''}node takes new work: ` : '';
+  const reasons = wordReasons(outOfScope) || 'no node can take it';
+  const closed =
+    outOfScope[0]?.code === 'closed' ? `no ${failure.evaluated > 0 ? 'other ' : ''}node takes new work: ` : '';
   return [{ kind: 'no-node', summary: sentence(closed + reasons), fix: await fixFor(evidence) }];
 };

@@ -1,6 +1,7 @@
-import { isLive, shortId } from '../../../model/allocation.ts';
+import { isLive } from '../../../model/allocation.ts';
+import { toMs } from '../../../model/job/duration.ts';
 import { isSystemType } from '../../../model/job-kind.ts';
-import { toMs } from '../../../model/stamp.ts';
+import { shortId } from '../../../model/short-id.ts';
 import type { Evidence, Finder } from '../finding.ts';
 import { lasting, type Sighting, toldOnce } from '../phrases.ts';
 

@@ -1,9 +1,11 @@
-import { type Claim, shortId } from '../../../model/allocation.ts';
+import type { Claim } from '../../../model/allocation.ts';
 import type { Network } from '../../../model/job.ts';
+import { shortId } from '../../../model/short-id.ts';
 import { ANY_PORT } from '../../../scheduler/place/room.ts';
 import type { Host } from '../../../scheduler/state.ts';
-import { counted } from '../../../scheduler/wording.ts';
 import { readClaims } from '../../../store/claims.ts';
+import { wordReasons } from '../../../wording/placement.ts';
+import { counted } from '../../../wording/text.ts';
 import type { Evidence, Finder, Finding } from '../finding.ts';
 import { sentence } from '../phrases.ts';
 import { lowerCount, prescribe, type Remedy, withGroup } from '../remedies.ts';
@@ -57,7 +59,7 @@ export const port: Finder = async (evidence) => {
     if (resource === ANY_PORT) {
       const advice = "widen the nodes' range with `min_dynamic_port` and `max_dynamic_port`, or add a node";
       const fix = await prescribe(evidence, lowerCount(evidence), advice);
-      findings.push({ kind: 'port', summary: sentence(reasons.join('; ')), fix, nodeId: hosts[0]?.node.id });
+      findings.push({ kind: 'port', summary: sentence(wordReasons(reasons)), fix, nodeId: hosts[0]?.node.id });
     } else if (resource.startsWith(ANY_PORT)) findings.push(await held(evidence, resource, hosts));
   }
   return findings;

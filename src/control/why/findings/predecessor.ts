@@ -1,6 +1,7 @@
 import { type Allocation, type Claim, isLive, isStopping } from '../../../model/allocation.ts';
+import { toMs } from '../../../model/job/duration.ts';
 import { isBatchType } from '../../../model/job-kind.ts';
-import { timeOfIndex, toMs } from '../../../model/stamp.ts';
+import { timeOfIndex } from '../../../model/stamp.ts';
 import { getAllocation } from '../../../store/allocations.ts';
 import { getClaim } from '../../../store/claims.ts';
 import { getSpec } from '../../../store/specs.ts';

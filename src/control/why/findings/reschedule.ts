@@ -1,5 +1,6 @@
-import { isDone, isEnded, shortId } from '../../../model/allocation.ts';
+import { isDone, isEnded } from '../../../model/allocation.ts';
 import { isBatchType } from '../../../model/job-kind.ts';
+import { shortId } from '../../../model/short-id.ts';
 import { nextAttempt } from '../../../scheduler/reconcile/reschedule.ts';
 import type { Finder } from '../finding.ts';
 import { command, lasting, type Sighting, toldOnce } from '../phrases.ts';

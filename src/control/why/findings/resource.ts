@@ -4,7 +4,8 @@ import { factsOf } from '../../../scheduler/node-facts.ts';
 import { demandOf } from '../../../scheduler/place/demand.ts';
 import { ANY_PORT } from '../../../scheduler/place/room.ts';
 import type { Ask, Host } from '../../../scheduler/state.ts';
-import { counted, UNITS } from '../../../scheduler/wording.ts';
+import { wordReasons } from '../../../wording/placement.ts';
+import { counted, UNITS } from '../../../wording/text.ts';
 import type { Evidence, Finder, Finding } from '../finding.ts';
 import { sentence } from '../phrases.ts';
 import { lowerCount, prescribe, type Remedy, withGroup } from '../remedies.ts';
@@ -61,7 +62,7 @@ export const resource: Finder = async (evidence) => {
     const remedies = [...(measured ? shrink(evidence, name, hosts, asks) : []), ...lowerCount(evidence)];
     findings.push({
       kind: 'resource',
-      summary: sentence(reasons.join('; ')),
+      summary: sentence(wordReasons(reasons)),
       details: [
         `Waiting for room: ${counted(asks.length, 'allocation')}. Short of ${what}: ${counted(hosts.length, 'node')}.`,
       ],

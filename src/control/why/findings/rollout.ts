@@ -1,4 +1,5 @@
 import { awaitsPromotion } from '../../../model/deployment.ts';
+import { wordDeployment } from '../../../wording/deployments.ts';
 import type { Finder } from '../finding.ts';
 import { command, lasting, sentence } from '../phrases.ts';
 
@@ -18,7 +19,7 @@ export const haltedRollout: Finder = ({ deployment, rollout, view: { head, versi
     {
       kind: 'rollout-failed',
       summary,
-      details: [sentence(deployment.description)],
+      details: [sentence(wordDeployment(deployment))],
       fix: `Run a corrected job${back}.`,
     },
   ];

@@ -1,38 +1,44 @@
 import type { Constraint } from '../../../model/job.ts';
+import type { RuleId } from '../../../model/placement-failure.ts';
+import { constraintText } from '../../../scheduler/rules/constraints.ts';
 import type { Rule } from '../../../scheduler/rules/rule.ts';
+import { ruleLabel, wordReason } from '../../../wording/placement.ts';
 import type { Evidence, Finder, Finding } from '../finding.ts';
 import { sentence } from '../phrases.ts';
 import { lowerCount, prescribe, type Remedy, withGroup } from '../remedies.ts';
 
 const ADVICE: Record<Rule['kind'], string> = {
-  wish: 'add a node that meets the constraint',
+  capability: 'upgrade the agent, or replace the node with one that has a newer agent',
+  constraint: 'add a node that meets the constraint',
   equipment: "provide what is missing in a node's agent settings, or change the job to do without it",
   obstacle: "choose another port, or take it out of the node's `reserved_ports`",
 };
 
-/** A rule's label is the constraint as written, or for the two `distinct_` kinds the operator and any attribute. */
-const isBehind = ({ LTarget, Operand, RTarget }: Constraint, label: string): boolean =>
-  [`${LTarget} ${Operand} ${RTarget}`.trim(), `${Operand}: ${LTarget}`, Operand].includes(label);
+function isBehind(constraint: Constraint, { code, subject }: RuleId): boolean {
+  if (code === 'distinct-hosts') return constraint.Operand === 'distinct_hosts';
+  if (code === 'distinct-property') return constraint.Operand === 'distinct_property' && constraint.LTarget === subject;
+  return constraintText(constraint) === subject;
+}
 
-function dropConstraint(evidence: Evidence, label: string): Remedy[] {
+function dropConstraint(evidence: Evidence, id: RuleId): Remedy[] {
   const { group, view } = evidence;
   const without = <T extends { Constraints: Constraint[] }>(block: T): T => ({
     ...block,
-    Constraints: block.Constraints.filter((each) => !isBehind(each, label)),
+    Constraints: block.Constraints.filter((each) => !isBehind(each, id)),
   });
   const { TaskGroups } = withGroup(evidence, { ...without(group), Tasks: group.Tasks.map(without) });
-  return [{ wording: `remove the constraint ${label}`, job: { ...without(view.job), TaskGroups } }];
+  return [{ wording: `remove the constraint ${ruleLabel(id)}`, job: { ...without(view.job), TaskGroups } }];
 }
 
-/** Constraints, drivers, host volumes, host networks and reserved ports. */
+/** Finds the placement rules that exclude nodes: constraints, drivers, capabilities, host volumes, host networks and reserved ports. */
 export const rule: Finder = async (evidence) => {
   const findings: Finding[] = [];
-  for (const [{ kind, label, explain }, nodes] of evidence.unplaced?.filtered ?? []) {
-    const remedies = kind === 'wish' ? dropConstraint(evidence, label) : [];
-    if (label.startsWith('distinct_')) remedies.push(...lowerCount(evidence));
+  for (const [{ kind, id, explain }, nodes] of evidence.unplaced?.filtered ?? []) {
+    const remedies = kind === 'constraint' ? dropConstraint(evidence, id) : [];
+    if (id.code === 'distinct-hosts' || id.code === 'distinct-property') remedies.push(...lowerCount(evidence));
     findings.push({
-      kind: kind === 'wish' ? 'constraint' : kind,
-      summary: sentence(explain(nodes)),
+      kind,
+      summary: sentence(wordReason(explain(nodes))),
       fix: await prescribe(evidence, remedies, ADVICE[kind]),
       nodeId: nodes.length === 1 ? nodes[0]?.id : undefined,
     });

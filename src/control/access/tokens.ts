@@ -1,0 +1,104 @@
+import { timingSafeEqual } from 'node:crypto';
+import { Permissions, type Token } from '../../model/acl.ts';
+import { sha256 } from '../../model/digest.ts';
+import type { Platform } from '../../platform/platform.ts';
+import { collect } from '../../store/core/listing.ts';
+import { indexesAfter } from '../../store/core/registry.ts';
+import { tokens, tokensBySecret } from '../../store/registries.ts';
+import { commit, type Operator } from '../commit.ts';
+import { Rejection } from '../rejection.ts';
+import { policiesOf } from './policies.ts';
+
+/** The token that the deploy generates. It has no record: its secret is kept, and changed, outside the table. */
+export const ROOT_TOKEN: Token = {
+  accessorId: '00000000-0000-0000-0000-000000000001',
+  secretHash: '',
+  name: 'Management token of the deployment',
+  type: 'management',
+  policies: [],
+  global: true,
+  createIndex: 1,
+  modifyIndex: 1,
+};
+
+export interface Caller {
+  /** Absent where no token is needed. */
+  token?: Token;
+  permissions: Permissions;
+}
+
+/** The stock CLI recognises the first words. */
+export const denied = (why: string): Rejection => new Rejection('denied', `Permission denied: ${why}`);
+
+export const isSameSecret = (given: string, secret: string): boolean =>
+  given !== '' && timingSafeEqual(Buffer.from(sha256(given)), Buffer.from(sha256(secret)));
+
+/** Nothing is cached, so a deleted token or a changed policy takes effect with the next request. */
+export async function authenticate(platform: Platform, secret: string): Promise<Caller> {
+  if (!platform.settings.tokensRequired) return { permissions: Permissions.ALL };
+  if (secret === '') throw denied('the request carries no token');
+  const isRoot = isSameSecret(secret, (await platform.settings.secrets()).managementToken);
+  const token = isRoot ? ROOT_TOKEN : await tokensBySecret.get(platform, sha256(secret));
+  if (!token) throw denied('ACL token not found');
+  if (token.expiresAt !== undefined && token.expiresAt <= platform.clock.now()) throw denied('ACL token expired');
+  if (token.type === 'management') return { token, permissions: Permissions.ALL };
+  const held = await policiesOf(platform, token);
+  return { token, permissions: new Permissions(held.map(({ rules }) => rules)) };
+}
+
+export type TokenSettings = Pick<Token, 'name' | 'type' | 'policies' | 'global' | 'expiresAt'>;
+
+function checkSettings({ type, policies: names }: TokenSettings): void {
+  if (type === 'client' && names.length === 0) throw new Rejection('invalid', 'a client token needs a policy');
+  if (type === 'management' && names.length > 0) throw new Rejection('invalid', 'a management token takes no policy');
+}
+
+const putToken = (read: Token | undefined, token: Token) => [tokens.put(read, token), tokensBySecret.put(read, token)];
+
+/** Only the secret's hash is stored, so this is the one time that it can be shown. */
+export async function createToken(operator: Operator, settings: TokenSettings) {
+  const { platform } = operator;
+  checkSettings(settings);
+  const secret = platform.random.uuid();
+  const identity = { accessorId: platform.random.uuid(), secretHash: sha256(secret) };
+  const token: Token = { ...settings, ...identity, ...indexesAfter(platform, undefined) };
+  const proposal = { operations: putToken(undefined, token), result: { token, secret } };
+  return commit(operator, { code: 'token.create', accessorId: token.accessorId }, async () => proposal);
+}
+
+export async function requireToken(platform: Platform, accessorId: string): Promise<Token> {
+  const token = accessorId === ROOT_TOKEN.accessorId ? ROOT_TOKEN : await tokens.get(platform, accessorId);
+  if (!token) throw new Rejection('notFound', 'ACL token not found');
+  return token;
+}
+
+async function requireChangeable(platform: Platform, accessorId: string): Promise<Token> {
+  const token = await requireToken(platform, accessorId);
+  if (token !== ROOT_TOKEN) return token;
+  throw new Rejection('invalid', "the deployment's management token changes only where its secret is kept");
+}
+
+export function updateToken(operator: Operator, accessorId: string, settings: TokenSettings): Promise<Token> {
+  const { platform } = operator;
+  checkSettings(settings);
+  return commit(operator, { code: 'token.update', accessorId }, async () => {
+    const read = await requireChangeable(platform, accessorId);
+    const { expiresAt = read.expiresAt } = settings;
+    if (expiresAt !== read.expiresAt) throw new Rejection('invalid', "a token's expiry cannot change");
+    const token = { ...read, ...settings, expiresAt, ...indexesAfter(platform, read) };
+    return { operations: putToken(read, token), result: token };
+  });
+}
+
+export function deleteToken(operator: Operator, accessorId: string): Promise<void> {
+  const { platform } = operator;
+  return commit(operator, { code: 'token.delete', accessorId }, async () => {
+    const read = await requireChangeable(platform, accessorId);
+    return { operations: [tokens.delete(read), tokensBySecret.delete(read)], result: undefined };
+  });
+}
+
+export const readTokens = async (platform: Platform): Promise<Token[]> => [
+  ROOT_TOKEN,
+  ...(await collect(tokens.list(platform))),
+];

@@ -1,0 +1,51 @@
+import type { Permissions } from '../../model/acl.ts';
+import type { Job } from '../../model/job.ts';
+import { isAllowed, type Namespace } from '../../model/namespace.ts';
+import type { Platform } from '../../platform/platform.ts';
+import { getSchedulerConfig } from '../../store/scheduler-config.ts';
+import { denied } from '../access/tokens.ts';
+import { Rejection } from '../rejection.ts';
+import { requireNamespace } from '../settings/namespaces.ts';
+import { getPool } from '../settings/pools.ts';
+import { portWarnings } from './job-warnings.ts';
+
+/** What a valid job must meet in this cluster, and from this caller. */
+
+const tasksOf = (job: Job) => job.TaskGroups.flatMap((group) => group.Tasks);
+
+function checkHostVolumes(job: Job, permissions: Permissions): void {
+  for (const { Source, ReadOnly } of job.TaskGroups.flatMap((group) => Object.values(group.Volumes))) {
+    if (permissions.onHostVolume(Source, 'mount-readwrite')) continue;
+    if (ReadOnly && permissions.onHostVolume(Source, 'mount-readonly')) continue;
+    throw denied(`this needs mount-${ReadOnly ? 'readonly' : 'readwrite'} on host volume ${JSON.stringify(Source)}`);
+  }
+}
+
+function checkNamespace(job: Job, { name, drivers, networkModes }: Namespace): void {
+  const modes = job.TaskGroups.flatMap((group) => group.Networks.map(({ Mode }) => Mode));
+  const barred = new Set([
+    ...tasksOf(job).flatMap(({ Driver }) => (isAllowed(drivers, Driver) ? [] : [`the driver "${Driver}"`])),
+    ...modes.flatMap((mode) => (isAllowed(networkModes, mode) ? [] : [`the network mode "${mode}"`])),
+  ]);
+  if (barred.size > 0) throw new Rejection('invalid', `namespace "${name}" does not allow ${[...barred].join(' or ')}`);
+}
+
+async function memoryWarnings(platform: Platform, job: Job): Promise<string[]> {
+  const task = tasksOf(job).find(({ Resources }) => ![0, Resources.MemoryMB].includes(Resources.MemoryMaxMB));
+  if (!task || (await getSchedulerConfig(platform)).memoryOversubscription) return [];
+  return [
+    `task "${task.Name}" sets memory_max, which has no effect until memory oversubscription is on: ` +
+      'run "operator scheduler set-config -memory-oversubscription=true"',
+  ];
+}
+
+/** Throws if the job may not be submitted, and returns warnings if it may. */
+export async function admitJob(platform: Platform, job: Job, permissions: Permissions): Promise<string[]> {
+  checkHostVolumes(job, permissions);
+  checkNamespace(job, await requireNamespace(platform, job.Namespace));
+  if (!(await getPool(platform, job.NodePool))) {
+    const remedy = 'join a node to it, or make it with "node pool apply"';
+    throw new Rejection('invalid', `NodePool: node pool "${job.NodePool}" does not exist; ${remedy}`);
+  }
+  return (await Promise.all([memoryWarnings(platform, job), portWarnings(platform, job)])).flat();
+}

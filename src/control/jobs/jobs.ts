@@ -1,0 +1,176 @@
+import type { Head, JobRef, Submission } from '../../model/head.ts';
+import type { Job } from '../../model/job.ts';
+import { isSameJob } from '../../model/job.ts';
+import { isParameterized, isParent, isPeriodic, isSystemType } from '../../model/job-kind.ts';
+import type { Platform } from '../../platform/platform.ts';
+import { advance, getHead, putHead, unregisterSystemJob } from '../../store/heads.ts';
+import { putVersion, readJobRows } from '../../store/job-rows.ts';
+import { getSchedulerConfig } from '../../store/scheduler-config.ts';
+import { getSpec, getSubmission } from '../../store/specs.ts';
+import { commit, type Operator, type OperatorAction } from '../commit.ts';
+import { Rejection } from '../rejection.ts';
+import { currentSpec, jobNotFound, requireJob } from './job-view.ts';
+import { type Draft, draftVersion, withEvaluation } from './new-version.ts';
+
+export interface Accepted {
+  evalId?: string;
+  jobModifyIndex: number;
+  /** Of this write. */
+  index: number;
+}
+
+/** Commits an operator's change to a job. `build` runs again if another writer passes the fence first. */
+export function commitDraft(
+  operator: Operator,
+  action: OperatorAction,
+  build: () => Promise<Draft>,
+): Promise<Accepted> {
+  return commit(operator, action, async () => {
+    const { head, evalId, operations } = await build();
+    return { operations, result: { evalId, jobModifyIndex: head.jobModifyIndex, index: head.modifyIndex } };
+  });
+}
+
+export const onJob = (verb: string, { namespace, jobId }: JobRef): OperatorAction => ({
+  code: `job.${verb}`,
+  namespace,
+  jobId,
+});
+
+export async function checkOpenForJobs(platform: Platform): Promise<void> {
+  if (!(await getSchedulerConfig(platform)).rejectJobRegistration) return;
+  throw new Rejection('unavailable', "the scheduler's configuration rejects job registration, scaling and dispatch");
+}
+
+export function checkIndex(head: Head | undefined, expected: number | undefined): void {
+  if (expected === undefined || expected === (head?.jobModifyIndex ?? 0)) return;
+  const found = !head
+    ? 'job does not exist'
+    : `job ${expected === 0 ? 'already exists' : 'exists'} with conflicting job modify index: ${head.jobModifyIndex}`;
+  // The stock CLI recognises these first words.
+  throw new Rejection('conflict', `Enforcing job modify index ${expected}: ${found}`);
+}
+
+/** The job that a submission would store over the current one. What kind of job it is never changes. */
+export function successorOf(current: Job | undefined, submitted: Job, preserveCounts = false): Job {
+  const kind = (job: Job) =>
+    `${isParameterized(job) ? 'parameterized ' : isPeriodic(job) ? 'periodic ' : ''}${job.Type}`;
+  if (current && kind(current) !== kind(submitted)) {
+    const change = `from a ${kind(current)} job to a ${kind(submitted)} job`;
+    throw new Rejection('invalid', `job "${submitted.ID}" cannot change ${change}; purge it first`);
+  }
+  if (submitted.Dispatched && !current?.Dispatched) {
+    throw new Rejection('invalid', 'Dispatched: only a dispatch can make a dispatched job');
+  }
+  const counts = new Map(preserveCounts ? current?.TaskGroups.map((group) => [group.Name, group.Count]) : []);
+  return {
+    ...submitted,
+    ParentID: current?.ParentID ?? '',
+    DispatchIdempotencyToken: current?.DispatchIdempotencyToken ?? '',
+    TaskGroups: submitted.TaskGroups.map((group) => ({ ...group, Count: counts.get(group.Name) ?? group.Count })),
+  };
+}
+
+/** Running a stopped job again makes a new version even of the same file. */
+export const isUnchanged = (current: { head: Head; job: Job } | undefined, job: Job): boolean =>
+  current !== undefined && !current.head.stop && isSameJob(current.job, job);
+
+export interface SubmitOptions {
+  /** Refuse unless the job's modify index is this. 0 asks that the job be new. */
+  enforceIndex?: number;
+  preserveCounts?: boolean;
+  submission?: Submission;
+}
+
+/** Takes the output of `prepareJob`. An unchanged job gets no new version, only an evaluation for the caller to watch. */
+export async function submitJob(operator: Operator, submitted: Job, options: SubmitOptions = {}): Promise<Accepted> {
+  const { platform } = operator;
+  const ref = { namespace: submitted.Namespace, jobId: submitted.ID };
+  await checkOpenForJobs(platform);
+  return commitDraft(operator, onJob('submit', ref), async () => {
+    const read = await getHead(platform, ref);
+    const head = read?.purged ? undefined : read;
+    checkIndex(head, options.enforceIndex);
+    const current = head && { head, job: await currentSpec(platform, head) };
+    const job = successorOf(current?.job, submitted, options.preserveCounts);
+    const trigger = 'job-register';
+    if (!head || !isUnchanged(current, job))
+      return draftVersion(platform, read, job, { trigger, submission: options.submission });
+    if (isParent(job)) return { head, operations: [] };
+    return withEvaluation(platform, head, advance(head, platform.clock.now()), { trigger });
+  });
+}
+
+export function stopJob(
+  operator: Operator,
+  ref: JobRef,
+  options: { purge?: boolean; skipShutdownDelay?: boolean } = {},
+) {
+  const { platform } = operator;
+  return commitDraft(operator, onJob(options.purge ? 'purge' : 'stop', ref), async () => {
+    const { head: read } = await requireJob(platform, ref);
+    const next = advance(read, platform.clock.now());
+    const head = {
+      ...next,
+      stop: true,
+      purged: options.purge ?? false,
+      skipShutdownDelay: options.skipShutdownDelay || undefined,
+      jobModifyIndex: next.modifyIndex,
+    };
+    const draft = withEvaluation(platform, read, head, { trigger: 'job-deregister' });
+    if (isSystemType(head.type)) draft.operations.push(unregisterSystemJob(head));
+    return draft;
+  });
+}
+
+export function evaluateJob(operator: Operator, ref: JobRef, options: { forceReschedule?: boolean } = {}) {
+  const { platform } = operator;
+  return commitDraft(operator, onJob('evaluate', ref), async () => {
+    const { head, job } = await requireJob(platform, ref);
+    if (isParent(job)) throw new Rejection('invalid', 'a periodic or parameterized job cannot be evaluated');
+    return withEvaluation(platform, head, advance(head, platform.clock.now()), { trigger: 'job-register', ...options });
+  });
+}
+
+/** Stops one allocation. The pass that does so replaces it. */
+export function stopAllocation(operator: Operator, ref: JobRef, allocId: string, skipShutdownDelay = false) {
+  const { platform } = operator;
+  return commitDraft(operator, { ...onJob('stop-allocation', ref), allocId }, async () => {
+    const { head } = await requireJob(platform, ref);
+    const request = { trigger: 'alloc-stop', stop: { allocId, skipShutdownDelay } } as const;
+    return withEvaluation(platform, head, advance(head, platform.clock.now()), request);
+  });
+}
+
+export async function draftRevert(platform: Platform, head: Head, version: number): Promise<Draft> {
+  const ref = { incarnation: head.incarnation, version };
+  const [job, submission] = await Promise.all([getSpec(platform, ref), getSubmission(platform, ref)]);
+  if (!job) throw new Rejection('notFound', `job "${head.jobId}" has no version ${version}`);
+  return draftVersion(platform, head, job, { trigger: 'job-register', submission });
+}
+
+export async function revertJob(operator: Operator, ref: JobRef, version: number, enforcePriorVersion?: number) {
+  const { platform } = operator;
+  await checkOpenForJobs(platform);
+  return commitDraft(operator, { ...onJob('revert', ref), version }, async () => {
+    const { head } = await requireJob(platform, ref);
+    if (enforcePriorVersion !== undefined && enforcePriorVersion !== head.version) {
+      throw new Rejection('conflict', `the job is at version ${head.version}, not ${enforcePriorVersion}`);
+    }
+    if (version === head.version && !head.stop)
+      throw new Rejection('invalid', `the job is already at version ${version}`);
+    return draftRevert(platform, head, version);
+  });
+}
+
+export function markStable(operator: Operator, ref: JobRef, version: number, stable: boolean): Promise<Accepted> {
+  const { platform } = operator;
+  return commitDraft(operator, { ...onJob('mark-stable', ref), version, stable }, async () => {
+    const rows = await readJobRows(platform, ref, true);
+    if (!rows || rows.head.purged) throw jobNotFound();
+    const found = rows.versions.find((each) => each.incarnation === rows.head.incarnation && each.version === version);
+    if (!found) throw new Rejection('notFound', `job "${ref.jobId}" has no version ${version}`);
+    const head = advance(rows.head, platform.clock.now(), 1);
+    return { head, operations: [putHead(rows.head, head), putVersion(head, { ...found, stable }, head.fence)] };
+  });
+}

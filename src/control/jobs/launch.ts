@@ -1,0 +1,115 @@
+import { prepareJob } from '../../jobspec/prepare/prepare.ts';
+import type { Head, JobRef } from '../../model/head.ts';
+import type { Job, Parameterized } from '../../model/job.ts';
+import { isParameterized, isPeriodic } from '../../model/job-kind.ts';
+import type { Platform } from '../../platform/platform.ts';
+import type { Operation } from '../../platform/table.ts';
+import { childByToken, readChildren } from '../../store/children.ts';
+import { advance, getHead } from '../../store/heads.ts';
+import type { Operator } from '../commit.ts';
+import { Rejection } from '../rejection.ts';
+import { requireJob } from './job-view.ts';
+import { type Accepted, checkOpenForJobs, commitDraft, onJob } from './jobs.ts';
+import { type Draft, draftVersion, withEvaluation } from './new-version.ts';
+
+/** Children of periodic and parameterized jobs. */
+
+export const MAX_PAYLOAD_BYTES = 16 * 1024;
+
+const seconds = (ms: number): number => Math.floor(ms / 1000);
+
+/** The child's ID holds its time, so one time can give only one child. */
+async function draftPeriodicChild(platform: Platform, parent: Job, at: number): Promise<Draft> {
+  const ID = `${parent.ID}/periodic-${seconds(at)}`;
+  const read = await getHead(platform, { namespace: parent.Namespace, jobId: ID });
+  const trigger = 'periodic-job';
+  if (read && !read.purged) return withEvaluation(platform, read, advance(read, platform.clock.now()), { trigger });
+  const child = { ...parent, ID, Name: ID, ParentID: parent.ID, Periodic: null, DispatchIdempotencyToken: '' };
+  return draftVersion(platform, read, child, { trigger });
+}
+
+/** The launch for a scheduled time, or nothing if `prohibit_overlap` bars it. It commits under the parent's fence. */
+export async function draftLaunch(platform: Platform, head: Head, job: Job, at: number): Promise<Operation[]> {
+  const children = job.Periodic?.ProhibitOverlap ? await readChildren(platform, head) : [];
+  const busy = children.find((child) => child.status !== 'dead');
+  if (!busy) return (await draftPeriodicChild(platform, job, at)).operations;
+  platform.log.info('passed over a launch, as the last is still running', { job: head.jobId, child: busy.jobId });
+  return [];
+}
+
+export async function forceLaunch(operator: Operator, ref: JobRef): Promise<Accepted> {
+  const { platform } = operator;
+  await checkOpenForJobs(platform);
+  return commitDraft(operator, onJob('launch', ref), async () => {
+    const { head, job } = await requireJob(platform, ref);
+    if (!isPeriodic(job)) throw new Rejection('invalid', `job "${ref.jobId}" is not periodic`);
+    if (head.stop) throw new Rejection('invalid', `job "${ref.jobId}" is stopped`);
+    return draftPeriodicChild(platform, job, platform.clock.now());
+  });
+}
+
+export interface DispatchRequest {
+  payload: Uint8Array;
+  meta: Record<string, string>;
+  idempotencyToken?: string;
+  idPrefix?: string;
+  priority?: number;
+}
+
+function dispatchProblems(rules: Parameterized, { payload, meta }: DispatchRequest): string[] {
+  const allowed = new Set([...rules.MetaRequired, ...rules.MetaOptional]);
+  const missing = rules.MetaRequired.filter((key) => !Object.hasOwn(meta, key));
+  const unknown = Object.keys(meta).filter((key) => !allowed.has(key));
+  return [
+    rules.Payload === 'required' && payload.length === 0 && 'the job requires a payload, and none was given',
+    rules.Payload === 'forbidden' && payload.length > 0 && 'the job forbids a payload',
+    payload.length > MAX_PAYLOAD_BYTES &&
+      `the payload has ${payload.length} bytes, over the limit of ${MAX_PAYLOAD_BYTES}`,
+    missing.length > 0 && `required meta keys are missing: ${missing.join(', ')}`,
+    unknown.length > 0 && `the job does not allow these meta keys: ${unknown.join(', ')}`,
+  ].filter((problem) => problem !== false);
+}
+
+function dispatchedFrom(platform: Platform, parent: Job, request: DispatchRequest): Job {
+  const unique = `${seconds(platform.clock.now())}-${platform.random.uuid().slice(0, 8)}`;
+  const ID = `${parent.ID}/dispatch-${request.idPrefix ? `${request.idPrefix}-` : ''}${unique}`;
+  const prepared = prepareJob({
+    ...parent,
+    ID,
+    Name: ID,
+    ParentID: parent.ID,
+    Dispatched: true,
+    DispatchIdempotencyToken: request.idempotencyToken ?? '',
+    Priority: request.priority || parent.Priority,
+    Meta: { ...parent.Meta, ...request.meta },
+    Payload: Buffer.from(request.payload).toString('base64'),
+  });
+  if (!prepared.ok) throw new Rejection('invalid', prepared.problems.join('\n'));
+  return prepared.job;
+}
+
+/** A token that has been used answers with the child that it made, and no evaluation. */
+export async function dispatchJob(operator: Operator, ref: JobRef, request: DispatchRequest) {
+  const { platform } = operator;
+  await checkOpenForJobs(platform);
+  let jobId = '';
+  const accepted = await commitDraft(operator, onJob('dispatch', ref), async () => {
+    const { head, job } = await requireJob(platform, ref);
+    if (!isParameterized(job) || !job.ParameterizedJob) {
+      throw new Rejection('invalid', `job "${ref.jobId}" is not parameterized`);
+    }
+    if (head.stop) throw new Rejection('invalid', `job "${ref.jobId}" is stopped`);
+    const problems = dispatchProblems(job.ParameterizedJob, request);
+    if (problems.length > 0) throw new Rejection('invalid', problems.join('; '));
+
+    const earlier = request.idempotencyToken && (await childByToken(platform, ref, request.idempotencyToken));
+    if (earlier) {
+      jobId = earlier;
+      return { head: (await getHead(platform, { ...ref, jobId })) ?? head, operations: [] };
+    }
+    const child = dispatchedFrom(platform, job, request);
+    jobId = child.ID;
+    return draftVersion(platform, undefined, child, { trigger: 'job-register' });
+  });
+  return { ...accepted, jobId };
+}

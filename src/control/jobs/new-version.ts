@@ -1,0 +1,98 @@
+import { digest } from '../../model/digest.ts';
+import type { Evaluation, Trigger } from '../../model/evaluation.ts';
+import type { Head, Submission } from '../../model/head.ts';
+import type { Job } from '../../model/job.ts';
+import { isParent, isSystemType } from '../../model/job-kind.ts';
+import type { Cause } from '../../model/prompt.ts';
+import { nextIndex } from '../../model/stamp.ts';
+import type { Platform } from '../../platform/platform.ts';
+import type { Operation } from '../../platform/table.ts';
+import { mirrorChild } from '../../store/children.ts';
+import { putEvaluation } from '../../store/evaluations.ts';
+import { advance, putHead, registerSystemJob } from '../../store/heads.ts';
+import { putVersion } from '../../store/job-rows.ts';
+import { putPrompt } from '../../store/prompts.ts';
+import { getSpec, putSpec } from '../../store/specs.ts';
+
+/** One transaction, not yet written. */
+export interface Draft {
+  head: Head;
+  /** A periodic or parameterized job has no evaluations. */
+  evalId?: string;
+  operations: Operation[];
+}
+
+type Request = Omit<Extract<Cause, { kind: 'evaluation' }>, 'kind' | 'evalId'>;
+
+export function newEvaluation(head: Head, id: string, trigger: Trigger, index: number): Evaluation {
+  const { namespace, jobId, type, priority, jobModifyIndex } = head;
+  const indexes = { jobModifyIndex, createIndex: index, modifyIndex: index };
+  return { id, namespace, jobId, type, priority, trigger, status: 'pending', failures: [], ...indexes };
+}
+
+/** Writes a head together with the pending evaluation that will act on it, so that neither can be without the other. */
+export function withEvaluation(platform: Platform, read: Head | undefined, head: Head, request: Request) {
+  const evalId = platform.random.uuid();
+  const operations = [
+    putHead(read, head),
+    ...mirrorChild(read, head),
+    putEvaluation(newEvaluation(head, evalId, request.trigger, head.modifyIndex)),
+    putPrompt(platform, head, { kind: 'evaluation', evalId, ...request }),
+  ];
+  return { head, evalId, operations };
+}
+
+/** The head that a job's next version gives it. After a purge, that is version 0 of a new incarnation. */
+export function headFor(platform: Platform, read: Head | undefined, job: Job): Head {
+  const now = platform.clock.now();
+  const index = nextIndex(read?.modifyIndex ?? 0, now);
+  const current = read?.purged ? undefined : read;
+  const parent = job.ParentID ? { jobId: job.ParentID, token: job.DispatchIdempotencyToken || undefined } : undefined;
+  return {
+    ...(read ? advance(read, now) : { fence: 1, stamped: { fence: 0, rows: 0 } }),
+    namespace: job.Namespace,
+    jobId: job.ID,
+    incarnation: current?.incarnation ?? platform.random.uuid().replaceAll('-', '').slice(-16),
+    version: current ? current.version + 1 : 0,
+    type: job.Type,
+    priority: job.Priority,
+    pool: job.NodePool,
+    stop: false,
+    skipShutdownDelay: undefined,
+    purged: false,
+    parent,
+    status: current?.status === 'running' ? 'running' : 'pending',
+    statusAt: now,
+    launchedUpTo: current?.launchedUpTo,
+    createIndex: current?.createIndex ?? index,
+    jobModifyIndex: index,
+    modifyIndex: index,
+  };
+}
+
+export async function draftVersion(
+  platform: Platform,
+  read: Head | undefined,
+  job: Job,
+  { trigger, submission }: { trigger: Trigger; submission?: Submission },
+): Promise<Draft> {
+  const head = headFor(platform, read, job);
+  if (job.Periodic) {
+    // A new schedule starts now. An unchanged one still owes whatever launch is due.
+    const before = read && !read.stop ? await getSpec(platform, read) : undefined;
+    const sameSchedule = digest(before?.Periodic) === digest(job.Periodic);
+    if (!sameSchedule) head.launchedUpTo = Math.max(head.launchedUpTo ?? 0, platform.clock.now());
+  }
+  const { incarnation, version, jobModifyIndex } = head;
+  const rows = [
+    putVersion(head, { incarnation, version, stable: false, jobModifyIndex }),
+    ...(await putSpec(platform, head, job, submission)),
+  ];
+  if (isParent(job)) {
+    const prompt = putPrompt(platform, head, { kind: 'again' });
+    return { head, operations: [putHead(read, head), ...mirrorChild(read, head), prompt, ...rows] };
+  }
+  const draft = withEvaluation(platform, read, head, { trigger });
+  draft.operations.push(...rows, ...(isSystemType(job.Type) ? [registerSystemJob(head)] : []));
+  return draft;
+}

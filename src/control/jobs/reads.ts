@@ -1,0 +1,45 @@
+import type { Allocation } from '../../model/allocation.ts';
+import type { Evaluation } from '../../model/evaluation.ts';
+import type { JobRef } from '../../model/head.ts';
+import { isParent } from '../../model/job-kind.ts';
+import type { Platform } from '../../platform/platform.ts';
+import { listNodeAllocations } from '../../store/allocations.ts';
+import { readChildren } from '../../store/children.ts';
+import { collect } from '../../store/core/listing.ts';
+import { listJobEvaluations } from '../../store/evaluations.ts';
+import { getHead } from '../../store/heads.ts';
+import { readJobRows } from '../../store/job-rows.ts';
+import type { JobView } from './job-view.ts';
+
+/** Look-ups and lists of what a job owns. None of them decides anything, so they may use the indexes. */
+
+export { findAllocation, listAllocations } from '../../store/allocations.ts';
+export type { Child } from '../../store/children.ts';
+export { type Details, getDetails } from '../../store/details.ts';
+export { getEvaluation, getEvaluations, listEvaluations } from '../../store/evaluations.ts';
+export { listHeads } from '../../store/heads.ts';
+export { findDeployment, listDeployments } from '../../store/job-rows.ts';
+export { getScalingEvents } from '../../store/scaling-events.ts';
+export { getSpec } from '../../store/specs.ts';
+
+/** A job's allocations and deployments. Unless `all` is set, those from before its last purge are left out. */
+export async function readWork(platform: Platform, job: JobRef, all = false) {
+  const { head, allocations = [], deployments = [] } = (await readJobRows(platform, job)) ?? {};
+  const isListed = ({ incarnation }: { incarnation: string }) => all || incarnation === head?.incarnation;
+  return { head, allocations: allocations.filter(isListed), deployments: deployments.filter(isListed) };
+}
+
+/** A job's evaluations, newest first. Unless `all` is set, those from before its last purge are left out. */
+export async function readEvaluations(platform: Platform, job: JobRef, all = false): Promise<Evaluation[]> {
+  const [head, evaluations] = await Promise.all([
+    all ? undefined : getHead(platform, job),
+    collect(listJobEvaluations(platform, job)),
+  ]);
+  return evaluations.filter(({ createIndex }) => createIndex >= (head?.createIndex ?? 0));
+}
+
+export const childrenOf = async (platform: Platform, { head, job }: JobView) =>
+  isParent(job) ? readChildren(platform, head) : [];
+
+export const allocationsOnNode = (platform: Platform, nodeId: string): Promise<Allocation[]> =>
+  collect(listNodeAllocations(platform, nodeId));

@@ -1,0 +1,67 @@
+import { prepareJob } from '../../jobspec/prepare/prepare.ts';
+import type { JobRef, ScalingEvent } from '../../model/head.ts';
+import type { Job } from '../../model/job.ts';
+import { isParent } from '../../model/job-kind.ts';
+import { advance, putHead } from '../../store/heads.ts';
+import { putScalingEvents } from '../../store/scaling-events.ts';
+import type { Operator } from '../commit.ts';
+import { Rejection } from '../rejection.ts';
+import { requireJob } from './job-view.ts';
+import { type Accepted, checkIndex, checkOpenForJobs, commitDraft, onJob } from './jobs.ts';
+import { type Draft, draftVersion, withEvaluation } from './new-version.ts';
+import { getScalingEvents } from './reads.ts';
+
+const MAX_SCALING_EVENTS = 20;
+
+export interface ScaleRequest {
+  group: string;
+  /** Without one, only the event is recorded. */
+  count?: number;
+  message?: string;
+  error?: boolean;
+  enforceIndex?: number;
+  /** Ignore the bounds of the group's `scaling` block. */
+  override?: boolean;
+}
+
+function scaled(job: Job, name: string, count: number, override = false): Job {
+  const TaskGroups = job.TaskGroups.map((group) => {
+    if (group.Name !== name) return group;
+    const { Min = count, Max = count } = group.Scaling ?? {};
+    if (count >= Min && count <= Max) return { ...group, Count: count };
+    if (!override)
+      throw new Rejection('invalid', `count ${count} is outside the group's scaling bounds, ${Min} to ${Max}`);
+    const Scaling = group.Scaling && { ...group.Scaling, Min: Math.min(Min, count), Max: Math.max(Max, count) };
+    return { ...group, Count: count, Scaling };
+  });
+  const prepared = prepareJob({ ...job, TaskGroups });
+  if (!prepared.ok) throw new Rejection('invalid', prepared.problems.join('\n'));
+  return prepared.job;
+}
+
+export async function scaleJob(operator: Operator, ref: JobRef, request: ScaleRequest): Promise<Accepted> {
+  const { platform } = operator;
+  const { count, message = '', error = false } = request;
+  await checkOpenForJobs(platform);
+  return commitDraft(operator, { ...onJob('scale', ref), group: request.group, count }, async () => {
+    const { head: read, job } = await requireJob(platform, ref);
+    checkIndex(read, request.enforceIndex);
+    const group = job.TaskGroups.find((each) => each.Name === request.group);
+    if (!group) throw new Rejection('invalid', `job "${ref.jobId}" has no group "${request.group}"`);
+    if (read.stop && count !== undefined)
+      throw new Rejection('invalid', 'the job is stopped; run it before scaling it');
+
+    const trigger = 'job-scaling';
+    const head = advance(read, platform.clock.now());
+    let draft: Draft = { head, operations: [putHead(read, head)] };
+    if (count !== undefined && count !== group.Count) {
+      draft = await draftVersion(platform, read, scaled(job, group.Name, count, request.override), { trigger });
+    } else if (count !== undefined && !isParent(job)) draft = withEvaluation(platform, read, head, { trigger });
+
+    const facts = { group: group.Name, previousCount: group.Count, count, message, error };
+    const event: ScalingEvent = { ...facts, index: draft.head.modifyIndex, evalId: draft.evalId };
+    const events = [event, ...(await getScalingEvents(platform, read))].slice(0, MAX_SCALING_EVENTS);
+    draft.operations.push(putScalingEvents(read, events));
+    return draft;
+  });
+}

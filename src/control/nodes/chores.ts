@@ -1,0 +1,97 @@
+import pMap from 'p-map';
+import type { Claim } from '../../model/allocation.ts';
+import type { JobRef } from '../../model/head.ts';
+import { isSchedulable, type Node } from '../../model/node.ts';
+import { nextIndex } from '../../model/stamp.ts';
+import type { Platform } from '../../platform/platform.ts';
+import { getAllocation } from '../../store/allocations.ts';
+import { HalfVisible, tryWrite, untilFresh, write } from '../../store/core/access.ts';
+import { jobKey } from '../../store/core/keys.ts';
+import { readSystemJobs } from '../../store/heads.ts';
+import { deleteLease } from '../../store/leases.ts';
+import { deleteLedger, getLedgers } from '../../store/ledgers.ts';
+import { type Chore, readChores, readNodeRows, settleChore } from '../../store/nodes.ts';
+import { putPrompt } from '../../store/prompts.ts';
+import { putTimer } from '../../store/timers.ts';
+import { saveNode } from './nodes.ts';
+import { release } from './release.ts';
+import { retired, withoutDrain } from './transitions.ts';
+
+const RETIRE_AFTER_MS = 24 * 60 * 60_000;
+/** The backstop for a release whose record the stream lost. */
+const RECHECK_DRAIN_MS = 60_000;
+const CALLS_AT_ONCE = 16;
+
+/** Throws unless it sees the write that made the chores and, on a node that takes no more, every claim. */
+async function readWhole(platform: Platform, nodeId: string, chores: readonly Chore[]) {
+  const [{ node, claims }, [ledger]] = await Promise.all([
+    readNodeRows(platform, nodeId),
+    getLedgers(platform, [nodeId]),
+  ]);
+  const revision = Math.max(0, ...chores.map((chore) => chore.revision ?? 0));
+  const cleared = node?.status === 'retired' && !ledger;
+  const behind = (node?.revision ?? 0) < revision || (!cleared && (ledger?.revision ?? 0) < revision);
+  const uncounted = node && !isSchedulable(node) && claims.length !== (ledger?.usage.claims ?? 0);
+  if (behind || uncounted) throw new HalfVisible(`a write to node ${nodeId} is not all visible`);
+  return { node, claims };
+}
+
+async function promptJobs(platform: Platform, nodeId: string, claims: readonly Claim[]): Promise<void> {
+  const jobs = new Map([...claims, ...(await readSystemJobs(platform))].map((job) => [jobKey(job), job]));
+  const prompt = (job: JobRef) => write(platform, [putPrompt(platform, job, { kind: 'node', nodeId })]);
+  await pMap(jobs.values(), prompt, { concurrency: CALLS_AT_ONCE });
+}
+
+async function clearAway(platform: Platform, { id }: Node, claims: readonly Claim[]): Promise<void> {
+  const lost = async (claim: Claim) => {
+    const last = (await getAllocation(platform, claim, claim.allocId))?.report;
+    const index = nextIndex(last?.index ?? 0, platform.clock.now());
+    return {
+      claim,
+      report: { tasks: [], ...last, status: 'lost' as const, description: undefined, index },
+    };
+  };
+  await release(platform, id, await pMap(claims, lost, { concurrency: CALLS_AT_ONCE }));
+  await write(platform, [deleteLedger(id)]);
+  await Promise.all([deleteLease(platform, id), platform.doorbells.remove(id)]);
+}
+
+/** What time, or the departure of allocations, makes of a node. */
+function aged(node: Node, claims: readonly Claim[], now: number): Node {
+  if (node.status === 'down' && now >= node.statusAt + RETIRE_AFTER_MS) {
+    return retired(node, now, 'down-too-long');
+  }
+  const { drain } = node;
+  if (!drain) return node;
+  const overdue = drain.deadlineAt !== undefined && drain.deadlineAt <= now;
+  const left = claims.filter((claim) => !(claim.system && drain.ignoreSystemJobs));
+  // A node that is down cannot report its tasks gone, and whatever waits for the drain should not wait for ever.
+  if (left.length === 0 || (overdue && node.status === 'down')) return withoutDrain(node, now, 'complete');
+  const systemsTurn = drain.phase === 'others' && left.every((claim) => claim.system);
+  return systemsTurn ? { ...node, drain: { ...drain, phase: 'system' } } : node;
+}
+
+/** The times depend on the node alone, or fall on a grid, so setting one again adds no row. */
+function nextLook({ status, statusAt, drain }: Node, now: number): number | undefined {
+  if (drain) return (Math.floor(now / RECHECK_DRAIN_MS) + 1) * RECHECK_DRAIN_MS;
+  return status === 'down' ? Math.ceil(statusAt + RETIRE_AFTER_MS) : undefined;
+}
+
+/** Tells the jobs of a node's change, moves its drain on, and retires it. Any step can be done twice. */
+export async function tendNode(platform: Platform, nodeId: string): Promise<void> {
+  const chores = await readChores(platform, nodeId);
+  await untilFresh(platform, async () => {
+    const { node, claims } = await readWhole(platform, nodeId, chores);
+    if (!node) return;
+    if (node.status === 'retired') await clearAway(platform, node, claims);
+    if (chores.some((chore) => chore.revision !== undefined)) await promptJobs(platform, nodeId, claims);
+    if (node.status === 'retired') return;
+
+    const now = platform.clock.now();
+    const next = aged(node, claims, now);
+    const dueAt = nextLook(node, now);
+    if (next !== node) await saveNode(platform, node, next);
+    else if (dueAt !== undefined && chores.length > 0) await write(platform, [putTimer({ dueAt, owner: { nodeId } })]);
+  });
+  for (const chore of chores) await tryWrite(platform, [settleChore(chore)]);
+}

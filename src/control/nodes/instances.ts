@@ -1,0 +1,30 @@
+import type { Platform } from '../../platform/platform.ts';
+import type { Operator } from '../commit.ts';
+import { drainNode, findNodeByInstance, retireNode } from './nodes.ts';
+
+const MARGIN_MS = 10_000;
+
+const autoScaling = (platform: Platform): Operator => ({ platform, system: 'auto-scaling' });
+
+/** Drains the node of an EC2 instance that is about to end, and says whether the instance may go. Safe to repeat. */
+export async function vacateInstance(platform: Platform, instanceId: string, deadlineAt: number): Promise<boolean> {
+  const node = await findNodeByInstance(platform, instanceId);
+  // A node that is down would never report that its tasks have stopped.
+  if (node?.status !== 'ready') return true;
+  if (!node.drain && !node.eligible && node.lastDrain?.status === 'complete') return true;
+  const now = platform.clock.now();
+  // An earlier deadline, such as a Spot notice's, stands. The margin covers the time that setting it took.
+  const endsInTime = (node.drain?.deadlineAt ?? Number.POSITIVE_INFINITY) <= Math.max(deadlineAt, now) + MARGIN_MS;
+  if (!endsInTime) {
+    await drainNode(autoScaling(platform), node.id, {
+      deadlineMs: Math.max(0, deadlineAt - now),
+      meta: { message: 'scale-in' },
+    });
+  }
+  return false;
+}
+
+export async function forgetInstance(platform: Platform, instanceId: string): Promise<void> {
+  const node = await findNodeByInstance(platform, instanceId);
+  if (node) await retireNode(autoScaling(platform), node.id, 'instance-terminated');
+}

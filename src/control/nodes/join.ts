@@ -1,0 +1,61 @@
+import { timingSafeEqual } from 'node:crypto';
+import { sha256 } from '../../model/digest.ts';
+import type { Node } from '../../model/node.ts';
+import { nextIndex } from '../../model/stamp.ts';
+import type { Platform } from '../../platform/platform.ts';
+import { type JoinReply, type JoinRequest, UNKNOWN_NODE } from '../../protocol/sync.ts';
+import { untilFresh } from '../../store/core/access.ts';
+import { renewLease } from '../../store/leases.ts';
+import { getNode, nodesOfInstance } from '../../store/nodes.ts';
+import { denied } from '../access/tokens.ts';
+import { Rejection } from '../rejection.ts';
+import { ensurePool } from '../settings/pools.ts';
+import { leaseLength } from './leases.ts';
+import { saveNode } from './nodes.ts';
+import { withEvent } from './transitions.ts';
+
+export function checkSecret(node: Node | undefined, secret: string): asserts node is Node {
+  if (!node) throw new Rejection('notFound', UNKNOWN_NODE);
+  const matches = timingSafeEqual(Buffer.from(sha256(secret)), Buffer.from(node.secretHash));
+  if (!matches || node.revoked) throw new Rejection('denied', 'Permission denied');
+}
+
+/** For the agent's routes other than `sync`, which checks the secret in its own read. */
+export async function authenticateNode(platform: Platform, nodeId: string, secret: string): Promise<Node> {
+  const node = await getNode(platform, nodeId);
+  checkSecret(node, secret);
+  return node;
+}
+
+/** A revoked node's instance must not come back under a new ID. */
+async function checkNotRevoked(platform: Platform, instanceId: string): Promise<void> {
+  const earlier = await nodesOfInstance(platform, instanceId);
+  if (earlier.some((node) => node.instanceId === instanceId && node.revoked)) {
+    throw denied(`a node of instance ${instanceId} is revoked; purge that node to let the instance join again`);
+  }
+}
+
+/** The caller has checked the join token, or the role whose session gave `instanceId`. */
+export async function joinNode(platform: Platform, request: JoinRequest, instanceId?: string): Promise<JoinReply> {
+  const { nodeId: id, fingerprint, secret } = request;
+  if (instanceId) await checkNotRevoked(platform, instanceId);
+  await ensurePool(platform, fingerprint.pool);
+  return untilFresh(platform, async () => {
+    const known = await getNode(platform, id);
+    if (known) {
+      checkSecret(known, secret);
+      return { retired: known.status === 'retired' };
+    }
+    // Its tasks are in no ledger, so it can take no work until they have stopped.
+    if (request.busy) return { retired: true };
+    const now = platform.clock.now();
+    // The lease comes first, so that no node is ever ready without one.
+    await renewLease(platform, id, now + (await leaseLength(platform)));
+    const doorbell = await platform.doorbells.install(id);
+    const identity = { id, secretHash: sha256(secret), instanceId, doorbell, createIndex: nextIndex(0, now) };
+    const state = { status: 'ready' as const, statusAt: now, eligible: true, revision: 0 };
+    const node: Node = { ...identity, ...state, fingerprint, dynamicMeta: [], events: [] };
+    await saveNode(platform, undefined, withEvent(node, now, 'registered'));
+    return { retired: false };
+  });
+}

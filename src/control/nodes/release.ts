@@ -1,0 +1,71 @@
+import type { Claim, Reported } from '../../model/allocation.ts';
+import { total } from '../../model/amounts.ts';
+import type { Platform } from '../../platform/platform.ts';
+import { LIMITS, type Operation, Refused } from '../../platform/table.ts';
+import { updateReported } from '../../store/allocations.ts';
+import { deleteClaim, readClaims } from '../../store/claims.ts';
+import { untilFresh, write } from '../../store/core/access.ts';
+import { jobKey } from '../../store/core/keys.ts';
+import { getLedgers, lowerLedger, MAX_RESOURCES_PER_UPDATE } from '../../store/ledgers.ts';
+import { putPrompt } from '../../store/prompts.ts';
+import { deleteServices } from '../../store/services.ts';
+
+export interface Ending {
+  claim: Claim;
+  report: NonNullable<Reported['report']>;
+}
+
+/** The allocation, its claim, perhaps its job's prompt, and its services. */
+const operationsFor = ({ claim }: Ending): number => 3 + (claim.services?.names.length ?? 0);
+
+function* inTransactions(endings: readonly Ending[]): Generator<Ending[]> {
+  let batch: Ending[] = [];
+  for (const ending of endings) {
+    const grown = [...batch, ending];
+    const operations = grown.reduce((sum, each) => sum + operationsFor(each), 1);
+    const resources = new Set(grown.flatMap(({ claim }) => Object.keys(claim.holds))).size;
+    const full =
+      batch.length > 0 && (operations > LIMITS.transactionOperations || resources > MAX_RESOURCES_PER_UPDATE);
+    if (full) yield batch;
+    batch = full ? [ending] : grown;
+  }
+  if (batch.length > 0) yield batch;
+}
+
+async function releaseTogether(platform: Platform, nodeId: string, endings: Ending[]): Promise<void> {
+  const [ledger] = await getLedgers(platform, [nodeId]);
+  if (!ledger || endings.length === 0) return;
+  const endedAt = platform.clock.now();
+  const operations: Operation[] = [lowerLedger(ledger, total(endings.map(({ claim }) => claim.holds)))];
+  const jobs = new Map<string, { job: Claim; allocIds: string[] }>();
+  for (const { claim, report } of endings) {
+    const ended = updateReported(claim, claim.allocId, { report, endedAt });
+    operations.push(ended, deleteClaim(nodeId, claim), ...deleteServices(claim));
+    const allocIds = [...(jobs.get(jobKey(claim))?.allocIds ?? []), claim.allocId];
+    jobs.set(jobKey(claim), { job: claim, allocIds });
+  }
+  for (const { job, allocIds } of jobs.values()) {
+    operations.push(putPrompt(platform, job, { kind: 'ended', nodeId, allocIds }));
+  }
+  await write(platform, operations);
+}
+
+/** The only way that room comes free: the end is recorded, the claim deleted and the ledger lowered, all at once. */
+export async function release(platform: Platform, nodeId: string, endings: readonly Ending[]): Promise<void> {
+  for (let batch of inTransactions(endings)) {
+    await untilFresh(platform, async () => {
+      try {
+        await releaseTogether(platform, nodeId, batch);
+      } catch (error) {
+        if (error instanceof Refused) {
+          const claims = new Map((await readClaims(platform, nodeId)).map((claim) => [claim.allocId, claim]));
+          batch = batch.flatMap(({ claim: { allocId }, report }) => {
+            const claim = claims.get(allocId);
+            return claim ? [{ claim, report }] : [];
+          });
+        }
+        throw error;
+      }
+    });
+  }
+}

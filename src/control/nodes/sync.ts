@@ -1,0 +1,99 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Claim } from '../../model/allocation.ts';
+import { Assignment } from '../../model/assignment.ts';
+import type { Job } from '../../model/job.ts';
+import { type Node, nodeMeta } from '../../model/node.ts';
+import type { Platform } from '../../platform/platform.ts';
+import type { JobRequest, SyncReply, SyncRequest } from '../../protocol/sync.ts';
+import { getClaim } from '../../store/claims.ts';
+import { renewLease } from '../../store/leases.ts';
+import { readNodeRows } from '../../store/nodes.ts';
+import type { Pending } from '../../store/requests.ts';
+import { getSpec } from '../../store/specs.ts';
+import { answerWatches } from '../discovery/watches.ts';
+import { Rejection } from '../rejection.ts';
+import { openRequests } from '../relay/relay.ts';
+import { ensurePool } from '../settings/pools.ts';
+import { checkSecret } from './join.ts';
+import { leaseLength, SYNCS_PER_LEASE } from './leases.ts';
+import { changeNode } from './nodes.ts';
+import { recordReports } from './reports.ts';
+import { withDrain, withStatus } from './transitions.ts';
+
+/** An agent repeats its drain notice in every sync, with a deadline that the network's delay makes waver. */
+const DRAIN_SLACK_MS = 10_000;
+
+/** A newer sync has been seen. */
+export class StaleSync extends Error {
+  override readonly name = 'StaleSync';
+
+  constructor(readonly newest: number) {
+    super(`sequence ${newest} has been seen`);
+  }
+}
+
+/** A node may read only the versions that its claims name. */
+export async function jobForNode(platform: Platform, { nodeId, allocId, version }: JobRequest): Promise<Job> {
+  const claim = await getClaim(platform, nodeId, allocId);
+  const job = claim?.version === version ? await getSpec(platform, claim) : undefined;
+  if (!job) throw new Rejection('notFound', `the node has no claim on version ${version} for allocation ${allocId}`);
+  return job;
+}
+
+function afterSync(read: Node, now: number, { fingerprint, more, drain }: SyncRequest): Node {
+  let node = fingerprint && !isDeepStrictEqual(fingerprint, read.fingerprint) ? { ...read, fingerprint } : read;
+  if (!more) node = withStatus(node, now, 'ready', 'reregistered');
+  const drainedInTime = node.drain
+    ? (node.drain.deadlineAt ?? Number.POSITIVE_INFINITY) <= now + (drain?.deadlineMs ?? 0) + DRAIN_SLACK_MS
+    : !node.eligible && node.lastDrain?.byAgent;
+  if (drain && !drainedInTime)
+    node = withDrain(node, now, { ...drain, meta: { message: drain.reason }, byAgent: true });
+  return node;
+}
+
+/** The requests and watch answers of a sync. Orders must reach the node even when these reads fail. */
+async function extrasFor(
+  platform: Platform,
+  { nodeId, watches }: SyncRequest,
+  claims: Claim[],
+  pending: () => Pending[],
+) {
+  const orNone = (error: unknown) => {
+    platform.log.warn('a sync went without its requests or answers', { nodeId, error });
+    return [];
+  };
+  const [requests, answers] = await Promise.all([
+    openRequests(platform, pending).catch(orNone),
+    answerWatches(platform, claims, watches).catch(orNone),
+  ]);
+  return { requests, answers };
+}
+
+/** Heartbeat, report and poll. Reports are recorded before the node is revived, so the pass that follows has them. */
+export async function syncNode(platform: Platform, request: SyncRequest, secret: string): Promise<SyncReply> {
+  const { nodeId, sequence } = request;
+  const [rows, leaseMs] = await Promise.all([readNodeRows(platform, nodeId), leaseLength(platform)]);
+  let { node, claims } = rows;
+  checkSecret(node, secret);
+  const retired = node.status === 'retired';
+  if (retired) claims = [];
+  else {
+    const newest = await renewLease(platform, nodeId, platform.clock.now() + leaseMs, sequence);
+    if (newest !== undefined && newest > sequence) throw new StaleSync(newest);
+    const released = await recordReports(platform, node, claims, request);
+    claims = claims.filter((claim) => !released.has(claim.allocId));
+    if (afterSync(node, platform.clock.now(), request) !== node) {
+      node = await changeNode(platform, nodeId, (current, now) => afterSync(current, now, request));
+    }
+  }
+  if (request.fingerprint) await ensurePool(platform, request.fingerprint.pool);
+  return {
+    sequence,
+    retired,
+    intervalMs: Math.ceil(leaseMs / SYNCS_PER_LEASE),
+    assignments: claims.map((claim) => Assignment.parse(claim)),
+    meta: nodeMeta(node),
+    doorbell: retired ? undefined : node.doorbell,
+    ...(await extrasFor(platform, request, claims, rows.requests)),
+  };
+}

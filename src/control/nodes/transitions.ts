@@ -1,0 +1,43 @@
+import type { Drain, Node, NodeEventCode } from '../../model/node.ts';
+
+/** How a node's record changes. These are pure: `nodes.ts` writes the result. */
+
+const MAX_EVENTS = 10;
+
+export const withEvent = (node: Node, at: number, code: NodeEventCode): Node => ({
+  ...node,
+  events: [...node.events, { at, code }].slice(-MAX_EVENTS),
+});
+
+export const withStatus = (node: Node, now: number, status: Node['status'], cause: NodeEventCode): Node =>
+  node.status === status ? node : withEvent({ ...node, status, statusAt: now }, now, cause);
+
+export interface DrainRequest {
+  /** Absent for no deadline. 0 stops everything at once. */
+  deadlineMs?: number;
+  ignoreSystemJobs?: boolean;
+  meta?: Record<string, string>;
+  byAgent?: boolean;
+}
+
+export function withDrain(node: Node, now: number, request: DrainRequest): Node {
+  const startedAt = node.drain?.startedAt ?? now;
+  const drain: Drain = {
+    startedAt,
+    deadlineAt: request.deadlineMs === undefined ? undefined : now + request.deadlineMs,
+    ignoreSystemJobs: request.ignoreSystemJobs ?? false,
+    phase: node.drain?.phase ?? 'others',
+  };
+  const meta = Object.entries(request.meta ?? {});
+  const lastDrain = { startedAt, updatedAt: now, status: 'draining' as const, meta, byAgent: request.byAgent };
+  return withEvent({ ...node, eligible: false, drain, lastDrain }, now, node.drain ? 'drain-updated' : 'drain-set');
+}
+
+export function withoutDrain(node: Node, now: number, status: 'complete' | 'canceled'): Node {
+  if (!node.drain) return node;
+  const lastDrain = node.lastDrain && { ...node.lastDrain, updatedAt: now, status };
+  return withEvent({ ...node, drain: undefined, lastDrain }, now, `drain-${status}`);
+}
+
+export const retired = (node: Node, now: number, cause: NodeEventCode): Node =>
+  withStatus(withoutDrain(node, now, 'canceled'), now, 'retired', cause);

@@ -1,0 +1,75 @@
+import { isEnded } from '../../model/allocation.ts';
+import type { JobRef } from '../../model/head.ts';
+import type { Platform } from '../../platform/platform.ts';
+import type { Action, Chunk } from '../../protocol/relay.ts';
+import { getAllocation } from '../../store/allocations.ts';
+import { Rejection } from '../rejection.ts';
+import { readArchive } from './log-archives.ts';
+import { type Asking, askNode, Unreachable } from './relay.ts';
+
+/** Reading an allocation's logs and files, from its node or else from the archive. */
+
+export type Read = Extract<Action, { kind: 'logs' | 'read' }>;
+
+export interface Reading extends JobRef {
+  read: Read;
+  /** Go on past the present end, until the allocation ends. */
+  follow: boolean;
+  /** The most bytes to give. */
+  limit?: number;
+}
+
+export interface Piece {
+  data: Buffer;
+  /** Of the byte after the data. */
+  end: number;
+  /** How much more there is to read now. */
+  left: number;
+  file: string;
+}
+
+/** How long an agent holds a followed read that has nothing new. */
+const FOLLOW_WAIT_MS = 5_000;
+/** A log that has ended is all in the archive, so a silent node is not worth a long wait. */
+const ARCHIVED_PATIENCE_MS = 3_000;
+
+/** Each call gives one chunk, and says whether more can ever follow the end that it names. */
+function chunkReader(platform: Platform, reading: Reading) {
+  let archived = false;
+  return async (read: Read, { waitMs, signal }: Asking): Promise<Chunk & { final: boolean }> => {
+    const allocation = await getAllocation(platform, reading, read.allocId);
+    if (!allocation) throw new Rejection('notFound', 'alloc not found');
+    const ended = isEnded(allocation);
+    const fromArchive = () => (read.kind === 'logs' ? readArchive(platform, read) : undefined);
+    const spare = ended || archived ? await fromArchive() : undefined;
+    if (spare && archived) return { ...spare, final: true };
+    try {
+      const asking = { signal, waitMs: ended ? undefined : waitMs, patienceMs: spare && ARCHIVED_PATIENCE_MS };
+      return { ...(await askNode(platform, allocation.nodeId, read, asking)), final: ended };
+    } catch (error) {
+      const lost = error instanceof Unreachable || (ended && error instanceof Rejection && error.kind === 'notFound');
+      if (!lost || read.kind !== 'logs') throw error;
+      // The archive of a live task is behind, and must not pass for its present.
+      const stored = ended ? spare : reading.follow ? undefined : await fromArchive();
+      if (!stored) throw new Rejection(error.kind, `${error.message}, and the archive has nothing more of this log`);
+      archived = true;
+      return { ...stored, final: true };
+    }
+  };
+}
+
+/** The first piece always comes, and at once. While following, an empty piece says that nothing is new. */
+export async function* readPieces(platform: Platform, reading: Reading, signal?: AbortSignal): AsyncGenerator<Piece> {
+  const next = chunkReader(platform, reading);
+  let chunk = await next(reading.read, { signal });
+  const stop = Math.min(reading.follow ? Infinity : chunk.size, chunk.offset + (reading.limit ?? Infinity));
+  while (!signal?.aborted) {
+    const data = Buffer.from(chunk.data, 'base64').subarray(0, Math.max(0, stop - chunk.offset));
+    const end = chunk.offset + data.length;
+    yield { data, end, left: Math.max(0, Math.min(stop, chunk.size) - end), file: chunk.file };
+    const drained = data.length === 0 || end >= chunk.size;
+    if (end >= stop || (drained && (chunk.final || !reading.follow))) return;
+    const waitMs = reading.follow ? FOLLOW_WAIT_MS : undefined;
+    chunk = await next({ ...reading.read, origin: 'start', offset: end }, { signal, waitMs });
+  }
+}

@@ -1,0 +1,80 @@
+import { digest } from '../../../model/digest.ts';
+import type { Evaluation } from '../../../model/evaluation.ts';
+import type { Blocked, Need } from '../../../model/prompt.ts';
+import { shortId } from '../../../model/short-id.ts';
+import { nextIndex } from '../../../model/stamp.ts';
+import type { Operation } from '../../../platform/table.ts';
+import { demandOf } from '../../../scheduler/place/demand.ts';
+import type { Unplaced } from '../../../scheduler/place/failure.ts';
+import { deleteBlocked, placeInLine, putBlocked } from '../../../store/blocked.ts';
+import { getEvaluation, putEvaluation } from '../../../store/evaluations.ts';
+import { putPrompt } from '../../../store/prompts.ts';
+import { newEvaluation } from '../../jobs/new-version.ts';
+import { failuresOf } from '../failures.ts';
+import { type ClosingStep, deploymentIdOf } from './closing-step.ts';
+
+/** Every wake reads the blocked records in its way. Past these a record lists nothing, and any room wakes it. */
+const MAX_NEEDS = 20;
+const MAX_NODES = 500;
+/** The backstop for a wake that the stream lost. */
+export const RECHECK_BLOCKED_MS = 5 * 60_000;
+
+function needsOf(unplaced: readonly Unplaced[], preempts: boolean): Pick<Blocked, 'needs' | 'nodes'> {
+  const needs = unplaced.map(({ asks }): Need => {
+    const [{ group, version }] = asks;
+    // These bring room of their own, so a little more may be enough.
+    const makesRoom = preempts || asks.some((ask) => ask.reason === 'update');
+    return { group: group.Name, version, holds: makesRoom ? {} : demandOf(group).fixed };
+  });
+  const pinned = new Set(unplaced.flatMap(({ asks }) => asks.map((ask) => ask.nodeId)));
+  const nodes = [...pinned].flatMap((nodeId) => (nodeId === undefined ? [] : shortId(nodeId))).sort();
+  return {
+    needs: needs.length <= MAX_NEEDS ? needs : undefined,
+    nodes: pinned.has(undefined) || nodes.length > MAX_NODES ? undefined : nodes,
+  };
+}
+
+/**
+ * Brings the job's one blocked record, and its evaluation, into line with what the plan left waiting. They commit with
+ * the head, so that a blocked record and a blocked evaluation only ever exist together.
+ */
+export const updateBlocked: ClosingStep = async (closing) => {
+  const { platform, head, moment, preempts } = closing;
+  const { unplaced } = closing.outcome;
+  const deploymentId = deploymentIdOf(closing);
+  const before = head.blocked;
+  const revised = async (evalId: string, patch: Partial<Evaluation>) => {
+    const stored = before && (await getEvaluation(platform, evalId));
+    const fresh = { ...newEvaluation(head, evalId, 'queued-allocs', moment.index), previousEval: moment.evalId };
+    const evaluation = stored ?? fresh;
+    const modifyIndex = nextIndex(evaluation.modifyIndex, moment.now);
+    return putEvaluation({ ...evaluation, priority: head.priority, deploymentId, modifyIndex, ...patch });
+  };
+  if (unplaced.length === 0) {
+    if (!before) return {};
+    const ended = await revised(before.evalId, { status: head.stop ? 'canceled' : 'complete', failures: [] });
+    return { patch: { blocked: undefined }, operations: [deleteBlocked(before), ended] };
+  }
+
+  const [wants, failures] = [needsOf(unplaced, preempts), failuresOf(unplaced)];
+  const blocked = {
+    evalId: before?.evalId ?? moment.newId(),
+    pool: head.pool,
+    place: placeInLine(head, before?.place, moment.now),
+    needsDigest: digest(wants),
+    reasonsDigest: digest([failures, head.priority]),
+  };
+  const operations: Operation[] = [];
+  const moved = before !== undefined && (before.pool !== blocked.pool || before.place !== blocked.place);
+  if (moved) operations.push(deleteBlocked(before));
+  if (moved || before?.needsDigest !== blocked.needsDigest) {
+    const { namespace, jobId, incarnation } = head;
+    const record = { namespace, jobId, incarnation, evalId: blocked.evalId, ...wants };
+    // Room freed after the plan was made, and before this is written, has woken nobody. So look once more.
+    operations.push(putBlocked(blocked, record), putPrompt(platform, head, { kind: 'again' }));
+  }
+  if (before?.reasonsDigest !== blocked.reasonsDigest) {
+    operations.push(await revised(blocked.evalId, { status: 'blocked', failures }));
+  }
+  return { patch: { blocked }, operations, wakeAt: moment.now + RECHECK_BLOCKED_MS };
+};

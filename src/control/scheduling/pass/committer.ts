@@ -1,0 +1,193 @@
+import pMap from 'p-map';
+import type { Allocation } from '../../../model/allocation.ts';
+import { combine } from '../../../model/amounts.ts';
+import type { Deployment } from '../../../model/deployment.ts';
+import type { Head, Version } from '../../../model/head.ts';
+import type { Platform } from '../../../platform/platform.ts';
+import { Contended, LIMITS, type Operation, Refused } from '../../../platform/table.ts';
+import type { Step } from '../../../scheduler/plan.ts';
+import type { JobState } from '../../../scheduler/state.ts';
+import { logBlobs } from '../../../store/allocations.ts';
+import { mirrorChild } from '../../../store/children.ts';
+import { backOff } from '../../../store/core/access.ts';
+import { perWorker } from '../../../store/core/per-worker.ts';
+import { advance, deleteHead, putHead } from '../../../store/heads.ts';
+import { deleteVersion } from '../../../store/job-rows.ts';
+import { STILL_FITS } from '../../../store/ledgers.ts';
+import { Piece } from '../../../store/piece.ts';
+import { putPrompt } from '../../../store/prompts.ts';
+import { deleteSpec, specBlobs } from '../../../store/specs.ts';
+import { changeLane } from './lane.ts';
+import type { Survey } from './survey.ts';
+
+/** The head takes one operation, and a child job's row in its parent up to two more. */
+const MAX_PIECE = LIMITS.transactionOperations - 3;
+/** One placement. */
+const MIN_PIECE = 3;
+/** Halving at a conflict and growing by this at a success settles where at most one transaction in thirteen is cancelled. */
+const GROWTH = 1.06;
+const DELETIONS_AT_ONCE = 8;
+
+/** It outlives a pass, since the next job will meet the same rivals. */
+const pace = perWorker(() => ({ operations: MAX_PIECE, committedAt: Number.NEGATIVE_INFINITY }));
+
+/** For any job. */
+export const hasCommittedSince = (platform: Platform, time: number): boolean => pace(platform).committedAt >= time;
+
+/** The piece was not written, and what the plan took for granted has been corrected. */
+export class Replan extends Error {}
+
+function operationsOf(step: Step): number {
+  if (step.kind !== 'place') return step.kind === 'forget' && step.version ? 3 : 2;
+  const follows = step.room.follows.reduce((sum, { victim }) => sum + (victim ? 2 : 1), 0);
+  return 3 + follows + (step.superseded ? 2 : 0);
+}
+
+/** Commits a plan's steps in pieces, each under the fence, and keeps the job's state as the table now has it. */
+export class Committer {
+  head: Head;
+  placed = 0;
+  /** Whether any allocation has been placed or changed. */
+  acted = false;
+  pieces = 0;
+  private readonly allocations: Map<string, Allocation>;
+  private readonly deployments: Map<string, Deployment>;
+  private versions: Version[];
+  private piece: Piece;
+  private steps: Step[] = [];
+  private conflicts = 0;
+
+  constructor(
+    private readonly platform: Platform,
+    private readonly read: JobState,
+    private readonly survey: Survey,
+  ) {
+    this.head = read.head;
+    this.allocations = new Map(read.allocations.map((each) => [each.id, each]));
+    this.deployments = new Map(read.deployments.map((each) => [each.id, each]));
+    this.versions = [...read.versions];
+    this.piece = new Piece(this.head, survey.released);
+  }
+
+  get state(): JobState {
+    const { head, versions } = this;
+    return {
+      ...this.read,
+      head,
+      versions,
+      allocations: [...this.allocations.values()],
+      deployments: [...this.deployments.values()],
+    };
+  }
+
+  /** Whether the open piece places or changes an allocation. */
+  get acting(): boolean {
+    return this.piece.allocations.size > 0;
+  }
+
+  async take(step: Step): Promise<void> {
+    const fits = this.piece.size + operationsOf(step) <= pace(this.platform).operations;
+    if (!fits || (step.kind === 'place' && !this.piece.canHold(step.room.node.id, step.room.holds))) await this.flush();
+    this.steps.push(step);
+    this.stage(step);
+  }
+
+  /** These go in one transaction, with the open piece if there is room. */
+  async include(operations: readonly Operation[]): Promise<void> {
+    if (this.piece.size + operations.length > MAX_PIECE) await this.flush();
+    this.piece.add(...operations);
+  }
+
+  async flush(): Promise<void> {
+    if (this.piece.size > 0) await this.commit({});
+  }
+
+  /** Even with nothing else to write: passing the fence is what shows that the plan was made on the job as it is. */
+  async commit(patch: Partial<Head> | 'delete'): Promise<void> {
+    const { platform, piece, steps, head: read, survey } = this;
+    const head = { ...advance(read, platform.clock.now(), piece.stamped), ...(patch === 'delete' ? {} : patch) };
+    const fenced = patch === 'delete' ? [deleteHead(read)] : [putHead(read, head), ...mirrorChild(read, head)];
+    const raised = [...piece.ledgers].map(([nodeId, { add }]) => ({ host: survey.hosts.get(nodeId), add }));
+    [this.piece, this.steps] = [new Piece(read, survey.released), []];
+    await this.deleteBlobs(steps);
+    try {
+      await platform.table.write([...piece.operations(head), ...fenced]);
+    } catch (error) {
+      await this.recover(piece, error);
+      throw new Replan();
+    }
+    this.head = head;
+    this.pieces++;
+    this.conflicts = 0;
+    this.acted ||= piece.allocations.size > 0;
+    pace(platform).operations = Math.min(MAX_PIECE, pace(platform).operations * GROWTH);
+    pace(platform).committedAt = platform.clock.now();
+    for (const { host, add } of raised) if (host) host.usage = combine(host.usage, add);
+    for (const step of steps) this.remember(step);
+  }
+
+  private async recover(piece: Piece, error: unknown): Promise<void> {
+    const mistaken = error instanceof Refused ? piece.refusedFor(error) : undefined;
+    const metRival =
+      error instanceof Refused ? error.by(STILL_FITS) : error instanceof Contended && error.reason === 'conflict';
+    if (metRival && piece.ledgers.size > 0) changeLane(this.platform);
+    if (mistaken) return this.survey.correct(mistaken);
+    if (!(error instanceof Contended)) throw error;
+    const worker = pace(this.platform);
+    worker.operations = Math.max(MIN_PIECE, worker.operations / 2);
+    return backOff(this.platform, ++this.conflicts);
+  }
+
+  private stage(step: Step): void {
+    const { piece } = this;
+    if (step.kind === 'change') piece.change(step.before, step.after);
+    else if (step.kind === 'deployment') piece.putDeployment(step.deployment, step.stable);
+    else if (step.kind === 'forget') {
+      if (step.allocation) piece.forgetAllocation(step.allocation);
+      if (step.deployment) piece.forgetDeployment(step.deployment);
+      if (step.version) piece.add(deleteVersion(this.head, step.version), ...deleteSpec(step.version));
+    } else {
+      const { allocation, room, superseded } = step;
+      piece.place(allocation, room.node, room.ceilings);
+      if (superseded) piece.change(superseded.before, superseded.after);
+      // The victim's allocation is its own job's to write, so that job is prompted.
+      for (const victim of room.follows.flatMap((leaving) => leaving.victim ?? [])) {
+        piece.order(room.node.id, victim.allocId, { desired: 'stop' });
+        piece.add(putPrompt(this.platform, victim, { kind: 'preempted', allocId: victim.allocId, by: allocation.id }));
+      }
+    }
+  }
+
+  private remember(step: Step): void {
+    if (step.kind === 'change') this.allocations.set(step.after.id, step.after);
+    else if (step.kind === 'deployment') {
+      const { deployment, stable } = step;
+      this.deployments.set(deployment.id, deployment);
+      if (stable)
+        this.versions = this.versions.map((each) => (each.jobModifyIndex === stable.jobModifyIndex ? stable : each));
+    } else if (step.kind === 'forget') {
+      if (step.allocation) this.allocations.delete(step.allocation.id);
+      if (step.deployment) this.deployments.delete(step.deployment.id);
+      if (step.version) this.versions = this.versions.filter((each) => each !== step.version);
+    } else {
+      this.placed++;
+      this.allocations.set(step.allocation.id, step.allocation);
+      if (step.superseded) this.allocations.set(step.superseded.after.id, step.superseded.after);
+      for (const { victim } of step.room.follows) if (victim) victim.desired = 'stop';
+    }
+  }
+
+  /** Before their rows go, since nothing else would lead to them afterwards. */
+  private async deleteBlobs(steps: readonly Step[]): Promise<void> {
+    const { blobs } = this.platform;
+    const prefixes = steps.flatMap((step) => {
+      if (step.kind !== 'forget') return [];
+      return step.allocation ? logBlobs(step.allocation.id) : step.version ? specBlobs(step.version) : [];
+    });
+    const clear = async (prefix: string) => {
+      const found = await blobs.list(prefix);
+      if (found.length > 0) await blobs.delete(found.map(({ key }) => key));
+    };
+    if (prefixes.length > 0) await pMap(prefixes, clear, { concurrency: DELETIONS_AT_ONCE });
+  }
+}

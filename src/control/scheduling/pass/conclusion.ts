@@ -1,0 +1,52 @@
+import type { Head } from '../../../model/head.ts';
+import type { Operation } from '../../../platform/table.ts';
+import { earliest } from '../../../scheduler/plan.ts';
+import { deleteScalingEvents } from '../../../store/scaling-events.ts';
+import { updateBlocked } from './blocking.ts';
+import type { Closing, ClosingStep } from './closing-step.ts';
+import type { Committer } from './committer.ts';
+import { completeEvaluations, sweepEvaluations } from './evaluations.ts';
+import { expireJob, launchPeriodic, updateStatus } from './job-life.ts';
+import { updateTimer } from './timer.ts';
+
+/** In order: each sees the head as those before it have patched it. */
+const STEPS: readonly ClosingStep[] = [
+  sweepEvaluations,
+  updateBlocked,
+  completeEvaluations,
+  updateStatus,
+  expireJob,
+  launchPeriodic,
+];
+
+/** Makes the last commit of a pass, out of what each step contributes. */
+export async function conclude(pass: Omit<Closing, 'head'>): Promise<void> {
+  const { committer, state, outcome } = pass;
+  const patch: Partial<Head> = {};
+  const operations: Operation[] = [];
+  let { wakeAt } = outcome;
+  for (const step of STEPS) {
+    const contribution = await step({ ...pass, head: { ...state.head, ...patch } });
+    Object.assign(patch, contribution.patch);
+    operations.push(...(contribution.operations ?? []));
+    wakeAt = earliest([wakeAt, contribution.wakeAt]);
+  }
+
+  const nothingIsLeft = state.head.purged && outcome.bare && patch.sweepAt === undefined;
+  if (nothingIsLeft) return forgetJob(committer, operations);
+  const timer = updateTimer(
+    state.head,
+    state.causes.some((cause) => cause.kind === 'timer'),
+    wakeAt,
+  );
+  await committer.include([...operations, ...timer.operations]);
+  await committer.commit({ ...patch, timerAt: timer.timerAt });
+}
+
+/** Deletes the last rows of a purged job, and its head with them. */
+async function forgetJob(committer: Committer, operations: Operation[]): Promise<void> {
+  const { head, versions } = committer.state;
+  for (const version of versions) await committer.take({ kind: 'forget', version });
+  await committer.include([deleteScalingEvents(head), ...updateTimer(head, true, undefined).operations, ...operations]);
+  await committer.commit('delete');
+}

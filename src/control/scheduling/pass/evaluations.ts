@@ -1,0 +1,80 @@
+import type { Trigger } from '../../../model/evaluation.ts';
+import type { Cause } from '../../../model/prompt.ts';
+import { nextIndex, timeOfIndex } from '../../../model/stamp.ts';
+import type { Platform } from '../../../platform/platform.ts';
+import { isForced, RETENTION_MS } from '../../../scheduler/garbage.ts';
+import type { JobState, Moment } from '../../../scheduler/state.ts';
+import { deleteEvaluation, listJobEvaluations, putEvaluation } from '../../../store/evaluations.ts';
+import { newEvaluation } from '../../jobs/new-version.ts';
+import { getEvaluations } from '../../jobs/reads.ts';
+import { failuresOf } from '../failures.ts';
+import { type ClosingStep, type Contribution, deploymentIdOf } from './closing-step.ts';
+
+const MAX_EVALUATIONS_PER_SWEEP = 2000;
+/** Sweeps are this far apart, so that a busy job's evaluations go in batches. */
+const MIN_SWEEP_GAP_MS = 10 * 60_000;
+
+/** By precedence, for a pass with several causes. */
+const TRIGGERS: [Cause['kind'], Trigger][] = [
+  ['preempted', 'preemption'],
+  ['node', 'node-update'],
+  ['wake', 'queued-allocs'],
+  ['ended', 'alloc-failure'],
+  ['health', 'deployment-watcher'],
+];
+
+/** A pass that nobody waits for gets an evaluation of its own only if it did something. */
+async function evaluationsOf(platform: Platform, { head, causes }: JobState, moment: Moment, noteworthy: boolean) {
+  const awaited = causes.filter((cause) => cause.kind === 'evaluation');
+  if (awaited.length > 0) {
+    const ids = awaited.map(({ evalId }) => evalId);
+    const stored = new Map((await getEvaluations(platform, ids)).map((each) => [each.id, each]));
+    const all = awaited.map(
+      ({ evalId, trigger }) => stored.get(evalId) ?? newEvaluation(head, evalId, trigger, moment.index),
+    );
+    return all.filter((evaluation) => evaluation.status === 'pending');
+  }
+  if (!noteworthy) return [];
+  const [kind, trigger] = TRIGGERS.find(([each]) => causes.some((cause) => cause.kind === each)) ?? [];
+  const cause = causes.find((each) => each.kind === kind);
+  const nodeId = cause && 'nodeId' in cause ? cause.nodeId : undefined;
+  return [{ ...newEvaluation(head, moment.evalId, trigger ?? 'scheduled', moment.index), nodeId }];
+}
+
+/** Marks the evaluations that prompted this pass complete, with what the plan left waiting. */
+export const completeEvaluations: ClosingStep = async (closing) => {
+  const { platform, committer, state, outcome, moment, head } = closing;
+  const noteworthy = committer.acted || committer.acting || (head.blocked !== undefined && !state.head.blocked);
+  const evaluations = await evaluationsOf(platform, state, moment, noteworthy);
+  if (evaluations.length === 0) return {};
+  const verdict = {
+    failures: failuresOf(outcome.unplaced),
+    blockedEval: head.blocked?.evalId,
+    deploymentId: deploymentIdOf(closing),
+  };
+  for (const evaluation of evaluations) {
+    const modifyIndex = nextIndex(evaluation.modifyIndex, moment.now);
+    await committer.include([putEvaluation({ ...evaluation, ...verdict, status: 'complete', modifyIndex })]);
+  }
+  return nextSweep(head.sweepAt ?? moment.now + RETENTION_MS);
+};
+
+const nextSweep = (sweepAt: number | undefined): Contribution => ({ patch: { sweepAt }, wakeAt: sweepAt });
+
+/** Deletes old evaluations when it is time to, and says when it next will be. */
+export const sweepEvaluations: ClosingStep = async ({ platform, committer, state, head, moment: { now } }) => {
+  const forced = isForced(state);
+  if (!forced && (head.sweepAt === undefined || head.sweepAt > now)) return nextSweep(head.sweepAt);
+  // A forced sweep may miss what the index does not show yet, so the one that was due still takes place.
+  let sweepAt = forced ? head.sweepAt : undefined;
+  let swept = 0;
+  const inHand = new Set(state.causes.flatMap((cause) => (cause.kind === 'evaluation' ? cause.evalId : [])));
+  for await (const { id, status, createIndex } of listJobEvaluations(platform, head, 'oldest')) {
+    const due = forced ? now : timeOfIndex(createIndex) + RETENTION_MS;
+    if (due > now) return nextSweep(Math.max(due, now + MIN_SWEEP_GAP_MS));
+    if (++swept > MAX_EVALUATIONS_PER_SWEEP) return nextSweep(now);
+    if (status === 'pending' || status === 'blocked' || inHand.has(id)) sweepAt = now + RETENTION_MS;
+    else await committer.include([deleteEvaluation(id)]);
+  }
+  return nextSweep(sweepAt);
+};

@@ -1,0 +1,139 @@
+import pMap from 'p-map';
+import type { JobRef } from '../../../model/head.ts';
+import type { Prompt } from '../../../model/prompt.ts';
+import { nextIndex } from '../../../model/stamp.ts';
+import type { Platform } from '../../../platform/platform.ts';
+import { plan } from '../../../scheduler/plan.ts';
+import { reconcile } from '../../../scheduler/reconcile/job.ts';
+import type { JobState, Moment } from '../../../scheduler/state.ts';
+import { tryWrite, untilFresh, write } from '../../../store/core/access.ts';
+import { checkNoHead } from '../../../store/heads.ts';
+import { readJobRows } from '../../../store/job-rows.ts';
+import { putPrompt, readPrompts, settlePrompt } from '../../../store/prompts.ts';
+import { draftRevert } from '../../jobs/jobs.ts';
+import { stateOf } from '../job-state.ts';
+import { offerRoom } from '../wake.ts';
+import { Committer, hasCommittedSince, Replan } from './committer.ts';
+import { conclude } from './conclusion.ts';
+import { Survey } from './survey.ts';
+import { Turn } from './turn.ts';
+
+/** Half of the function's timeout. A worker that is killed would freeze the job for the queue's visibility timeout. */
+const PASS_MS = 10_000;
+const MAX_PLANS = 200;
+const WRITES_AT_ONCE = 16;
+
+interface Pass {
+  committer: Committer;
+  survey: Survey;
+  turn: Turn;
+  moment: Moment;
+  until: number;
+}
+
+/** Makes one plan and commits it. Returns false if it stopped short, so that what is left must be planned again. */
+async function planOnce(platform: Platform, { committer, survey, turn, moment, until }: Pass): Promise<boolean> {
+  const { state } = committer;
+  survey.adopt(state);
+  const intent = reconcile(state, survey.own, moment);
+  if (intent.asks.length > 0) {
+    const waited = await turn.take();
+    if (waited && platform.clock.now() >= until) return false;
+    await survey.widen(waited);
+  }
+  const steps = plan(state, intent, survey, moment);
+  let next = steps.next();
+  for (; !next.done; next = steps.next()) {
+    await committer.take(next.value);
+    if (committer.pieces > 0 && (platform.clock.now() >= until || turn.isOver)) {
+      await committer.flush();
+      turn.giveUp();
+      return false;
+    }
+  }
+  const outcome = next.value;
+  if (survey.couldLookCloser(outcome.unplaced)) {
+    await committer.flush();
+    await survey.lookCloser(outcome.unplaced);
+    return false;
+  }
+  await conclude({ platform, committer, state, outcome, preempts: survey.config.preemption[state.job.Type], moment });
+  return true;
+}
+
+/** Returns whether the plan was all written before the time was up. */
+async function carryOut(platform: Platform, pass: Pass): Promise<boolean> {
+  try {
+    for (let plans = 0; plans < MAX_PLANS && platform.clock.now() < pass.until; plans++) {
+      try {
+        if (await planOnce(platform, pass)) return true;
+      } catch (error) {
+        if (!(error instanceof Replan)) throw error;
+      }
+    }
+    return false;
+  } finally {
+    pass.turn.giveUp();
+  }
+}
+
+/** The failed deployment's record asks for this, so a crash before it only puts it off to the next pass. */
+async function revertIfDue(platform: Platform, { head, deployments }: JobState): Promise<void> {
+  const current = deployments.find((each) => each.incarnation === head.incarnation && each.version === head.version);
+  if (current?.revertTo === undefined || head.stop) return;
+  await write(platform, (await draftRevert(platform, head, current.revertTo)).operations);
+}
+
+/** Returns whether the prompts have been dealt with. */
+async function attempt(platform: Platform, job: JobRef, prompts: Prompt[], until: number): Promise<boolean> {
+  const rows = await readJobRows(platform, job, true);
+  if (!rows) {
+    // Either the job has been collected, or its first submission is half visible, and then this is refused.
+    await write(platform, [checkNoHead(job)]);
+    return true;
+  }
+  const causes = prompts.toSorted((a, b) => a.at - b.at).map((prompt) => prompt.cause);
+  const state = await stateOf(platform, rows, causes);
+  const evalId = causes.findLast((cause) => cause.kind === 'evaluation')?.evalId ?? platform.random.uuid();
+  const survey = await Survey.of(platform, state, `${evalId}/${rows.head.fence}`);
+  const now = platform.clock.now();
+  const moment = { now, index: nextIndex(rows.head.modifyIndex, now), evalId, newId: () => platform.random.uuid() };
+  const committer = new Committer(platform, state, survey);
+  const turn = new Turn(platform);
+  const finished = await carryOut(platform, { committer, survey, turn, moment, until });
+
+  const { placed, pieces } = committer;
+  if (placed > 0) platform.metrics.record('Placements', placed, 'Count');
+  platform.log.info('pass', {
+    ...job,
+    evalId,
+    causes: [...new Set(causes.map(({ kind }) => kind))],
+    placed,
+    pieces,
+    finished,
+  });
+  // Going on through the table when no job is getting anywhere would be a loop that nothing stops. The queue retries.
+  if (!finished && !hasCommittedSince(platform, now))
+    throw new Error(`no piece of the plan for job ${job.jobId} could be committed`);
+  if (finished) await revertIfDue(platform, committer.state);
+  return finished;
+}
+
+/**
+ * One pass for a job. `upTo` is the time of the newest prompt that the message was sent for: if none that old is left,
+ * another pass has done its work, and any newer prompt has a message of its own.
+ */
+export async function runPass(platform: Platform, job: JobRef, upTo = Number.POSITIVE_INFINITY): Promise<void> {
+  const until = platform.clock.now() + PASS_MS;
+  // Read before the job, so that the job is seen as it was after each of their causes.
+  const prompts = await readPrompts(platform, job);
+  if (!prompts.some((prompt) => prompt.at <= upTo)) return;
+  if (!(await untilFresh(platform, () => attempt(platform, job, prompts, until)))) {
+    return write(platform, [putPrompt(platform, job, { kind: 'again' })]);
+  }
+  const settle = async (prompt: Prompt) => {
+    if (prompt.cause.kind === 'wake') await offerRoom(platform, prompt.cause.nodeId, prompt.cause.place);
+    await tryWrite(platform, [settlePrompt(prompt)]);
+  };
+  await pMap(prompts, settle, { concurrency: WRITES_AT_ONCE });
+}

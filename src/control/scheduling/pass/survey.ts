@@ -1,0 +1,115 @@
+import pMap from 'p-map';
+import { type Claim, isEnded } from '../../../model/allocation.ts';
+import { isSystemType } from '../../../model/job-kind.ts';
+import type { SchedulerConfig } from '../../../model/scheduler-config.ts';
+import type { Platform } from '../../../platform/platform.ts';
+import type { Unplaced } from '../../../scheduler/place/failure.ts';
+import { seeded } from '../../../scheduler/seeded.ts';
+import type { Fleet, Host, JobState } from '../../../scheduler/state.ts';
+import { readClaims } from '../../../store/claims.ts';
+import { getSchedulerConfig } from '../../../store/scheduler-config.ts';
+import { cachedFleet, readFleet, readHosts } from '../hosts.ts';
+import { laneOrder } from './lane.ts';
+
+/** Enough to name the holders of a port, and to follow one that is on its way out. */
+const NODES_TO_EXPLAIN = 8;
+/** A job that may preempt looks into this many full nodes at a time, up to a bound for the pass. */
+const NODES_PER_LOOK = 64;
+const MAX_NODES_INSPECTED = 1024;
+const READS_AT_ONCE = 16;
+
+/** What one pass knows of the fleet. It reads no more than the plan turns out to need. */
+export class Survey implements Fleet {
+  hosts = new Map<string, Host>();
+  readonly claims = new Map<string, Claim[]>();
+  readonly released = new Set<string>();
+  readonly chance: () => number;
+  lane: Fleet['lane'];
+  private extent: 'none' | 'cached' | 'fresh' = 'none';
+
+  private constructor(
+    private readonly platform: Platform,
+    /** Read consistently, since stopping and replacing are decided from these. */
+    readonly own: Map<string, Host>,
+    readonly config: SchedulerConfig,
+    seed: string,
+  ) {
+    this.chance = seeded(seed);
+  }
+
+  static async of(platform: Platform, { head, allocations }: JobState, seed: string): Promise<Survey> {
+    const everywhere = isSystemType(head.type) && !head.stop;
+    const nodeIds = new Set(allocations.filter((each) => !isEnded(each)).map((each) => each.nodeId));
+    const [hosts, config] = await Promise.all([
+      everywhere ? readFleet(platform) : readHosts(platform, [...nodeIds]),
+      getSchedulerConfig(platform),
+    ]);
+    const survey = new Survey(platform, new Map(hosts), config, seed);
+    if (everywhere) [survey.hosts, survey.extent] = [hosts, 'fresh'];
+    return survey;
+  }
+
+  /** Before each plan that places. `overtaken` says that other passes have placed since this one last looked. */
+  async widen(overtaken = false): Promise<void> {
+    if (this.extent === 'none' || overtaken) {
+      const { hosts, fresh } = await cachedFleet(this.platform);
+      [this.hosts, this.extent] = [hosts, fresh ? 'fresh' : 'cached'];
+      const isNews = ([nodeId, { node }]: [string, Host]) => node.revision > (hosts.get(nodeId)?.node.revision ?? 0);
+      if (!fresh) this.learn(overtaken ? new Map([...this.own].filter(isNews)) : this.own);
+    }
+    this.lane = laneOrder(this.platform, this.hosts.size);
+  }
+
+  /** Before planning again. The nodes that this pass has placed on are now the job's own too. */
+  adopt({ allocations }: JobState): void {
+    for (const { nodeId } of allocations) {
+      const host = this.own.has(nodeId) ? undefined : this.hosts.get(nodeId);
+      if (host) this.own.set(nodeId, host);
+    }
+  }
+
+  /** After a refusal. */
+  async correct({ released, nodes }: { released: string[]; nodes: string[] }): Promise<void> {
+    for (const allocId of released) this.released.add(allocId);
+    const hosts = await readHosts(this.platform, nodes);
+    this.learn(hosts);
+    for (const nodeId of nodes) {
+      const host = hosts.get(nodeId);
+      if (!host) for (const known of [this.hosts, this.own]) known.delete(nodeId);
+      else if (this.own.has(nodeId)) this.own.set(nodeId, host);
+    }
+    // Usage that was read before a release is too high to block on.
+    if (released.length > 0 && this.extent === 'fresh') this.extent = 'cached';
+  }
+
+  /** Whether there is more to learn before blocking. */
+  couldLookCloser(unplaced: readonly Unplaced[]): boolean {
+    return unplaced.length > 0 && (this.extent !== 'fresh' || this.toInspect(unplaced).length > 0);
+  }
+
+  /** First the ledgers as they are now, and then who holds what on the nodes that are full. */
+  async lookCloser(unplaced: readonly Unplaced[]): Promise<void> {
+    if (this.extent !== 'fresh') {
+      [this.hosts, this.extent] = [await readFleet(this.platform), 'fresh'];
+      return;
+    }
+    const nodeIds = this.toInspect(unplaced);
+    const read = await pMap(nodeIds, (nodeId) => readClaims(this.platform, nodeId), { concurrency: READS_AT_ONCE });
+    for (const [at, nodeId] of nodeIds.entries()) this.claims.set(nodeId, read[at] ?? []);
+  }
+
+  private toInspect(unplaced: readonly Unplaced[]): string[] {
+    const full = [...new Set(unplaced.flatMap((each) => each.full))];
+    const preempts = unplaced.some(({ asks: [{ job }] }) => this.config.preemption[job.Type]);
+    const start = preempts && full.length > MAX_NODES_INSPECTED ? Math.floor(this.chance() * full.length) : 0;
+    const candidates = preempts ? [...full.slice(start), ...full.slice(0, start)] : full.slice(0, NODES_TO_EXPLAIN);
+    const room = Math.min(NODES_PER_LOOK, MAX_NODES_INSPECTED - this.claims.size);
+    return candidates.filter((nodeId) => !this.claims.has(nodeId)).slice(0, room);
+  }
+
+  private learn(hosts: ReadonlyMap<string, Host>): void {
+    for (const [nodeId, host] of hosts) {
+      if (host.node.revision >= (this.hosts.get(nodeId)?.node.revision ?? 0)) this.hosts.set(nodeId, host);
+    }
+  }
+}

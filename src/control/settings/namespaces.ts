@@ -1,0 +1,62 @@
+import { DEFAULT_NAMESPACE, NAMESPACE_NAME, type Namespace } from '../../model/namespace.ts';
+import type { Indexes } from '../../model/stamp.ts';
+import type { Platform } from '../../platform/platform.ts';
+import { collect } from '../../store/core/listing.ts';
+import { indexesAfter } from '../../store/core/registry.ts';
+import { namespaces, variablesIn } from '../../store/registries.ts';
+import { commit, type Operator } from '../commit.ts';
+import { findLiveJob } from '../jobs/live-jobs.ts';
+import { Rejection } from '../rejection.ts';
+
+/** It exists without a record, until someone changes it. */
+const BUILT_IN: Namespace = {
+  name: DEFAULT_NAMESPACE,
+  description: 'The namespace of whatever names no other',
+  meta: [],
+  drivers: { enabled: [], disabled: [] },
+  networkModes: { enabled: [], disabled: [] },
+  createIndex: 1,
+  modifyIndex: 1,
+};
+
+export async function getNamespace(platform: Platform, name: string): Promise<Namespace | undefined> {
+  if (!NAMESPACE_NAME.test(name)) return undefined;
+  return (await namespaces.get(platform, name)) ?? (name === DEFAULT_NAMESPACE ? BUILT_IN : undefined);
+}
+
+/** For a write into the namespace. */
+export async function requireNamespace(platform: Platform, name: string): Promise<Namespace> {
+  const namespace = await getNamespace(platform, name);
+  if (namespace) return namespace;
+  throw new Rejection('invalid', `namespace ${JSON.stringify(name)} does not exist; make it with "namespace apply"`);
+}
+
+/** In order of name. */
+export async function readNamespaces(platform: Platform): Promise<Namespace[]> {
+  const stored = await collect(namespaces.list(platform));
+  if (stored.some(({ name }) => name === DEFAULT_NAMESPACE)) return stored;
+  return [...stored, BUILT_IN].sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+export function applyNamespace(operator: Operator, settings: Omit<Namespace, keyof Indexes>): Promise<Namespace> {
+  const { platform } = operator;
+  return commit(operator, { code: 'namespace.apply', name: settings.name }, async () => {
+    const read = await namespaces.get(platform, settings.name);
+    const namespace = { ...settings, ...indexesAfter(platform, read) };
+    return { operations: [namespaces.put(read, namespace)], result: namespace };
+  });
+}
+
+export function deleteNamespace(operator: Operator, name: string): Promise<void> {
+  const { platform } = operator;
+  return commit(operator, { code: 'namespace.delete', name }, async () => {
+    if (name === DEFAULT_NAMESPACE) throw new Rejection('invalid', 'the default namespace cannot be deleted');
+    const read = await namespaces.get(platform, name);
+    if (!read) throw new Rejection('notFound', 'namespace not found');
+    const job = await findLiveJob(platform, { namespace: name });
+    if (job) throw new Rejection('invalid', `namespace "${name}" still has job "${job.jobId}"; stop it first`);
+    const [variable] = await collect(variablesIn(name).list(platform), 1);
+    if (variable) throw new Rejection('invalid', `namespace "${name}" still has the variable "${variable.path}"`);
+    return { operations: [namespaces.delete(read)], result: undefined };
+  });
+}

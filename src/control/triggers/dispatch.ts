@@ -1,0 +1,92 @@
+import { isDeepStrictEqual } from 'node:util';
+import { Assignment } from '../../model/assignment.ts';
+import type { Platform } from '../../platform/platform.ts';
+import { MAX_DELAY_SECONDS, type Message } from '../../platform/queue.ts';
+import type { Change, Item } from '../../platform/table.ts';
+import { claimRecord } from '../../store/claims.ts';
+import { nodeOfPartition } from '../../store/core/keys.ts';
+import type { STREAMED_KINDS } from '../../store/kinds.ts';
+import { readLedger } from '../../store/ledgers.ts';
+import { choreRecord } from '../../store/nodes.ts';
+import { promptRecord } from '../../store/prompts.ts';
+import { timerRecord } from '../../store/timers.ts';
+import { type Alarm, sendAll, sendWork, subjectOf, type Work } from './messages.ts';
+
+/** What a batch of changes calls for, with at most one message for each job or node. */
+class Outgoing {
+  readonly work = new Map<string, Work>();
+  readonly alarms: Message[] = [];
+  readonly rings = new Set<string>();
+
+  constructor(readonly now: number) {}
+
+  add(item: Work): void {
+    const earlier = this.work.get(subjectOf(item));
+    const newer = earlier?.kind === 'job' && item.kind === 'job' && (earlier.upTo ?? 0) > (item.upTo ?? 0);
+    if (!newer) this.work.set(subjectOf(item), item);
+  }
+}
+
+/** A row has no `before` when it is new, and no `after` when it was deleted. */
+type Handler = (change: Change, outgoing: Outgoing) => void;
+
+const assignmentOf = (item: Item | undefined) => item && Assignment.parse(claimRecord.read(item));
+
+/** The type makes this table match the stream's filter, kind for kind. */
+const HANDLERS: Record<(typeof STREAMED_KINDS)[number], Handler> = {
+  prompt({ after }, outgoing) {
+    if (!after) return;
+    const { namespace, jobId, at } = promptRecord.read(after);
+    outgoing.add({ kind: 'job', namespace, jobId, upTo: at });
+  },
+
+  chore({ after }, outgoing) {
+    if (after) outgoing.add({ kind: 'node', nodeId: choreRecord.read(after).nodeId });
+  },
+
+  ledger({ before, after }, outgoing) {
+    if (!after) return;
+    const [was, ledger] = [before && readLedger(before), readLedger(after)];
+    const { nodeId } = ledger;
+    const changed = was?.revision !== ledger.revision;
+    const lowered = (ledger.usage.claims ?? 0) < (was?.usage.claims ?? 0);
+    if (ledger.schedulable && (changed || lowered)) outgoing.add({ kind: 'room', nodeId });
+    if (ledger.draining && lowered) outgoing.add({ kind: 'node', nodeId });
+    if (was && changed) outgoing.rings.add(nodeId);
+  },
+
+  timer({ before, after }, outgoing) {
+    if (before || !after) return;
+    const timer = timerRecord.read(after);
+    const delaySeconds = Math.max(0, Math.ceil((timer.dueAt - outgoing.now) / 1000));
+    // A timer beyond the queue's longest delay is left for the tick that finds it due.
+    if (delaySeconds > MAX_DELAY_SECONDS) return;
+    outgoing.alarms.push({ body: JSON.stringify({ kind: 'timer', timer } satisfies Alarm), delaySeconds });
+  },
+
+  // A claim is deleted on its own agent's word, so a deletion is no news to that agent.
+  claim({ before, after }, outgoing) {
+    if (after && !isDeepStrictEqual(assignmentOf(before), assignmentOf(after)))
+      outgoing.rings.add(nodeOfPartition(after.pk));
+  },
+
+  request({ before, after }, outgoing) {
+    if (after && !before) outgoing.rings.add(nodeOfPartition(after.pk));
+  },
+};
+
+const handlers = new Map<unknown, Handler>(Object.entries(HANDLERS));
+
+/** Turns the table's changes into messages and rings. It decides nothing, so a change that comes twice is harmless. */
+export async function routeChanges(platform: Platform, changes: readonly Change[]): Promise<void> {
+  const outgoing = new Outgoing(platform.clock.now());
+  for (const change of changes) handlers.get((change.after ?? change.before)?.kind)?.(change, outgoing);
+  // A lost ring costs its node one interval, which is no reason to hold up the stream.
+  const ring = () =>
+    platform.doorbells.ring([...outgoing.rings]).catch((error) => platform.log.warn('a doorbell failed', { error }));
+  await Promise.all([
+    outgoing.rings.size > 0 && ring(),
+    sendWork(platform, outgoing.work.values()),
+    sendAll(platform, platform.alarms, outgoing.alarms),
+  ]);
+}

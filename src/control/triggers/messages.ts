@@ -1,0 +1,46 @@
+import { z } from 'zod';
+import { digest } from '../../model/digest.ts';
+import type { Platform } from '../../platform/platform.ts';
+import type { Message, Queue } from '../../platform/queue.ts';
+import { backOff } from '../../store/core/access.ts';
+import { Timer } from '../../store/timers.ts';
+
+/** What travels on the two queues, and how it is sent. */
+
+const MAX_SENDS = 3;
+
+/** A message only says where to look. What to do is in the table, so one that comes twice or late does no harm. */
+export const Work = z.discriminatedUnion('kind', [
+  z.object({ kind: z.literal('job'), namespace: z.string(), jobId: z.string(), upTo: z.number().optional() }),
+  z.object({ kind: z.literal('node'), nodeId: z.string() }),
+  z.object({ kind: z.literal('room'), nodeId: z.string() }),
+]);
+export type Work = z.infer<typeof Work>;
+
+export const subjectOf = (item: Work): string =>
+  item.kind === 'job' ? digest([item.namespace, item.jobId]) : `${item.kind}-${item.nodeId}`;
+
+export async function sendAll(platform: Platform, queue: Queue, messages: readonly Message[]): Promise<void> {
+  let left = messages;
+  for (let attempt = 1; left.length > 0; attempt++) {
+    if (attempt > MAX_SENDS) throw new Error(`the queue did not accept ${left.length} of ${messages.length} messages`);
+    if (attempt > 1) await backOff(platform, attempt);
+    left = await queue.send(left);
+  }
+}
+
+/** Each message has a deduplication ID of its own, since the queue would drop a new reason sent under an old one. */
+export function sendWork(platform: Platform, items: Iterable<Work>): Promise<void> {
+  const message = (item: Work) => ({
+    body: JSON.stringify(item),
+    group: subjectOf(item),
+    deduplicationId: platform.random.uuid(),
+  });
+  return sendAll(platform, platform.work, [...items].map(message));
+}
+
+export const Alarm = z.discriminatedUnion('kind', [
+  z.object({ kind: z.literal('tick') }),
+  z.object({ kind: z.literal('timer'), timer: Timer }),
+]);
+export type Alarm = z.infer<typeof Alarm>;

@@ -1,0 +1,75 @@
+import pMap from 'p-map';
+import type { Platform } from '../../platform/platform.ts';
+import type { Item } from '../../platform/table.ts';
+import { listBlocked } from '../../store/blocked.ts';
+import { tryWrite } from '../../store/core/access.ts';
+import { collect } from '../../store/core/listing.ts';
+import { ofKind, type RecordType } from '../../store/core/record.ts';
+import { choreRecord, putChore } from '../../store/nodes.ts';
+import { promptRecord, putPrompt, readOverdue } from '../../store/prompts.ts';
+import { readDueTimers, type Timer, takeTimer } from '../../store/timers.ts';
+import { expireLeases, tickSeconds } from '../nodes/leases.ts';
+import { offerRoom } from '../scheduling/wake.ts';
+import { Alarm, sendAll, sendWork, subjectOf, type Work } from './messages.ts';
+
+/** Longer than a pass, so that work in hand is not sent again. */
+const OVERDUE_MS = 30_000;
+const MAX_RESENT = 2000;
+const MAX_TIMERS_PER_TICK = 2000;
+const CALLS_AT_ONCE = 16;
+
+/** The timer becomes a pending row in one write, so it fires once however many messages announce it. */
+function fire(platform: Platform, timer: Timer): Promise<boolean> {
+  const { owner } = timer;
+  const pending = 'nodeId' in owner ? putChore(platform, owner) : putPrompt(platform, owner, { kind: 'timer' });
+  return tryWrite(platform, [takeTimer(timer), pending]);
+}
+
+async function fireDueTimers(platform: Platform): Promise<void> {
+  const due = (await readDueTimers(platform, platform.clock.now())).sort((a, b) => a.dueAt - b.dueAt);
+  await pMap(due.slice(0, MAX_TIMERS_PER_TICK), (timer) => fire(platform, timer), { concurrency: CALLS_AT_ONCE });
+}
+
+export async function alarm(platform: Platform, body: string): Promise<void> {
+  const message = Alarm.parse(JSON.parse(body));
+  if (message.kind === 'timer') await fire(platform, message.timer);
+  else await Promise.all([expireLeases(platform), fireDueTimers(platform)]);
+}
+
+/** One damaged row must not keep every other job's work from being sent again. */
+function readable<T>(platform: Platform, type: RecordType<T>, items: readonly Item[]): T[] {
+  return items.flatMap((item) => {
+    try {
+      return ofKind(type, [item]);
+    } catch (error) {
+      platform.log.error('a pending row cannot be read', { key: { pk: item.pk, sk: item.sk }, error });
+      return [];
+    }
+  });
+}
+
+/** Sends again whatever has been pending too long, which makes up for any lost record or message. */
+async function repair(platform: Platform): Promise<void> {
+  const now = platform.clock.now();
+  const { items, since } = await readOverdue(platform, now - OVERDUE_MS, MAX_RESENT);
+  platform.metrics.record('OldestPendingSeconds', items.length > 0 ? (now - since) / 1000 : 0, 'Seconds');
+  const prompts = readable(platform, promptRecord, items);
+  const resent = [
+    ...prompts.map(({ namespace, jobId }): Work => ({ kind: 'job', namespace, jobId })),
+    ...readable(platform, choreRecord, items).map(({ nodeId }): Work => ({ kind: 'node', nodeId })),
+  ];
+  await sendWork(platform, new Map(resent.map((item) => [subjectOf(item), item])).values());
+  // A job whose passes keep failing must not keep room from those behind it.
+  const wakes = prompts.flatMap(({ cause }) => (cause.kind === 'wake' ? cause : []));
+  await pMap(wakes, ({ nodeId, place }) => offerRoom(platform, nodeId, place), { concurrency: CALLS_AT_ONCE });
+}
+
+/** The schedule is only precise to the minute, so each minute sends its own ticks. */
+export async function minute(platform: Platform): Promise<void> {
+  const every = tickSeconds(platform);
+  const body = JSON.stringify({ kind: 'tick' } satisfies Alarm);
+  const ticks = Array.from({ length: Math.ceil(60 / every) }, (_, tick) => ({ body, delaySeconds: tick * every }));
+  await sendAll(platform, platform.alarms, ticks);
+  await repair(platform);
+  platform.metrics.record('BlockedJobs', (await collect(listBlocked(platform))).length, 'Count');
+}

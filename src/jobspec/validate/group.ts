@@ -1,0 +1,54 @@
+import type { Place } from '../../model/job/findings.ts';
+import type { Job, TaskGroup } from '../../model/job.ts';
+import { checkName, uniqueNames } from './names.ts';
+import { validateNetworks } from './networks.ts';
+import { validatePlacement } from './placement.ts';
+import { validatePolicies } from './policies.ts';
+import { validateServices } from './services.ts';
+import { validateTask } from './task.ts';
+
+export function validateGroup(group: TaskGroup, job: Job, place: Place): void {
+  checkName(group.Name, place.at('Name'));
+  checkCount(group, job, place);
+  if (group.MaxRunDuration !== null && !job.Type.endsWith('batch')) {
+    place.at('MaxRunDuration').problem('needs type "batch" or "sysbatch"');
+  }
+  if (group.EphemeralDisk.Migrate) {
+    place
+      .at('EphemeralDisk', 'Migrate')
+      .warn('data is kept on the same node, as with sticky, but never moved to another');
+  }
+  validatePlacement(group, job, place);
+  validatePolicies(group, job, place);
+  validateNetworks(group, place);
+  validateServices(group, place);
+  checkTasks(group, job, place);
+}
+
+function checkCount({ Count, Scaling }: TaskGroup, job: Job, place: Place): void {
+  if (job.Type.startsWith('sys') && Count > 1) {
+    place.at('Count').problem(`cannot be over 1: a ${job.Type} job runs once on each node`);
+  }
+  if (!Scaling) return;
+  if (Scaling.Max < Scaling.Min)
+    place.at('Scaling', 'Max').problem(`cannot be less than the minimum of ${Scaling.Min}`);
+  else if (Count < Scaling.Min || Count > Scaling.Max) {
+    place.at('Count').problem(`must be within the scaling block's ${Scaling.Min} to ${Scaling.Max}`);
+  }
+  if (Object.keys(Scaling.Policy).length > 0) {
+    place.at('Scaling', 'Policy').warn('nothing acts on a scaling policy; change the count with drover job scale');
+  }
+}
+
+function checkTasks(group: TaskGroup, job: Job, place: Place): void {
+  if (group.Tasks.every((task) => task.Lifecycle)) {
+    place.at('Tasks').problem(`a group needs at least one task${group.Tasks.length ? ' with no lifecycle block' : ''}`);
+  }
+  const unique = uniqueNames('task named');
+  const leader = group.Tasks.find((task) => task.Leader);
+  place.each(group, 'Tasks', (task, at) => {
+    unique(task.Name, at.at('Name'));
+    if (task.Leader && task !== leader) at.at('Leader').problem('only one task of a group can be the leader');
+    validateTask(task, group, job, at);
+  });
+}

@@ -1,0 +1,15 @@
+/**
+ * What an agent of this release can do, each with the words that finish "too old to…". A host keeps the agent that it
+ * booted with, so whatever an older agent would ignore or refuse gets a capability here.
+ */
+export const CAPABILITIES = {
+  artifacts: 'download artifacts',
+  templates: 'render templates',
+  files: 'serve logs and files',
+  signals: 'signal or restart tasks on request',
+  stats: 'report its use of resources',
+};
+export type Capability = keyof typeof CAPABILITIES;
+
+/** What an agent that declares nothing can do: those of protocol 1 had no way to say. It never changes. */
+export const UNDECLARED_CAPABILITIES: Capability[] = ['artifacts', 'templates', 'files', 'signals', 'stats'];

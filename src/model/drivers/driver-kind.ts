@@ -1,0 +1,17 @@
+import type { z } from 'zod';
+
+/** What is known of a driver without a node to ask: all that the checks of a job need. */
+export interface DriverKind {
+  config: z.ZodType;
+  /** Keys of `config` that are accepted with a warning. */
+  warnings?: Record<string, string>;
+  /** The key of `config` that lists the labels of the ports to publish. A driver without one cannot map a port. */
+  portsKey?: string;
+  /** The modes of a group's network, besides `host`, that its tasks can join. */
+  networkModes: readonly string[];
+  /** Whether its tasks use the network's `dns` block. */
+  setsDns: boolean;
+  mountsVolumes: boolean;
+  /** Who a task runs as if it names no `user`, where the driver decides that. */
+  defaultUser?: string;
+}

@@ -1,0 +1,31 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Capability } from '../capabilities.ts';
+import type { Job, TaskGroup } from '../job.ts';
+import { blocksIn, defaultOf, type Field, type Shape } from './field.ts';
+import { job as jobShape } from './schema/job.ts';
+
+/** What a group asks of the agent that runs it, by the fields that the schema marks with `needs`. */
+export function capabilitiesFor(job: Job, group: TaskGroup): Capability[] {
+  const found = new Set<Capability>();
+  gather(jobShape, { ...job, TaskGroups: [group] }, found);
+  return [...found];
+}
+
+function gather(of: Shape, block: Record<string, unknown>, found: Set<Capability>): void {
+  for (const [name, field] of markedFields(of)) {
+    const value = block[name];
+    if (field.capability && !isDeepStrictEqual(value, defaultOf(field))) found.add(field.capability);
+    if ('shape' in field.form) for (const inner of blocksIn(field.form, value)) gather(field.form.shape, inner, found);
+  }
+}
+
+const marked = new WeakMap<Shape, [string, Field][]>();
+
+/** The fields that need a capability or hold one that does, so that a walk passes over all else, such as constraints. */
+function markedFields(of: Shape): [string, Field][] {
+  const matters = ({ capability, form }: Field) =>
+    capability || ('shape' in form && markedFields(form.shape).length > 0);
+  const fields = marked.get(of) ?? Object.entries(of.fields).filter(([, field]) => matters(field));
+  marked.set(of, fields);
+  return fields;
+}

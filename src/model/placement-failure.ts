@@ -1,0 +1,87 @@
+import { z } from 'zod';
+import type { Excerpt } from './excerpt.ts';
+
+/** Why allocations found no node, as data. `src/wording/placement.ts` puts it into words. */
+
+const excerpt: z.ZodType<Excerpt> = z.object({ first: z.array(z.string()), more: z.int() });
+const reason = <Code extends string, Details extends z.ZodRawShape>(code: Code, details: Details) =>
+  z.object({ code: z.literal(code), ...details });
+
+/** Which placement rule. `subject` is what it asks for: a constraint as written, a driver's name, a port's number. */
+export const RuleId = z.object({
+  code: z.enum([
+    'constraint',
+    'distinct-hosts',
+    'distinct-property',
+    'driver',
+    'capability',
+    'host-volume',
+    'host-network',
+    'reserved-port',
+  ]),
+  subject: z.string(),
+});
+export type RuleId = z.infer<typeof RuleId>;
+
+/** Which kind of room. For a static port, `subject` is its label and number, as in `http=80`. */
+export const ShortageId = z.object({
+  code: z.enum(['cpu', 'memory', 'disk', 'cores', 'dynamic-ports', 'static-port']),
+  subject: z.string().optional(),
+});
+export type ShortageId = z.infer<typeof ShortageId>;
+
+/** Whoever may read the waiting job sees this, so it names no job of another namespace. */
+const PortHolder = z.discriminatedUnion('code', [
+  reason('unknown', {}),
+  reason('other-namespace', {}),
+  reason('allocation', { allocId: z.string(), jobId: z.string(), stopping: z.boolean() }),
+]);
+export type PortHolder = z.infer<typeof PortHolder>;
+
+export const Reason = z.discriminatedUnion('code', [
+  // No node could be tried.
+  reason('no-nodes', {}),
+  reason('empty-pool', { pool: z.string(), others: excerpt }),
+  reason('empty-datacenters', { datacenters: z.array(z.string()), others: excerpt }),
+  reason('closed', { state: z.enum(['down', 'draining', 'revoked', 'ineligible']), nodes: excerpt }),
+  reason('node-left', {}),
+  // A rule excluded these nodes. `found` has the values that a constraint met, and whether any node lacked one.
+  reason('constraint', {
+    constraint: z.string(),
+    excluded: z.int(),
+    found: z.array(z.object({ attribute: z.string(), values: excerpt, unset: z.boolean() })),
+  }),
+  reason('distinct-hosts', { excluded: z.int() }),
+  reason('distinct-property', { attribute: z.string(), limit: z.number(), excluded: z.int() }),
+  reason('driver', { driver: z.string(), nodes: excerpt, causes: excerpt }),
+  reason('capability', { capability: z.string(), nodes: excerpt }),
+  reason('host-volume', { volume: z.string(), writable: z.boolean(), nodes: excerpt }),
+  reason('host-network', { network: z.string(), nodes: excerpt }),
+  reason('reserved-port', { port: z.int(), nodes: excerpt }),
+  // These nodes lacked room.
+  reason('resource', { resource: z.string(), asked: z.number(), free: z.number(), nearest: z.string() }),
+  reason('cores', { nodes: excerpt }),
+  reason('dynamic-ports', { nodes: excerpt, usable: excerpt }),
+  reason('static-port', { port: z.int(), node: z.string(), holder: PortHolder }),
+  // Format 1 cut long sentences in the middle, and what is left of one can only be shown as it is.
+  reason('verbatim', { text: z.string() }),
+]);
+export type Reason = z.infer<typeof Reason>;
+
+/** Why some allocations of a group found no node. */
+export const Failure = z.object({
+  group: z.string(),
+  /** How many allocations are waiting. */
+  count: z.int(),
+  nodesInPool: z.int(),
+  /** Schedulable nodes, by datacenter. */
+  available: z.array(z.tuple([z.string(), z.int()])),
+  evaluated: z.int(),
+  /** How many nodes each rule excluded. */
+  filtered: z.array(z.tuple([RuleId, z.int()])),
+  /** How many nodes lacked each kind of room. */
+  exhausted: z.array(z.tuple([ShortageId, z.int()])),
+  /** The nearest misses first. Unlike the counts, they may not cover every node. */
+  reasons: z.array(Reason),
+});
+export type Failure = z.infer<typeof Failure>;

@@ -1,0 +1,6 @@
+/** Which part of a sorted list to give. */
+export interface Span {
+  prefix?: string;
+  /** The first ID or name to give, as in a `next_token`. */
+  from?: string;
+}
