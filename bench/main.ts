@@ -9,8 +9,13 @@ const ISOLATED = '--isolated';
 
 /** By default a Nomad agent probes the network, so both systems run with nothing but loopback. It also leaves mounts. */
 async function versus(): Promise<void> {
-  const flags = process.getuid?.() === 0 ? '-nm' : '-rnm';
-  const { status, error } = spawnSync('unshare', [flags, ...process.argv.slice(0, 2), ISOLATED], { stdio: 'inherit' });
+  const flags = [process.getuid?.() === 0 ? '-nm' : '-rnm', '--pid', '--fork', '--mount-proc'];
+  // The shell is process 1 there, and reaps the tasks that outlive their agent.
+  const { status, error } = spawnSync(
+    'unshare',
+    [...flags, 'sh', '-c', '"$@"; exit', 'init', ...process.argv.slice(0, 2), ISOLATED],
+    { stdio: 'inherit' },
+  );
   if (status !== 0) throw new Error('the comparison failed', { cause: error });
 }
 

@@ -107,7 +107,23 @@ test('the scheduler reads no clock and draws no lots of its own', () => {
   expect(impure.map(({ path }) => path)).toEqual([]);
 });
 
+test("the agent's logic reaches time, chance and the disk only through what it is given", () => {
+  const logic = ['allocation', 'task', 'template'].flatMap((folder) => sourcesOf(`src/agent/${folder}`));
+  const direct = /Date\.now|performance\.now|Math\.random|setTimeout|node:fs|node:timers|host\/confine/;
+  expect(logic.flatMap(({ path, text }) => (direct.test(text) ? path : []))).toEqual([]);
+});
+
 test('only the platform and the entry points know of the AWS SDK', () => {
-  const others = ['src/store', 'src/control', 'src/api', 'src/agent', 'src/cli', 'src/client'];
+  const others = ['src/store', 'src/control', 'src/api', 'src/cli', 'src/client'];
   expect(others.flatMap(importsOf).filter(({ target }) => target.startsWith('@aws-sdk'))).toEqual([]);
+});
+
+test('the agent loads the AWS SDK only when it is needed', () => {
+  const sdkUsers = importsOf('src/agent').filter(({ target }) => /^@(aws-sdk|smithy)/.test(target));
+  const lazy = ['src/agent/artifact/s3.ts', 'src/agent/aws/sdk.ts', 'src/agent/aws/sqs-doorbell.ts'];
+  expect([...new Set(sdkUsers.map(({ path }) => path))].sort()).toEqual(lazy);
+  const eager = sourcesOf('src/agent').filter(({ text }) =>
+    /^import (?!type).*\/(s3|sdk|sqs-doorbell)\.ts';$/m.test(text),
+  );
+  expect(eager.map(({ path }) => path)).toEqual([]);
 });

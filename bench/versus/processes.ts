@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 
-/** The benchmark has a network namespace to itself, so every other process in it is one that it started. */
+/** The benchmark has a process namespace to itself, so every other process in it is one that it started. */
 
 const read = (pid: number, file: string): string => {
   try {
@@ -11,19 +11,10 @@ const read = (pid: number, file: string): string => {
   }
 };
 
-function namespaceOf(pid: number): string | undefined {
-  try {
-    return readlinkSync(`/proc/${pid}/ns/net`);
-  } catch {
-    return undefined;
-  }
-}
-
 export function ourProcesses(): number[] {
-  const ours = namespaceOf(process.pid);
-  if (ours === namespaceOf(process.ppid)) throw new Error('the comparison must run in a network namespace of its own');
+  if (process.ppid > 1) throw new Error('the comparison must run in a process namespace of its own');
   const pids = readdirSync('/proc').map(Number).filter(Number.isInteger);
-  return pids.filter((pid) => pid !== process.pid && namespaceOf(pid) === ours);
+  return pids.filter((pid) => pid > 1 && pid !== process.pid);
 }
 
 export const isTask = (pid: number): boolean => read(pid, 'cmdline').startsWith('/bin/sleep\0');

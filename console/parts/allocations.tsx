@@ -1,6 +1,7 @@
 import { useMemo, useState } from 'preact/hooks';
 import { shortId } from '../../src/model/short-id.ts';
-import { type AllocationRow, hasEnded } from '../../src/wire/overview.ts';
+import { hasEnded } from '../../src/wire/allocation.ts';
+import type { AllocationRow } from '../../src/wire/overview.ts';
 import { byName, matcher, mhz, mib, number } from '../format.ts';
 import { to } from '../places.ts';
 import { Filter, Panel, When } from './layout.tsx';

@@ -2,9 +2,9 @@ import { setMaxListeners } from 'node:events';
 import { z } from 'zod';
 import { systemClock as clock } from '../runtime/clock.ts';
 import { systemRandom as random } from '../runtime/random.ts';
+import { type AwsAccess, awsAccess } from './aws/access.ts';
 import { awaitSpotNotice, instanceAttributes } from './aws/instance.ts';
 import { InstanceMetadata } from './aws/metadata.ts';
-import { Signer } from './aws/signer.ts';
 import { Condition } from './condition.ts';
 import type { Driver } from './drivers/driver.ts';
 import { DRIVERS } from './drivers/list.ts';
@@ -62,14 +62,14 @@ async function assemble(settings: Settings, store: StateFiles, log: Log, abort: 
   const { address, client } = settings;
   const { ec2 } = settings.drover;
   const metadata = ec2 && new InstanceMetadata(ec2.metadata_url);
-  const signer = new Signer(process.env, metadata);
-  const role = metadata && { signer, region: async () => ec2?.region ?? metadata.require('placement/region') };
+  const aws = awsAccess(ec2?.metadata_url);
+  const role = metadata && { aws, region: async () => ec2?.region ?? metadata.require('placement/region') };
   const transport = new HttpTransport(address, { token: settings.joinToken, role }, signal);
   const link = await Link.open({ transport, store, random, log });
   const archive = new Archive(link, dataDir, log);
 
   const warnings = [...settings.warnings];
-  const plugins = loadPlugins(settings, signer, {
+  const plugins = loadPlugins(settings, aws, {
     dataDir,
     ownerId: link.identity.ownerId,
     log,
@@ -97,8 +97,7 @@ async function assemble(settings: Settings, store: StateFiles, log: Log, abort: 
   const doorbell = new Doorbell({
     controlPlane: address,
     secret: () => link.identity.secret,
-    signer,
-    sqsEndpoint: process.env.AWS_ENDPOINT_URL_SQS || process.env.AWS_ENDPOINT_URL || undefined,
+    aws,
     clock,
     log,
     onRing: () => node.loop.nudge(),
@@ -106,6 +105,7 @@ async function assemble(settings: Settings, store: StateFiles, log: Log, abort: 
   const node: NodeAgent = await NodeAgent.start(ports, link, (reply) => {
     doorbell.listenAt(reply.doorbell);
     relay.take(reply.requests);
+    relay.decline(reply.unknown.requests);
   });
   if (metadata)
     void awaitSpotNotice(metadata, clock, log, signal).then((drain) => drain && node.loop.requestDrain(drain));
@@ -138,7 +138,7 @@ async function keepArchiving(archive: Archive, node: NodeAgent, signal: AbortSig
 
 function loadPlugins(
   { client, plugins }: Settings,
-  signer: Signer,
+  aws: AwsAccess,
   shared: { dataDir: string; ownerId: string; log: Log; warn(message: string): void },
 ): Pick<AgentPorts, 'drivers' | 'hooks'> {
   const { options, artifact, template } = client;
@@ -160,7 +160,7 @@ function loadPlugins(
   }
   return {
     drivers,
-    hooks: HOOKS.map((create) => blaming('client', () => create({ artifact, template, signer, warn: shared.warn }))),
+    hooks: HOOKS.map((create) => blaming('client', () => create({ artifact, template, aws, warn: shared.warn }))),
   };
 }
 

@@ -2,8 +2,10 @@ import type { Assignment } from '../model/assignment.ts';
 import type { Fingerprint } from '../model/fingerprint.ts';
 import { formatMs, toMs } from '../model/job/duration.ts';
 import type { Job } from '../model/job.ts';
-import type { SyncReply } from '../protocol/sync.ts';
+import { shortId } from '../model/short-id.ts';
+import type { ReceivedReply } from '../protocol/sync.ts';
 import type { Holder } from './allocation/admission.ts';
+import { predecessorsOf } from './allocation/admission.ts';
 import { AllocationRunner, type Neighbourhood } from './allocation/runner.ts';
 import { Census } from './census.ts';
 import { Condition } from './condition.ts';
@@ -35,6 +37,8 @@ export class NodeAgent implements Neighbourhood, Syncing {
   private readonly jobs: Jobs;
   private readonly damaged = new Map<string, Damage>();
   private listed = new Set<string>();
+  /** The listed claims that this agent is too old to read. */
+  private unreadable: string[] = [];
   private facts: NodeFacts | undefined;
   private meta: Record<string, string> | undefined;
   private leaving = false;
@@ -43,7 +47,7 @@ export class NodeAgent implements Neighbourhood, Syncing {
     readonly ports: AgentPorts,
     private readonly link: Link,
     private readonly census: Census,
-    private readonly onReply: (reply: SyncReply) => void,
+    private readonly onReply: (reply: ReceivedReply) => void,
   ) {
     this.condition = new Condition(ports.clock);
     this.jobs = new Jobs(link);
@@ -55,7 +59,7 @@ export class NodeAgent implements Neighbourhood, Syncing {
   static async start(
     ports: AgentPorts,
     link: Link,
-    onReply: (reply: SyncReply) => void = () => {},
+    onReply: (reply: ReceivedReply) => void = () => {},
   ): Promise<NodeAgent> {
     const agent = new NodeAgent(ports, link, await Census.take(ports), onReply);
     const { records, damaged } = await ports.store.loadAllocations();
@@ -93,6 +97,8 @@ export class NodeAgent implements Neighbourhood, Syncing {
     const unsaved = [...this.allocations.values()].some(({ saver }) => saver.problem);
     const warnings = [...fingerprint.warnings, ...[...this.damaged.values()].map(({ problem }) => problem)];
     if (unsaved) warnings.push('the agent cannot write its state, so it starts no task; is its disk full?');
+    if (this.unreadable.length > 0)
+      warnings.push(`the agent is too old to run allocation ${this.unreadable.map(shortId).join(', ')}; upgrade it`);
     return { ...fingerprint, warnings };
   }
 
@@ -108,13 +114,18 @@ export class NodeAgent implements Neighbourhood, Syncing {
     return [...this.allocations.values()].some(({ ended }) => !ended);
   }
 
-  apply(reply: SyncReply): void {
-    this.listed = new Set(reply.assignments.map(({ allocId }) => allocId));
+  apply(reply: ReceivedReply): void {
+    this.listed = new Set([...reply.assignments, ...reply.unknown.claims].map(({ allocId }) => allocId));
+    this.unreadable = reply.unknown.claims.map(({ allocId }) => allocId);
     const isNewMeta = JSON.stringify(reply.meta) !== JSON.stringify(this.meta);
     this.meta = reply.meta;
     this.facts = undefined;
     if (isNewMeta) for (const allocation of this.allocations.values()) allocation.changed();
     for (const claim of reply.assignments) this.take(claim);
+    for (const { allocId, desired } of reply.unknown.claims) {
+      const known = this.allocations.get(allocId);
+      if (known && desired === 'stop') this.take({ ...known.record.assignment, desired });
+    }
     for (const allocation of this.allocations.values()) {
       if (allocation.ended && !this.outbox.has(allocation.id) && !this.listed.has(allocation.id))
         this.release(allocation);
@@ -148,7 +159,7 @@ export class NodeAgent implements Neighbourhood, Syncing {
 
   holder(allocId: string): Holder | undefined {
     const known = this.allocations.get(allocId);
-    if (known) return known.ended ? undefined : { allocId, record: known.record, goneBy: known.goneBy() };
+    if (known) return known.ended ? undefined : { allocId, record: known.record, goneBy: known.shutdown.goneBy() };
     return this.listed.has(allocId) || this.damaged.has(allocId) ? { allocId } : undefined;
   }
 
@@ -255,7 +266,7 @@ export class NodeAgent implements Neighbourhood, Syncing {
     const { limits, host, store, log, archive } = this.ports;
     const all = () => [...this.allocations.values()];
     const isDonor = (allocation: AllocationRunner) =>
-      all().some((heir) => !heir.ended && !heir.record.startedAt && heir.forerunners().includes(allocation));
+      all().some((heir) => !heir.ended && !heir.record.startedAt && predecessorsOf(heir, this).includes(allocation));
     const spare = all().filter(({ id, record }) => record.released && !this.listed.has(id));
     for (const allocation of spare.sort((a, b) => (a.record.endedAt ?? 0) - (b.record.endedAt ?? 0))) {
       if (this.allocations.size <= limits.maxAllocations && !(await host.isDiskFull())) return;

@@ -1,3 +1,4 @@
+import type { z } from 'zod';
 import type { AssignedPort } from '../model/assignment.ts';
 import type { Fingerprint } from '../model/fingerprint.ts';
 import type { Job, LogConfig } from '../model/job.ts';
@@ -80,6 +81,18 @@ export type Probe =
       timeoutMs: number;
     };
 
+/** One task's files, by their paths on the host. A path that leads outside the allocation's directory is refused. */
+export interface TaskFiles {
+  exists(path: string): boolean;
+  read(path: string, maxBytes: number): Promise<Buffer | 'missing' | 'not a file' | 'too large'>;
+  /** Replaces a file in one step. An ID of -1 leaves the owner as it is. */
+  write(path: string, data: Uint8Array, as: { mode: number; uid: number; gid: number }): Promise<void>;
+  /** A hook's own record, out of the task's reach. Undefined if it is absent, cut short or of another version. */
+  loadRecord<T>(name: string, schema: z.ZodType<T>): T | undefined;
+  /** Such a record only saves work, so a failure to write it, as on a full disk, is passed over. */
+  saveRecord<T extends { version: number }>(name: string, record: T): void;
+}
+
 export interface Host {
   /** What a task may inherit of the agent's environment. */
   environment: Record<string, string>;
@@ -87,6 +100,7 @@ export interface Host {
   fingerprint(): Promise<Fingerprint>;
   /** Only works out names. */
   directories(allocId: string, task: string): TaskDirectories;
+  files(directories: TaskDirectories): TaskFiles;
   /** Makes the directories and sets the limits on logs. Safe to repeat, also while the task runs. */
   prepare(directories: TaskDirectories, logs: LogConfig): Promise<void>;
   writePayload(directories: TaskDirectories, file: string, payload: Job['Payload']): Promise<void>;

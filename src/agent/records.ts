@@ -22,7 +22,7 @@ export type NodeRecord = z.infer<typeof NodeRecord>;
 export const RestartWindow = z.object({ start: z.number(), count: z.int() });
 export type RestartWindow = z.infer<typeof RestartWindow>;
 
-export const TaskRecord = TaskReport.omit({ waiting: true }).extend({
+export const TaskRecord = TaskReport.omit({ waiting: true, templateWait: true }).extend({
   /** The run that may have processes. */
   runId: z.string().optional(),
   /** Of that run's container, if it has one. */

@@ -1,7 +1,8 @@
-import { chmod, mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { chmod, mkdir, mkdtemp, writeFile } from 'node:fs/promises';
 import { hostname, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { type Agent, startAgent } from '../agent/agent.ts';
+import { removeTree } from '../agent/host/remove-tree.ts';
 import { DYNAMIC_PORTS } from '../model/port-ranges.ts';
 import { SECRET_FILES } from './data-directory.ts';
 import { type Dev, startDev } from './start.ts';
@@ -74,6 +75,6 @@ export async function runDev(options: RunDevOptions): Promise<void> {
   } finally {
     await Promise.all(agents.map((agent) => agent.stop({ tasks: true })));
     await dev?.stop();
-    if (options.dataDir === undefined) await rm(dataDir, { recursive: true, force: true });
+    if (options.dataDir === undefined) await removeTree(dataDir);
   }
 }

@@ -79,6 +79,42 @@ export const SyncReply = z.object({
 });
 export type SyncReply = z.infer<typeof SyncReply>;
 
+const each = z.array(z.unknown());
+const Envelope = SyncReply.extend({
+  assignments: each,
+  requests: each,
+  answers: each,
+  doorbell: SyncReply.shape.doorbell.catch(undefined),
+});
+const BareClaim = z.object({ allocId: z.string(), desired: z.unknown().optional() });
+const BareRequest = z.object({ id: z.string() });
+
+/** Parts a list into the elements that fit a schema and the rest. */
+function sift<T>(elements: unknown[], schema: z.ZodType<T>): { known: T[]; rest: unknown[] } {
+  const results = elements.map((element) => schema.safeParse(element));
+  return {
+    known: results.flatMap((result) => (result.success ? [result.data] : [])),
+    rest: elements.filter((_, at) => !results[at]?.success),
+  };
+}
+
+/**
+ * Reads a reply element by element, so that one which a later release has added cannot hide an order to stop. Of a
+ * claim or a request that this agent cannot read, `unknown` keeps what it can still act on.
+ */
+export function readSyncReply(body: unknown) {
+  const reply = Envelope.parse(body);
+  const [claims, requests] = [sift(reply.assignments, Assignment), sift(reply.requests, NodeRequest)];
+  return {
+    ...reply,
+    assignments: claims.known,
+    requests: requests.known,
+    answers: sift(reply.answers, WatchAnswer).known,
+    unknown: { claims: sift(claims.rest, BareClaim).known, requests: sift(requests.rest, BareRequest).known },
+  };
+}
+export type ReceivedReply = ReturnType<typeof readSyncReply>;
+
 /** Answered with `{ job }`: the version that the allocation's claim names, if it is this one. Otherwise a 404. */
 export const JobRequest = FromNode.extend({ allocId: z.uuid(), version: z.int() });
 export type JobRequest = z.infer<typeof JobRequest>;

@@ -1,3 +1,4 @@
+import type { TemplateWait } from '../model/report.ts';
 import { Lookup, type LookupResult } from '../protocol/watch.ts';
 import { Budget } from './budget.ts';
 import { TemplateError } from './error.ts';
@@ -27,7 +28,7 @@ export interface Sources {
 export type Rendering = { needs: Need[] } & (
   | { status: 'done'; text: string }
   | { status: 'failed'; reason: string }
-  | { status: 'waiting'; unanswered: string[]; missing: string[] }
+  | { status: 'waiting'; unanswered: string[]; missing: string[]; cause: TemplateWait }
 );
 
 /** Tells needs apart, and reads well in a sentence. */
@@ -41,6 +42,7 @@ export function render(template: Template, sources: Sources): Rendering {
   const needs = new Map<string, Need>();
   const unanswered = new Set<string>();
   const missing = new Set<string>();
+  let cause: TemplateWait = { code: 'other' };
   const ask = (need: Need): Answer | undefined => {
     const name = nameOf(need);
     if (!needs.has(name) && needs.size === MAX_NEEDS) {
@@ -50,6 +52,7 @@ export function render(template: Template, sources: Sources): Rendering {
     const answer = sources.answers.get(name);
     if (answer === undefined) unanswered.add(name);
     if (answer?.kind === 'denied') missing.add(`access to ${name}: ${answer.reason}`);
+    if (answer?.kind === 'denied' && cause.code === 'other') cause = { code: 'denied' };
     return answer;
   };
   const context = {
@@ -58,7 +61,10 @@ export function render(template: Template, sources: Sources): Rendering {
     namespace: sources.namespace,
     scratch: new Dict(),
     env: (name: string) => sources.variables.get(name),
-    waitFor: (what: string) => missing.add(what),
+    waitFor(what: string, path?: string) {
+      missing.add(what);
+      if (path !== undefined && cause.code !== 'missing-variable') cause = { code: 'missing-variable', path };
+    },
     lookup(lookup: Lookup) {
       if (!Lookup.safeParse(lookup).success) throw new TemplateError('the name is too long');
       const answer = ask(lookup);
@@ -83,5 +89,5 @@ export function render(template: Template, sources: Sources): Rendering {
   const asked = { needs: [...needs.values()] };
   // An error may come only of what is missing, as in `index (service "web") 0` before the answer.
   if (unanswered.size + missing.size === 0) return { ...asked, ...outcome };
-  return { ...asked, status: 'waiting', unanswered: [...unanswered], missing: [...missing] };
+  return { ...asked, status: 'waiting', unanswered: [...unanswered], missing: [...missing], cause };
 }

@@ -16,7 +16,7 @@ export interface Context {
   lookup(lookup: Lookup): LookupResult | undefined;
   file(path: string): string | undefined;
   /** Says that the output must not be used until `what` exists. */
-  waitFor(what: string): void;
+  waitFor(what: string, missingVariable?: string): void;
   /** The output of a template made by `define`. */
   include(name: string, dot: Value): string;
 }

@@ -1,5 +1,4 @@
 import * as z from 'zod/mini';
-import { PlacementMetric } from './evaluation.ts';
 import { count, flag, listOf, mapOf, maybe, nanoseconds, text, timestamp } from './fields.ts';
 import { Job } from './job.ts';
 
@@ -51,6 +50,12 @@ export const AllocationStub = z.object({
 });
 export type AllocationStub = z.infer<typeof AllocationStub>;
 
+const PlacementScores = z.object({
+  NodesEvaluated: count,
+  ScoreMetaData: listOf(z.object({ NodeID: text, NormScore: count })),
+});
+export type PlacementScores = z.infer<typeof PlacementScores>;
+
 export const Allocation = z.extend(AllocationStub, {
   Job: maybe(Job),
   DeploymentID: text,
@@ -58,26 +63,29 @@ export const Allocation = z.extend(AllocationStub, {
   FollowupEvalID: text,
   TaskStates: mapOf(TaskState),
   AllocatedResources: maybe(AllocatedResources),
-  Metrics: maybe(PlacementMetric),
+  Metrics: maybe(PlacementScores),
 });
 export type Allocation = z.infer<typeof Allocation>;
+
+/** Whether an allocation's `ClientStatus` is final. */
+export const hasEnded = (status: string): boolean => ['complete', 'failed', 'lost'].includes(status);
 
 /** Its tasks run, or are about to, on a node that is in touch. */
 export const isLive = (allocation: AllocationStub) => ['pending', 'running'].includes(allocation.ClientStatus);
 
-export const Checks = mapOf(
-  z.object({
-    Check: text,
-    Service: text,
-    Task: text,
-    Mode: text,
-    Status: text,
-    StatusCode: count,
-    Output: text,
-    /** Unix seconds. */
-    Timestamp: count,
-  }),
-);
+export const Check = z.object({
+  Check: text,
+  Service: text,
+  Task: text,
+  Mode: text,
+  Status: text,
+  StatusCode: count,
+  Output: text,
+  /** Unix seconds. */
+  Timestamp: count,
+});
+
+export const Checks = mapOf(Check);
 export type Checks = z.infer<typeof Checks>;
 
 export const AllocationStats = z.object({
@@ -85,7 +93,7 @@ export const AllocationStats = z.object({
     z.object({
       ResourceUsage: z.object({
         CpuStats: maybe(z.object({ TotalTicks: count })),
-        MemoryStats: maybe(z.object({ RSS: count, Usage: count })),
+        MemoryStats: maybe(z.object({ RSS: count })),
       }),
     }),
   ),

@@ -67,7 +67,14 @@ export interface ObjectDiff {
   Objects: ObjectDiff[];
 }
 const changes = { Type: text, Fields: listOf(FieldDiff), Objects: listOf(z.lazy(() => ObjectDiff)) };
-const ObjectDiff: z.ZodMiniType<ObjectDiff> = z.object({ ...changes, Name: text });
+type Unset = null | undefined;
+export type SentObjectDiff = {
+  Type: string | Unset;
+  Name: string | Unset;
+  Fields: z.input<typeof FieldDiff>[] | Unset;
+  Objects: SentObjectDiff[] | Unset;
+};
+const ObjectDiff: z.ZodMiniType<ObjectDiff, SentObjectDiff> = z.object({ ...changes, Name: text });
 
 export const JobDiff = z.object({
   ...changes,

@@ -4,7 +4,7 @@ import * as z from 'zod/mini';
 
 const [text, count] = [z.string(), z.number()];
 
-const MappedAllocation = z.object({
+export const MappedAllocation = z.object({
   ID: text,
   NodeID: text,
   Group: text,
@@ -28,8 +28,6 @@ export const AllocationRow = z.extend(MappedAllocation, {
   CreatedAt: count,
 });
 export type AllocationRow = z.infer<typeof AllocationRow>;
-
-export const hasEnded = (status: string): boolean => ['complete', 'failed', 'lost'].includes(status);
 
 export const JobRow = z.object({
   ID: text,

@@ -1,6 +1,10 @@
+import { awsAccess } from '../../src/agent/aws/access.ts';
+// Loaded now, since the hook's own import would take real time while the clock is virtual.
+import '../../src/agent/template/templates.ts';
 import type { Driver, Exit, Run, RunSpec } from '../../src/agent/drivers/driver.ts';
 import { taskDirectories } from '../../src/agent/host/layout.ts';
 import type { AgentPorts } from '../../src/agent/ports.ts';
+import { templateHook } from '../../src/agent/template/hook.ts';
 import { CAPABILITIES } from '../../src/model/capabilities.ts';
 import type { Fingerprint } from '../../src/model/fingerprint.ts';
 import type { Clock } from '../../src/runtime/clock.ts';
@@ -105,6 +109,7 @@ export function memoryPorts({
 }: Pick<AgentPorts, 'clock' | 'random' | 'transport'> & { fingerprint?: Fingerprint }) {
   const faults = { diskFull: false, httpStatus: 200, takenPorts: new Set<number>() };
   const files = new Map();
+  const taskFiles = new Map();
   const write = async (name: string, record: object) => {
     if (faults.diskFull) throw new Error('ENOSPC: no space left on device');
     files.set(name, JSON.stringify(record));
@@ -117,7 +122,7 @@ export function memoryPorts({
     transport,
     log() {},
     drivers: new Map([['raw_exec', driver]]),
-    hooks: [],
+    hooks: [templateHook({ template: {}, artifact: {}, aws: awsAccess(undefined), warn() {} })],
     archive: nothing,
     limits: { maxKillTimeoutMs: 30_000, maxAllocations: 50, collectEveryMs: 60_000 },
     store: {
@@ -134,6 +139,16 @@ export function memoryPorts({
       environment: {},
       fingerprint: async () => fingerprint,
       directories: (allocId, task) => taskDirectories('/data', allocId, task),
+      files: ({ state }) => ({
+        exists: (path) => taskFiles.has(path),
+        read: async (path) => taskFiles.get(path) ?? 'missing',
+        async write(path, data) {
+          if (faults.diskFull) throw new Error('ENOSPC: no space left on device');
+          taskFiles.set(path, Buffer.from(data));
+        },
+        loadRecord: (name) => structuredClone(taskFiles.get(`${state}/${name}`)),
+        saveRecord: (name, record) => void taskFiles.set(`${state}/${name}`, structuredClone(record)),
+      }),
       prepare: nothing,
       writePayload: nothing,
       inherit: nothing,
@@ -145,5 +160,5 @@ export function memoryPorts({
       isDiskFull: async () => faults.diskFull,
     },
   };
-  return { ports, driver, faults, files };
+  return { ports, driver, faults, files, taskFiles };
 }

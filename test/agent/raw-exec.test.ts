@@ -1,3 +1,5 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
@@ -13,6 +15,26 @@ const numbers = (count) => `${Array.from({ length: count }, (_, index) => index 
 
 describe('raw_exec', () => {
   driverContract(subject);
+
+  it("leaves alone a stranger's session that has taken over the ID of a task that ended while the agent was away", async () => {
+    const bench = driverBench(subject);
+    const { spec, run } = await bench.start('true');
+    await run.exited;
+    // As a daemon does, the stranger leads a session, leaves a child in it, and exits.
+    const stranger = spawn('/bin/sh', ['-c', 'sleep 600 & echo $!'], {
+      detached: true,
+      cwd: bench.directories.root,
+      stdio: ['ignore', 'pipe', 'ignore'],
+    });
+    const [[child]] = await Promise.all([once(stranger.stdout, 'data'), once(stranger, 'exit')]);
+    writeFileSync(
+      runFile(spec, 'task'),
+      readFileSync(runFile(spec, 'task'), 'utf8').replace(/^\d+/, String(stranger.pid)),
+    );
+
+    expect(await (await bench.driver.attach(spec)).exited).toEqual({ code: 0 });
+    expect(processesIn(bench.directories.root)).toContain(Number(child));
+  });
 
   it('is off unless enabled', async () => {
     expect(await driverBench({ ...subject, plugin: {} }).driver.fingerprint()).toBeUndefined();

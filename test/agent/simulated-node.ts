@@ -28,7 +28,7 @@ export async function simulatedNode(hooks = []) {
     },
   };
   const world = memoryPorts({ clock: systemClock, random: { uuid: randomUUID, fraction: () => 0 }, transport });
-  const ports = { ...world.ports, hooks };
+  const ports = { ...world.ports, hooks: [...world.ports.hooks, ...hooks] };
   const node = {
     ...world,
     plane,

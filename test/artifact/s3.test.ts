@@ -1,6 +1,6 @@
 import { createHash, createHmac } from 'node:crypto';
 import { describe, expect, it, vi } from 'vitest';
-import { locate, urlOf } from '../../src/agent/artifact/s3.ts';
+import { locate } from '../../src/agent/artifact/s3.ts';
 import { parseArtifactSource } from '../../src/model/artifact-source.ts';
 import { failure, fetched, listen } from './bench.ts';
 import { zipOf } from './packing.ts';
@@ -47,7 +47,7 @@ async function mockBucket(objects, home = 'us-east-1') {
     const keys = Object.keys(objects).filter((key) => key.startsWith(query.get('prefix')));
     const page = keys
       .slice(from, from + 2)
-      .map((key) => `<Key>${encodeURIComponent(key).replaceAll('%20', '+')}</Key>`);
+      .map((key) => `<Contents><Key>${encodeURIComponent(key).replaceAll('%20', '+')}</Key></Contents>`);
     const next = from + 2 < keys.length ? `<NextContinuationToken>a/&amp;=${from + 2}</NextContinuationToken>` : '';
     response.end(`<ListBucketResult><EncodingType>url</EncodingType>${next}${page.join('')}</ListBucketResult>`);
   });
@@ -80,9 +80,9 @@ describe('S3', () => {
 
   it("is never sent the node's own credentials at a server that is not AWS's", async () => {
     const { at, requests } = await mockBucket({ app: 'hello' });
-    const signer = { isAvailable: true, credentials: vi.fn() };
-    expect((await failure(`${at}/app`, {}, { signer })).message).toContain('S3 answered 403 AccessDenied');
-    expect([requests[0].headers.authorization, signer.credentials.mock.calls]).toEqual([undefined, []]);
+    const aws = { isAvailable: true, credentials: vi.fn() };
+    expect((await failure(`${at}/app`, {}, { aws })).message).toContain('S3 answered 403 AccessDenied');
+    expect([requests[0].headers.authorization, aws.credentials.mock.calls]).toEqual([undefined, []]);
   });
 
   it.each([
@@ -104,13 +104,22 @@ describe('S3', () => {
   });
 
   it.each([
-    ['s3://b/d/k', 'https://b.s3.us-east-1.amazonaws.com/d/k'],
-    ['s3://b/k?region=eu-west-1', 'https://b.s3.eu-west-1.amazonaws.com/k'],
-    ['s3://b.s3-eu-west-1.amazonaws.com/k', 'https://b.s3.eu-west-1.amazonaws.com/k'],
-    ['s3::https://s3.us-gov-west-1.amazonaws.com/b/k', 'https://b.s3.us-gov-west-1.amazonaws.com/k'],
-    ['a.b.s3.amazonaws.com/k', 'https://s3.us-east-1.amazonaws.com/a.b/k'],
-  ])('would read %s from %s', (source, address) => {
-    expect(urlOf(locate(parseArtifactSource(source, {}))).href).toBe(address);
+    ['s3://b/d/k', 'b', 'd/k', 'us-east-1'],
+    ['s3://b/k?region=eu-west-1', 'b', 'k', 'eu-west-1'],
+    ['s3://b.s3-eu-west-1.amazonaws.com/k', 'b', 'k', 'eu-west-1'],
+    ['s3::https://s3.us-gov-west-1.amazonaws.com/b/k', 'b', 'k', 'us-gov-west-1'],
+    ['a.b.s3.amazonaws.com/k', 'a.b', 'k', 'us-east-1'],
+  ])("would read %s from AWS's bucket %s", (source, bucket, key, region) => {
+    expect(locate(parseArtifactSource(source, {}))).toEqual({ bucket, key, region, endpoint: undefined });
+  });
+
+  it.each([200, 500])('gives up on a server whose listing or error (%i) never ends', async (status) => {
+    const { url } = await listen((_, response) => {
+      const more = () => response.write('<a>'.repeat(100_000), (error) => error || more());
+      response.writeHead(status);
+      more();
+    });
+    expect((await failure(`s3::${url}/bucket/all/`, withKeys())).message).toContain('bytes in a listing');
   });
 
   it('takes no region that would change the host', () => {

@@ -3,7 +3,6 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { GetQueueAttributesCommand, SendMessageCommand, SetQueueAttributesCommand } from '@aws-sdk/client-sqs';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { FORMAT } from '../../src/jobspec/functions/format.ts';
 import { SCALING_EVENTS } from '../../src/platform/aws/environment.ts';
 import { SqsQueue } from '../../src/platform/aws/queue.ts';
 import { DynamoTable } from '../../src/platform/aws/table.ts';
@@ -167,8 +166,8 @@ it('runs other jobs past one whose pass keeps failing, and that one once it is m
   const workUrl = await physicalId('ControlPlaneStorageWork');
   await giveUpAfterTwoDeliveries(workUrl);
   const table = new DynamoTable(dynamo, await physicalId('ControlPlaneStorageTable'));
-  const key = { pk: jobPartition({ namespace: 'default', jobId: 'poisoned' }), sk: 'from a later release' };
-  await table.write([{ kind: 'put', item: { ...key, kind: allocationRecord.kind, format: FORMAT + 1 } }]);
+  const key = { pk: jobPartition({ namespace: cluster.namespace, jobId: 'poisoned' }), sk: 'from a later release' };
+  await table.write([{ kind: 'put', item: { ...key, kind: allocationRecord.kind, format: 1000 } }]);
   const mend = () => table.write([{ kind: 'delete', key }]);
   onTestFinished(mend);
 

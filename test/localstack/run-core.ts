@@ -12,4 +12,7 @@ mkdirSync(directory, { recursive: true });
 
 const endpoint = await startEmulator('localstack', directory);
 const contracts = ['queue', 'doorbells', 'blobs'].map((part) => `test/platform/both/${part}.test.ts`);
-await runVisibly(['npx', 'vitest', 'run', ...contracts], environmentFor(endpoint, directory));
+await runVisibly(
+  ['npx', 'vitest', 'run', '--config', 'test/localstack/vitest.config.ts', '--project', 'emulator', ...contracts],
+  environmentFor(endpoint, directory),
+);

@@ -54,9 +54,7 @@ const env = {
   ...base,
   DROVER_TEST_DIRECTORY: directory,
   DROVER_TEST_COMMANDS: JSON.stringify(values.after),
-  DROVER_TEST_ADDR: address,
-  DROVER_TEST_TOKEN: token,
-  DROVER_TEST_JOIN_TOKEN: await fetchSecret(endpoint, outputs.FetchJoinToken),
+  DROVER_TEST_STACK: JSON.stringify({ address, token, joinToken: await fetchSecret(endpoint, outputs.FetchJoinToken) }),
 };
 
 const vitest = (...args: string[]) =>

@@ -3,8 +3,12 @@ import { ROOT } from '../../scripts/bundles.ts';
 
 /** These read what everything else has left behind, and so run last. */
 const RECORDS = ['test/localstack/policies.test.ts', 'test/localstack/telemetry.test.ts'];
+/** `run.ts` and `run-core.ts` pass on the emulator that they have started, and the stack on it. */
+const { DROVER_TEST_EMULATOR: emulatorEndpoint, DROVER_TEST_STACK: stack } = process.env;
+const provide = { emulatorEndpoint, deployed: stack ? JSON.parse(stack) : undefined };
+
 const project = (name: string, include: string[], exclude: string[] = []) => ({
-  test: { name, root: ROOT, include, exclude, testTimeout: 180_000, hookTimeout: 120_000 },
+  test: { name, root: ROOT, include, exclude, provide, testTimeout: 180_000, hookTimeout: 120_000 },
 });
 
 export default defineConfig({

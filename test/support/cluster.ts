@@ -1,5 +1,6 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { onTestFailed, onTestFinished, vi } from 'vitest';
@@ -68,6 +69,8 @@ export class Cluster {
   /** The control plane's. */
   readonly dataDir = join(this.directory, 'control-plane');
   private dist = DIST;
+  /** On a deployed cluster a test works in a namespace of its own, which is how it knows the jobs that it made. */
+  readonly namespace = deployed ? `test-${randomUUID()}` : undefined;
 
   /** What starts from now on, or starts again, is of this build. */
   use(dist: string) {
@@ -80,7 +83,7 @@ export class Cluster {
     this.use(dist);
     built ??= deployed ? ensureBuilt('cli', 'agent') : ensureBuilt('cli');
     await built;
-    if (deployed) return;
+    if (deployed) return void (await this.api('PUT', `/v1/namespace/${this.namespace}`, {}));
     const { dataDir } = this;
     const flags = ['--nodes', '0', '--data-dir', dataDir, '--heartbeat-ttl', heartbeatTtl, ...(acl ? ['--acl'] : [])];
     this.controlPlane = new Daemon(() => [...this.drover(), 'dev', ...flags], {
@@ -130,7 +133,9 @@ export class Cluster {
 
   /** A string is sent as it is, and anything else as JSON. */
   request(method: string, path: string, body?: unknown, token = this.token): Promise<Response> {
-    return fetch(this.address + path, {
+    const url = new URL(this.address + path);
+    if (this.namespace && !url.searchParams.has('namespace')) url.searchParams.set('namespace', this.namespace);
+    return fetch(url, {
       method,
       headers: token ? { 'x-nomad-token': token } : {},
       body: body === undefined || typeof body === 'string' ? body : JSON.stringify(body),
@@ -147,7 +152,13 @@ export class Cluster {
 
   /** Runs `drover` in the project's directory. */
   cli(args: string[], options: { input?: string; env?: NodeJS.ProcessEnv; cwd?: string } = {}) {
-    const env = { ...cleanEnvironment(), DROVER_ADDR: this.address, DROVER_TOKEN: this.token, ...options.env };
+    const env = {
+      ...cleanEnvironment(),
+      DROVER_ADDR: this.address,
+      DROVER_TOKEN: this.token,
+      DROVER_NAMESPACE: this.namespace,
+      ...options.env,
+    };
     return run([...this.drover(), ...args], { cwd: ROOT, ...options, env });
   }
 
@@ -156,19 +167,25 @@ export class Cluster {
     return [`--- control plane\n${this.controlPlane?.output ?? ''}`, ...agents].join('\n');
   }
 
-  /** Leaves no process, and on a deployed cluster no job and no node. */
+  /** Leaves no process, and on a deployed cluster none of the jobs and nodes that this test made. */
   async stop() {
     await Promise.all([this.controlPlane, ...this.agents].map((daemon) => daemon?.kill()));
+    const records = this.agents.map((_, position) => join(this.directory, `agent-${position + 1}/client/node.json`));
+    const nodeIds = deployed
+      ? records.filter(existsSync).map((path) => JSON.parse(readFileSync(path, 'utf8')).nodeId)
+      : [];
     await this.scratch.remove();
     for (const claim of this.portClaims) claim.release();
-    if (deployed) await vi.waitFor(() => this.purgeEverything(), { ...PATIENCE, interval: 500 });
+    if (deployed) await vi.waitFor(() => this.purgeOwn(nodeIds), { ...PATIENCE, interval: 500 });
   }
 
-  private async purgeEverything() {
-    for (const { ID, Namespace } of await this.api('GET', '/v1/jobs?namespace=*')) {
-      await this.api('DELETE', `/v1/job/${encodeURIComponent(ID)}?purge=true&namespace=${Namespace}`);
-    }
-    for (const { ID } of await this.api('GET', '/v1/nodes')) await this.api('PUT', `/v1/node/${ID}/purge`);
+  private async purgeOwn(nodeIds: string[]) {
+    for (const { ID } of await this.api('GET', '/v1/jobs'))
+      await this.api('DELETE', `/v1/job/${encodeURIComponent(ID)}?purge=true`);
+    for (const { ID } of await this.api('GET', '/v1/nodes'))
+      if (nodeIds.includes(ID)) await this.api('PUT', `/v1/node/${ID}/purge`);
+    for (const { Path } of await this.api('GET', '/v1/vars')) await this.api('DELETE', `/v1/var/${Path}`);
+    await this.api('DELETE', `/v1/namespace/${this.namespace}`);
   }
 }
 

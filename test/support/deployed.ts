@@ -1,7 +1,10 @@
-const { DROVER_TEST_ADDR: address, DROVER_TEST_TOKEN: token, DROVER_TEST_JOIN_TOKEN: joinToken } = process.env;
+import { inject } from 'vitest';
 
-/** The cluster under `test:localstack` and `test:aws`. Under `npm test` there is none. */
-export const deployed = address ? { address, token, joinToken } : undefined;
+/**
+ * The cluster under `test:aws` and `test:localstack`, whose configurations provide it. It is never read from the
+ * environment here, so that no other suite can reach a real cluster.
+ */
+export const deployed: { address: string; token: string; joinToken: string } | undefined = inject('deployed');
 
 /** Where `freshPlatform` makes its tables, queues and bucket. Without one, it uses the embedded platform. */
-export const emulatorEndpoint = process.env.DROVER_TEST_EMULATOR;
+export const emulatorEndpoint: string | undefined = inject('emulatorEndpoint');

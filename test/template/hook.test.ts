@@ -4,6 +4,7 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { PermanentError } from '../../src/agent/drivers/driver.ts';
 import { templateHook } from '../../src/agent/template/hook.ts';
 import { inTurn } from '../../src/agent/template/turns.ts';
+import { systemClock } from '../../src/runtime/clock.ts';
 import { temporaryDirectory } from '../agent/driver-contract.ts';
 import { variable } from './rendering.ts';
 import { taskBench } from './task-context.ts';
@@ -50,9 +51,12 @@ describe('the first rendering', () => {
     const { newHook, set, answer, called, read, context } = bench([{}]);
     const starting = newHook().prestart();
     answer('variable app', { kind: 'denied', reason: 'no policy' });
-    await called('waiting', 'Template local/out waits for access to variable app: no policy');
+    await called('waiting', 'Template local/out waits for access to variable app: no policy', { code: 'denied' });
     set(null);
-    await called('waiting', 'Template local/out waits for variable app, which does not exist');
+    await called('waiting', 'Template local/out waits for variable app, which does not exist', {
+      code: 'missing-variable',
+      path: 'app',
+    });
     set('late');
     await starting;
     expect(read()).toBe('late');
@@ -63,7 +67,7 @@ describe('the first rendering', () => {
   it('gives way when the task is stopped', async () => {
     const { newHook, called, abort, watched } = bench([{}]);
     const starting = newHook().prestart();
-    await called('waiting', 'Template local/out waits for variable app');
+    await called('waiting', 'Template local/out waits for variable app', { code: 'other' });
     abort.abort();
     await expect(starting).rejects.toThrow('aborted');
     expect(watched()).toEqual([]);
@@ -129,7 +133,7 @@ describe("nothing outside the allocation's directory", () => {
   it('is read by the file function', async () => {
     const { started, called } = withLink({ EmbeddedTmpl: '{{file "local/link/secret"}}' });
     started().catch(() => undefined);
-    await called('waiting', expect.stringContaining("outside the allocation's directory"));
+    await called('waiting', expect.stringContaining("outside the allocation's directory"), { code: 'denied' });
   });
 });
 
@@ -291,11 +295,11 @@ it('a slow rendering lets the agent work before the next, even if it failed', as
   const order = [];
   const clock = vi.spyOn(performance, 'now').mockReturnValue(0);
   onTestFinished(() => clock.mockRestore());
-  const slow = inTurn(() => {
+  const slow = inTurn(systemClock, () => {
     setImmediate(() => order.push('heartbeat'));
     clock.mockReturnValue(60);
     throw new Error('too many steps');
   });
-  await Promise.all([expect(slow).rejects.toThrow('steps'), inTurn(() => order.push('next'))]);
+  await Promise.all([expect(slow).rejects.toThrow('steps'), inTurn(systemClock, () => order.push('next'))]);
   expect(order).toEqual(['heartbeat', 'next']);
 });

@@ -1,9 +1,12 @@
 import { onTestFinished, vi } from 'vitest';
 import { makeTaskDirectories } from '../../src/agent/host/directories.ts';
 import { taskDirectories } from '../../src/agent/host/layout.ts';
+import { taskFiles } from '../../src/agent/host/task-files.ts';
 import { hostPathOf, interpolate } from '../../src/agent/task/environment.ts';
 import type { TaskHook } from '../../src/agent/task/hook.ts';
 import { prepareJob } from '../../src/jobspec/prepare/prepare.ts';
+import { systemClock } from '../../src/runtime/clock.ts';
+import { systemRandom } from '../../src/runtime/random.ts';
 import { nameOf } from '../../src/template/render.ts';
 import { temporaryDirectory } from '../agent/driver-contract.ts';
 
@@ -15,7 +18,7 @@ function completed(draft) {
 }
 
 /** A task as its hooks see it, in a real directory, with a cluster whose answers the test sets. */
-export function taskBench(factory, draft, { settings = {}, variables = {}, signer = { isAvailable: false } } = {}) {
+export function taskBench(factory, draft, { settings = {}, variables = {}, aws = { isAvailable: false } } = {}) {
   const directories = taskDirectories(temporaryDirectory(), 'alloc-id', 'main');
   makeTaskDirectories(directories);
   const answers = new Map();
@@ -27,6 +30,9 @@ export function taskBench(factory, draft, { settings = {}, variables = {}, signe
     namespace: 'default',
     task: completed(draft),
     directories,
+    files: taskFiles(directories),
+    clock: systemClock,
+    random: systemRandom,
     signal: abort.signal,
     variables: allVariables,
     interpolate: (text) => interpolate(text, allVariables()),
@@ -59,7 +65,7 @@ export function taskBench(factory, draft, { settings = {}, variables = {}, signe
     newHook() {
       hook?.dispose?.();
       hook = undefined;
-      hook = factory({ artifact: settings, template: settings, signer, warn: context.event })(context);
+      hook = factory({ artifact: settings, template: settings, aws, warn: context.event })(context);
       return hook;
     },
   };

@@ -1,7 +1,8 @@
-import type { Client, Query } from '../../../src/client/client.ts';
+import type { Client } from '../../../src/client/client.ts';
+import { Cursor } from '../../../src/client/cursor.ts';
 import { ApiError } from '../../../src/client/errors.ts';
-import { type Chunk, readFrames } from '../../../src/client/frames.ts';
-import { route } from '../../../src/client/route.ts';
+import { RETRY } from '../../../src/client/retry.ts';
+import { logSource } from '../../../src/client/sources.ts';
 import { REDIRECTED } from '../../api/session.ts';
 
 const FIRST_BYTES = 64 * 1024;
@@ -14,7 +15,7 @@ const ESCAPES = /\x1b\[[0-?]*[ -/]*[@-~]/g;
 /** The end of a log. Each read goes on from the last byte that it has. */
 export class Tail {
   private text = '';
-  private offset: number | undefined;
+  private readonly cursor = new Cursor();
   private readonly decoder = new TextDecoder();
 
   constructor(
@@ -23,27 +24,26 @@ export class Tail {
   ) {}
 
   async read(client: Client): Promise<string> {
-    const { offset } = this;
-    const end = { origin: 'end', offset: FIRST_BYTES };
-    let gap = '';
-    const chunks = await this.fetch(client, offset === undefined ? end : { origin: 'start', offset }).catch((error) => {
+    const { cursor } = this;
+    const { signal } = client.connection;
+    const source = logSource(client, this.allocId, this.which.task, this.which.type);
+    const skipToEnd = async (gap: string) => {
+      const parts = await cursor.skipToLast(source, FIRST_BYTES, RETRY.never, signal);
+      this.text += gap;
+      for (const data of parts) this.append(data);
+    };
+    try {
+      if (cursor.offset === undefined) await skipToEnd('');
+      else for await (const data of cursor.read(source.from, RETRY.never, signal)) this.append(data);
+    } catch (error) {
       // The server sends a long read elsewhere.
       if (!(error instanceof ApiError && error.status === REDIRECTED)) throw error;
-      gap = GAP;
-      return this.fetch(client, end);
-    });
-    // A read that was given up may still arrive, and its successor has the same bytes.
-    client.connection.signal?.throwIfAborted();
-    this.offset = chunks.at(-1)?.offset ?? offset ?? 0;
-    const added = chunks.map(({ data }) => this.decoder.decode(data, { stream: true })).join('');
-    this.text = (this.text + gap + added).replace(ESCAPES, '').slice(-MAX_CHARACTERS);
+      await skipToEnd(GAP);
+    }
     return this.text;
   }
 
-  private async fetch(client: Client, from: Query): Promise<Chunk[]> {
-    const chunks: Chunk[] = [];
-    const bytes = client.stream(route`/v1/client/fs/logs/${this.allocId}`, { ...this.which, ...from });
-    for await (const chunk of readFrames(bytes)) if (chunk.data.length > 0) chunks.push(chunk);
-    return chunks;
+  private append(data: Uint8Array): void {
+    this.text = (this.text + this.decoder.decode(data, { stream: true })).replace(ESCAPES, '').slice(-MAX_CHARACTERS);
   }
 }

@@ -1,4 +1,5 @@
-import type { FieldDiff, JobDiff, ObjectDiff } from '../../../src/wire/job.ts';
+import { type DiffRow, diffRows } from '../../../src/client/diff.ts';
+import type { JobDiff } from '../../../src/wire/job.ts';
 
 interface Line {
   depth: number;
@@ -13,35 +14,18 @@ const SIGNS = new Map([
 ]);
 
 /** A value that was edited takes two lines, the old and the new. */
-function fieldLines({ Type, Name, Old, New, Annotations }: FieldDiff, depth: number): Line[] {
-  const line = (type: string, value: string, note?: string) => ({
-    depth,
-    type,
-    text: `${Name} = ${value || '""'}`,
-    note,
-  });
-  const note = Annotations.join(', ');
-  if (Type === 'Edited') return [line('Deleted', Old), line('Added', New, note)];
-  return Type === 'None' ? [] : [line(Type, Type === 'Added' ? New : Old, note)];
-}
-
-function blockLines(title: string, block: Omit<ObjectDiff, 'Name'>, depth: number, note?: string): Line[] {
-  if (block.Type === 'None') return [];
-  return [
-    { depth, type: block.Type, text: title, note },
-    ...block.Fields.flatMap((field) => fieldLines(field, depth + 1)),
-    ...block.Objects.flatMap((inner) => blockLines(inner.Name, inner, depth + 1)),
-  ];
+function linesOf({ kind, type, name, depth, before, after, notes }: DiffRow): Line[] {
+  if (type === 'None' || kind === 'end of block') return [];
+  // The plan shows each group's counts beside the diff.
+  const note = kind === 'group' ? undefined : notes.join(', ');
+  if (kind !== 'field') return [{ depth, type, text: kind === 'block' ? name : `${kind} "${name}"`, note }];
+  const value = (as: string, text: string): Line => ({ depth, type: as, text: `${name} = ${text || '""'}` });
+  if (type === 'Edited') return [value('Deleted', before), { ...value('Added', after), note }];
+  return [{ ...value(type, type === 'Added' ? after : before), note }];
 }
 
 export function Diff({ diff }: { diff: JobDiff }) {
-  const lines = [
-    ...blockLines(`job "${diff.ID}"`, diff, 0),
-    ...diff.TaskGroups.flatMap((group) => [
-      ...blockLines(`group "${group.Name}"`, group, 1),
-      ...group.Tasks.flatMap((task) => blockLines(`task "${task.Name}"`, task, 2, task.Annotations.join(', '))),
-    ]),
-  ];
+  const lines = diffRows(diff, true).flatMap(linesOf);
   if (lines.length === 0) return <p class="muted padded">The job itself is unchanged.</p>;
   return (
     <div class="diff">

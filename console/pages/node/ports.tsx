@@ -1,5 +1,6 @@
+import { hasEnded } from '../../../src/wire/allocation.ts';
 import type { Node } from '../../../src/wire/node.ts';
-import { hasEnded, type NodeUsage } from '../../../src/wire/overview.ts';
+import type { NodeUsage } from '../../../src/wire/overview.ts';
 import { number, quantity } from '../../format.ts';
 import { Panel } from '../../parts/layout.tsx';
 import { to } from '../../places.ts';

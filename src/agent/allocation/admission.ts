@@ -1,9 +1,13 @@
 import type { AssignedPort } from '../../model/assignment.ts';
 import { formatMs, toMs } from '../../model/job/duration.ts';
 import { inRanges } from '../../model/port-ranges.ts';
+import { shortId } from '../../model/short-id.ts';
+import { messageOf } from '../log.ts';
 import type { Host, Limits } from '../ports.ts';
-import type { AllocationRecord } from '../records.ts';
+import type { AllocationRecord, Ending } from '../records.ts';
 import type { Placement } from '../task/environment.ts';
+import type { TaskOwner, TaskRunner } from '../task/runner.ts';
+import type { AllocationRunner, Neighbourhood } from './runner.ts';
 
 /** What stands between a claim and its first process. */
 
@@ -18,6 +22,78 @@ export interface Holder {
   goneBy?: number;
 }
 
+/** What admission needs of its allocation. */
+export interface AdmissionOwner extends Pick<TaskOwner, 'ports' | 'condition' | 'placement' | 'changed'> {
+  readonly record: AllocationRecord;
+  readonly tasks: readonly TaskRunner[];
+  /** Whether a sync has listed the claim since the agent started. */
+  isConfirmed(): boolean;
+  end(ending: Omit<Ending, 'at'>): void;
+  /** Says why the allocation has not started, or clears that. */
+  waitFor(reason: string | undefined): void;
+  warn(message: string): void;
+}
+
+type Neighbours = Pick<Neighbourhood, 'find' | 'holder'>;
+
+/** Waits until an allocation may start, and then marks it started. It returns without that if the allocation ends first. */
+export async function admit(allocation: AdmissionOwner, node: Neighbours): Promise<void> {
+  const { record, ports, condition } = allocation;
+  const { follows = [], previous } = record.assignment;
+  const { Sticky, Migrate } = allocation.placement().group.EphemeralDisk;
+  const inherits = previous !== undefined && (Sticky || Migrate);
+  await condition.until(() => allocation.isConfirmed());
+
+  const donors = inherits ? predecessorsOf(allocation, node).filter((each) => each.record.ending) : [];
+  for (const allocId of [...follows, ...donors.map(({ id }) => id)]) await awaitExit(allocation, node, allocId);
+  allocation.waitFor(undefined);
+
+  const portsTaken = record.ending ? [] : await takenPorts(ports.host, record.assignment.ports);
+  if (portsTaken.length > 0)
+    allocation.end({ cause: 'lost', description: `Another process holds port ${portsTaken.join(', ')}`, portsTaken });
+  if (record.ending) return;
+
+  if (inherits) await inheritDisk(allocation, node);
+  for (const warning of admissionWarnings(allocation.placement(), ports.limits)) allocation.warn(warning);
+  record.startedAt = ports.clock.now();
+  allocation.changed();
+}
+
+/** The allocations that one replaces on this node, back to the last that started, which has the data of a sticky disk. */
+export function predecessorsOf({ record }: Pick<AdmissionOwner, 'record'>, node: Neighbours): AllocationRunner[] {
+  const previous = node.find(record.assignment.previous ?? '');
+  if (!previous) return [];
+  return previous.record.startedAt === undefined ? [previous, ...predecessorsOf(previous, node)] : [previous];
+}
+
+async function awaitExit(allocation: AdmissionOwner, node: Neighbours, allocId: string): Promise<void> {
+  const reason = () => {
+    const holder = allocation.record.ending ? undefined : node.holder(allocId);
+    return holder && describeWait(allocation.record, holder);
+  };
+  for (let now = reason(); now !== undefined; now = reason()) {
+    allocation.waitFor(now);
+    await allocation.condition.until(() => reason() !== now);
+  }
+}
+
+async function inheritDisk(allocation: AdmissionOwner, node: Neighbours): Promise<void> {
+  const donor = predecessorsOf(allocation, node).find((each) => each.record.startedAt !== undefined);
+  if (!donor?.ended) {
+    const cause = donor
+      ? `allocation ${shortId(donor.id)} is still using it`
+      : 'its data is on another node, or has been collected';
+    return allocation.warn(`the sticky disk starts empty: ${cause}`);
+  }
+  const { host } = allocation.ports;
+  for (const { bench, task } of allocation.tasks) {
+    await host
+      .prepare(bench.directories, task.LogConfig)
+      .then(() => host.inherit(host.directories(donor.id, task.Name), bench.directories))
+      .catch((error) => allocation.warn(`cannot take over the sticky disk: ${messageOf(error)}`));
+  }
+}
+
 export function describeWait(waiter: AllocationRecord, { allocId, record, goneBy }: Holder): string {
   const wanted = new Set(waiter.assignment.ports.map(({ value }) => value));
   const shared = record?.assignment.ports.filter(({ value }) => wanted.has(value)).map(({ value }) => value) ?? [];
@@ -29,18 +105,18 @@ export function describeWait(waiter: AllocationRecord, { allocId, record, goneBy
     goneBy !== undefined && record?.ending
       ? `; it has ${formatMs(goneBy - record.ending.at)}, until ${new Date(goneBy).toISOString().slice(11, 19)} UTC`
       : '';
-  return `waiting for allocation ${allocId.slice(0, 8)}${whose}${holds} to exit${limit}`;
+  return `waiting for allocation ${shortId(allocId)}${whose}${holds} to exit${limit}`;
 }
 
 /** A static port is the job's own choice, so only dynamic ones are worth another placement. */
-export async function takenPorts(host: Host, ports: readonly AssignedPort[]): Promise<number[]> {
+async function takenPorts(host: Host, ports: readonly AssignedPort[]): Promise<number[]> {
   const taken: number[] = [];
   for (const port of ports) if (port.dynamic && !port.shared && (await host.isTaken(port))) taken.push(port.value);
   return taken.slice(0, MAX_PORTS_REPORTED);
 }
 
 /** What the job asks for and this node will not give. */
-export function admissionWarnings(placement: Placement, { maxKillTimeoutMs }: Limits): string[] {
+function admissionWarnings(placement: Placement, { maxKillTimeoutMs }: Limits): string[] {
   const hurried = placement.group.Tasks.filter(({ KillTimeout }) => toMs(KillTimeout) > maxKillTimeoutMs).map(
     ({ Name }) =>
       `task "${Name}" has its kill_timeout cut to the node's max_kill_timeout of ${formatMs(maxKillTimeoutMs)}`,

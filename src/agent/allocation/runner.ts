@@ -11,16 +11,15 @@ import type { NodeFacts, Placement } from '../task/environment.ts';
 import type { TaskContext } from '../task/hook.ts';
 import { type TaskOwner, TaskRunner } from '../task/runner.ts';
 import { allocationSpec } from '../task/workbench.ts';
-import { admissionWarnings, describeWait, type Holder, takenPorts } from './admission.ts';
+import { type AdmissionOwner, admit, type Holder } from './admission.ts';
 import { HealthJudge } from './health.ts';
-import { isMain, isPoststop, isWorker, lifecycleObstacle, naturalEnding, stopWaves } from './lifecycle.ts';
+import { isMain, isPoststop, isWorker, lifecycleObstacle, naturalEnding } from './lifecycle.ts';
 import { abridge, summarise } from './report.ts';
 import { Saver } from './saver.ts';
 import { Services } from './services.ts';
+import { Shutdown, type ShutdownOwner } from './shutdown.ts';
 
 const MAX_RETRY_MS = 5000;
-/** A stop waits this long for the catalogue to hear of it. An outage must not keep a task alive. */
-const MAX_DEREGISTER_MS = 3000;
 
 /** What an allocation needs of its node. */
 export interface Neighbourhood {
@@ -38,11 +37,12 @@ export interface Neighbourhood {
 }
 
 /** Takes one allocation from its claim to its end. */
-export class AllocationRunner implements TaskOwner {
+export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwner {
   readonly ports: AgentPorts;
   readonly condition: Condition;
   readonly saver: Saver;
   readonly tasks: TaskRunner[] = [];
+  readonly shutdown = new Shutdown(this);
   /** Its end is on disk, or could not be put there, and may now be told. */
   ended: boolean;
   /** The claim as last listed. Until a restarted agent has seen it, it starts nothing: it may have been replaced. */
@@ -87,22 +87,16 @@ export class AllocationRunner implements TaskOwner {
     });
   }
 
-  /** When its last process should have been killed, once it is ending. */
-  goneBy(): number | undefined {
-    const { ending, job } = this.record;
-    if (!ending || !job) return undefined;
-    const delay = (nanoseconds: number | null) => (this.claim?.skipShutdownDelay ? 0 : toMs(nanoseconds));
-    const waves = stopWaves(this.tasks).map((wave) =>
-      Math.max(0, ...wave.map((each) => delay(each.task.ShutdownDelay) + each.killTimeoutMs)),
-    );
-    return waves.reduce((sum, ms) => sum + ms, ending.at + delay(this.placement().group.ShutdownDelay));
+  skipsDelay(): boolean {
+    return this.claim?.skipShutdownDelay === true;
   }
 
-  /** Those that it replaces on this node, back to the last that started, which has the data of a sticky disk. */
-  forerunners(): AllocationRunner[] {
-    const previous = this.node.find(this.record.assignment.previous ?? '');
-    if (!previous) return [];
-    return previous.record.startedAt === undefined ? [previous, ...previous.forerunners()] : [previous];
+  isReported(): boolean {
+    return this.node.isReported(this);
+  }
+
+  isConfirmed(): boolean {
+    return this.claim !== undefined;
   }
 
   /** Takes in the claim as a sync has listed it. */
@@ -152,21 +146,6 @@ export class AllocationRunner implements TaskOwner {
     return call;
   }
 
-  async withdraw(task: TaskRunner, delayMs: number): Promise<void> {
-    const listed = this.services.instances().length;
-    const { run } = task;
-    task.withdrawn = true;
-    this.changed();
-    if (this.services.instances().length < listed) await this.deregistered();
-    if (delayMs > 0 && !this.claim?.skipShutdownDelay) {
-      task.event(
-        'Waiting for shutdown delay',
-        `Waiting for shutdown_delay of ${formatMs(delayMs)} before killing the task`,
-      );
-    }
-    await this.condition.until(() => this.claim?.skipShutdownDelay === true || task.run !== run, delayMs);
-  }
-
   watch(task: string, ...watch: Parameters<TaskContext['watch']>): () => void {
     return this.node.watch(this.id, task, ...watch);
   }
@@ -184,11 +163,11 @@ export class AllocationRunner implements TaskOwner {
     if (!record.job) await this.receive();
     if (record.job) {
       void this.followUpdates();
-      if (record.startedAt === undefined) await this.admit();
+      if (record.startedAt === undefined) await admit(this, this.node);
       const lives = this.tasks.map((task) => task.live());
       const judged = new HealthJudge(this, record, this.tasks, this.services).live();
       await this.awaitEnding();
-      await this.windDown();
+      await this.shutdown.stopAll();
       await condition.until(() => this.tasks.every((task) => task.isDead));
       await Promise.all([judged, ...lives]);
       await this.tearDown();
@@ -199,7 +178,7 @@ export class AllocationRunner implements TaskOwner {
     this.changed();
   }
 
-  private end(ending: Omit<Ending, 'at'>): void {
+  end(ending: Omit<Ending, 'at'>): void {
     if (this.record.ending) return;
     this.record.ending = { ...ending, at: this.ports.clock.now() };
     void this.save();
@@ -266,51 +245,6 @@ export class AllocationRunner implements TaskOwner {
     }
   }
 
-  private async admit(): Promise<void> {
-    const { record, ports } = this;
-    const { follows = [], previous } = record.assignment;
-    const disk = this.placement().group.EphemeralDisk;
-    const inherits = previous !== undefined && (disk.Sticky || disk.Migrate);
-    await this.condition.until(() => this.claim !== undefined);
-    const forerunners = () => (inherits ? this.forerunners() : []);
-    const leaving = forerunners().flatMap((each) => (each.record.ending ? each.id : []));
-    for (const allocId of [...follows, ...leaving]) await this.outwait(allocId);
-    this.waitFor(undefined);
-    const portsTaken = record.ending ? [] : await takenPorts(ports.host, record.assignment.ports);
-    if (portsTaken.length > 0) {
-      this.end({ cause: 'lost', description: `Another process holds port ${portsTaken.join(', ')}`, portsTaken });
-    }
-    if (record.ending) return;
-    const donor = forerunners().find((each) => each.record.startedAt !== undefined);
-    if (donor?.ended) await this.inherit(donor.id);
-    else if (donor) this.warn(`the sticky disk starts empty: allocation ${donor.id.slice(0, 8)} is still using it`);
-    else if (inherits) this.warn('the sticky disk starts empty: its data is on another node, or has been collected');
-    for (const warning of admissionWarnings(this.placement(), ports.limits)) this.warn(warning);
-    record.startedAt = ports.clock.now();
-    this.changed();
-  }
-
-  private async inherit(donorId: string): Promise<void> {
-    const { host } = this.ports;
-    for (const { bench, task } of this.tasks) {
-      await host
-        .prepare(bench.directories, task.LogConfig)
-        .then(() => host.inherit(host.directories(donorId, task.Name), bench.directories))
-        .catch((error) => this.warn(`cannot take over the sticky disk: ${messageOf(error)}`));
-    }
-  }
-
-  private async outwait(allocId: string): Promise<void> {
-    const reason = () => {
-      const holder = this.record.ending ? undefined : this.node.holder(allocId);
-      return holder && describeWait(this.record, holder);
-    };
-    for (let now = reason(); now !== undefined; now = reason()) {
-      this.waitFor(now);
-      await this.condition.until(() => reason() !== now);
-    }
-  }
-
   private async awaitEnding(): Promise<void> {
     const { record, ports } = this;
     const limit = () => toMs(this.placement().group.MaxRunDuration) || Number.POSITIVE_INFINITY;
@@ -332,34 +266,6 @@ export class AllocationRunner implements TaskOwner {
     this.end({ cause: 'failed', description });
   }
 
-  private async windDown(): Promise<void> {
-    const { record, condition, tasks } = this;
-    const { group } = this.placement();
-    const live = tasks.filter((task) => !isPoststop(task) && task.record.runId !== undefined);
-    if (live.length > 0) {
-      if (group.Services.length > 0 || live.some(({ task }) => task.Services.length > 0)) await this.deregistered();
-      const skip = () => this.claim?.skipShutdownDelay === true || live.every((task) => task.isDead);
-      await condition.until(skip, toMs(group.ShutdownDelay));
-    }
-    const sibling = { finished: 'Leader Task Dead', failed: 'Sibling Task Failed' };
-    const { cause, description = '' } = record.ending ?? {};
-    for (const wave of stopWaves(tasks)) {
-      for (const task of wave.filter((each) => !each.isDead && !each.record.failed)) {
-        const byLeader = tasks.some((each) => each.task.Leader && each.isDead);
-        if (cause === 'finished' && !byLeader) task.event('Main Tasks Dead', description);
-        else if (cause === 'finished' || cause === 'failed') task.event(sibling[cause], description);
-        task.stop();
-      }
-      await condition.until(() => wave.every((task) => task.isDead));
-    }
-    // There is nothing for a poststop task to clean up after.
-    if (!tasks.some((task) => task.record.window)) for (const task of tasks) task.stop();
-  }
-
-  private async deregistered(): Promise<void> {
-    await this.condition.until(() => this.node.isReported(this), MAX_DEREGISTER_MS);
-  }
-
   /** Has no bound: a network namespace that is left may still hold the allocation's ports. */
   private async tearDown(): Promise<void> {
     if (this.record.startedAt === undefined) return;
@@ -376,12 +282,12 @@ export class AllocationRunner implements TaskOwner {
     }
   }
 
-  private warn(message: string): void {
+  warn(message: string): void {
     this.ports.log('warn', `allocation ${this.id}: ${message}`);
     this.tasks.find(isMain)?.event('Warning', message);
   }
 
-  private waitFor(reason: string | undefined): void {
+  waitFor(reason: string | undefined): void {
     if (reason === this.waiting) return;
     this.waiting = reason;
     this.changed();

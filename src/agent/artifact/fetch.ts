@@ -14,7 +14,6 @@ import { type Bytes, type Entry, type Fetching, meterFor, PLAIN_MODE, readLazily
 import { clone } from './git.ts';
 import { download, type HttpOptions } from './http.ts';
 import { install, type Owner } from './install.ts';
-import { Bucket } from './s3.ts';
 import type { ArtifactSettings } from './settings.ts';
 
 const TIMEOUTS = { http: 'http_read_timeout', git: 'git_timeout', s3: 's3_timeout' } as const;
@@ -80,6 +79,7 @@ async function* entriesOf(
       throw new PermanentError('mode "dir" needs an archive, a repository or an S3 prefix');
     return yield* oneFile(await download(source.address, http, meter, fetching.signal), source, http, fetching);
   }
+  const { Bucket } = await import('./s3.ts');
   const bucket = new Bucket(source, http.insecure, meter, fetching);
   const object = mode === 'dir' && !source.archive ? undefined : await bucket.object();
   if (object) return yield* oneFile(object, source, http, fetching);

@@ -1,8 +1,8 @@
-import { join } from 'node:path';
 import { z } from 'zod';
-import { loadRecord, trySaveRecord } from '../host/records.ts';
 import type { HookFactory } from '../task/hook.ts';
 import { readArtifactSettings } from './settings.ts';
+
+const RECORD = 'artifacts.json';
 
 /** How many of the task's artifacts are in place, so that a restart fetches none of them again. */
 const Saved = z.object({ version: z.literal(1), fetched: z.int() });
@@ -13,8 +13,7 @@ export const artifactHook: HookFactory = (hookSettings) => {
     if (context.task.Artifacts.length === 0) return undefined;
     return {
       async prestart() {
-        const recordPath = join(context.directories.state, 'artifacts.json');
-        let fetched = loadRecord(recordPath, Saved)?.fetched ?? 0;
+        let fetched = context.files.loadRecord(RECORD, Saved)?.fetched ?? 0;
         const left = context.task.Artifacts.slice(fetched);
         if (left.length === 0) return;
         context.event('Downloading Artifacts', 'Client is downloading artifacts');
@@ -22,7 +21,7 @@ export const artifactHook: HookFactory = (hookSettings) => {
         // One at a time, since a later artifact may replace an earlier one's files.
         for (const artifact of left) {
           await fetchArtifact(context, settings, artifact).finally(() => context.waiting(undefined));
-          trySaveRecord(recordPath, { version: 1, fetched: ++fetched });
+          context.files.saveRecord(RECORD, { version: 1, fetched: ++fetched });
         }
       },
     };

@@ -4,7 +4,7 @@ import { type Bytes, type Meter, rewording } from './entry.ts';
 
 const MAX_REDIRECTS = 10;
 /** A server that sends nothing for this long is taken for gone. */
-const MAX_SILENCE_MS = 120_000;
+export const MAX_SILENCE_MS = 120_000;
 
 export interface HttpOptions {
   headers: OutgoingHttpHeaders;
@@ -12,7 +12,7 @@ export interface HttpOptions {
   insecure: boolean;
 }
 
-export function get(url: URL, { headers, insecure }: HttpOptions, signal: AbortSignal): Promise<IncomingMessage> {
+function get(url: URL, { headers, insecure }: HttpOptions, signal: AbortSignal): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
     const options = {
       headers: { 'user-agent': 'drover', ...headers },

@@ -1,15 +1,21 @@
-import type { IncomingMessage } from 'node:http';
-import { text } from 'node:stream/consumers';
-import aws4 from 'aws4';
+import { IncomingMessage } from 'node:http';
+import { Agent } from 'node:https';
+import { Readable } from 'node:stream';
+import {
+  GetObjectCommand,
+  ListObjectsV2Command,
+  S3Client,
+  type S3ClientConfig,
+  S3ServiceException,
+} from '@aws-sdk/client-s3';
 import { type ArtifactSource, decodePath } from '../../model/artifact-source.ts';
 import { PermanentError } from '../drivers/driver.ts';
 import { type Bytes, type Entry, type Fetching, Meter, PLAIN_MODE } from './entry.ts';
-import { bodyOf, get } from './http.ts';
+import { bodyOf, MAX_SILENCE_MS } from './http.ts';
 
 const AWS_HOST = /^(?:(?<bucket>.+)\.)?s3(?:[.-](?:dualstack\.)?(?<region>[a-z]{2}(?:-[a-z]+)+-\d+))?\.amazonaws\.com$/;
 /** A page lists 1,000 keys of at most 1 KiB each. */
 const MAX_PAGE_BYTES = 8 * 1024 * 1024;
-const XML_ENTITIES: Record<string, string> = { amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" };
 
 export interface Location {
   bucket: string;
@@ -33,47 +39,18 @@ export function locate({ address, options }: ArtifactSource): Location {
   return { bucket, key: parts.join('/'), region, endpoint: aws || named ? undefined : url.origin };
 }
 
-const encode = (part: string): string =>
-  encodeURIComponent(part).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
+/** Makes the SDK send no signature, for a public bucket. */
+const ANONYMOUS: S3ClientConfig = {
+  credentials: { accessKeyId: '', secretAccessKey: '' },
+  signer: { sign: async (request) => request },
+};
 
-export function urlOf(
-  { bucket, key, region, endpoint }: Location,
-  query: Record<string, string | undefined> = {},
-): URL {
-  // A certificate does not cover a bucket whose name has a dot.
-  const hosted = !endpoint && /^[a-z\d-]+$/.test(bucket);
-  const base = hosted
-    ? `https://${bucket}.s3.${region}.amazonaws.com`
-    : `${endpoint ?? `https://s3.${region}.amazonaws.com`}/${bucket}`;
-  const url = new URL(`${base}/${key.split('/').map(encode).join('/')}`);
-  url.search = Object.entries(query)
-    .flatMap(([name, value]) => (value === undefined ? [] : [`${name}=${encode(value)}`]))
-    .join('&');
-  return url;
-}
+const statusOf = (error: unknown) => (error instanceof S3ServiceException ? error.$metadata.httpStatusCode : undefined);
 
-const elements = (xml: string, name: string): string[] =>
-  Array.from(xml.matchAll(new RegExp(`<${name}>([^<]*)</${name}>`, 'g')), ([, value = '']) =>
-    value.replace(
-      /&(\w+);/g,
-      (whole, entity: string) => (Object.hasOwn(XML_ENTITIES, entity) && XML_ENTITIES[entity]) || whole,
-    ),
-  );
-
-const pageOf = (response: IncomingMessage): Promise<string> =>
-  text(new Meter(MAX_PAGE_BYTES, 'bytes in a listing').count(response));
-
-class S3Error extends Error {
-  constructor(
-    readonly status: number | undefined,
-    code = '',
-  ) {
-    super(`S3 answered ${status} ${code}`.trim());
-  }
-}
-
+/** The objects that an artifact's address names. */
 export class Bucket {
-  readonly #location: Location;
+  private readonly location: Location;
+  private client: S3Client;
 
   constructor(
     private readonly source: ArtifactSource,
@@ -81,75 +58,118 @@ export class Bucket {
     private readonly meter: Meter,
     private readonly fetching: Fetching,
   ) {
-    this.#location = locate(source);
+    this.location = locate(source);
+    this.client = this.clientIn(this.location.region);
   }
 
   /** Undefined when the address names no object, and so may name a directory. */
   async object(): Promise<Bytes | undefined> {
-    const { key } = this.#location;
+    const { key } = this.location;
     if (key === '' || key.endsWith('/')) return undefined;
-    try {
-      return bodyOf(await this.#get(key, { versionId: this.source.options.get('version') }), this.meter);
-    } catch (error) {
-      if (error instanceof S3Error && error.status === 404) return undefined;
-      throw error;
-    }
+    return this.get(key, this.source.options.get('version')).catch((error) => {
+      if (statusOf(error.cause) !== 404) throw error;
+      return undefined;
+    });
   }
 
-  /** The limit on files, and the timeout, bound the pages. */
+  /** Every object under the address. The limit on files, and the timeout, bound the pages. */
   async *directory(): AsyncIterable<Entry> {
-    const prefix = this.#location.key.replace(/(?<=[^/])$/, '/');
-    let token: string | undefined;
+    const Prefix = this.location.key.replace(/(?<=[^/])$/, '/');
+    let ContinuationToken: string | undefined;
     let found = false;
     do {
-      const page = await pageOf(
-        await this.#get('', { 'list-type': '2', 'encoding-type': 'url', prefix, 'continuation-token': token }),
-      );
-      const encoded = elements(page, 'EncodingType').length > 0;
-      for (const written of elements(page, 'Key')) {
+      const list = new ListObjectsV2Command({
+        Bucket: this.location.bucket,
+        Prefix,
+        EncodingType: 'url',
+        ContinuationToken,
+      });
+      const page = await this.call((client, options) => client.send(list, options));
+      for (const { Key = '' } of page.Contents ?? []) {
         found = true;
-        const key = encoded ? decodePath(written.replaceAll('+', ' ')) : written;
-        const path = key.slice(prefix.length);
+        const key = page.EncodingType ? decodePath(Key.replaceAll('+', ' ')) : Key;
+        const path = key.slice(Prefix.length);
         yield key.endsWith('/')
           ? { kind: 'directory', path }
-          : { kind: 'file', path, mode: PLAIN_MODE, content: this.#content(key) };
+          : { kind: 'file', path, mode: PLAIN_MODE, content: this.content(key) };
       }
-      [token] = elements(page, 'NextContinuationToken');
-    } while (token);
+      ContinuationToken = page.NextContinuationToken;
+    } while (ContinuationToken);
     if (!found) throw new Error('there is no such object or prefix');
   }
 
-  async *#content(key: string): Bytes {
-    yield* bodyOf(await this.#get(key, {}), this.meter);
+  private async *content(key: string): Bytes {
+    yield* await this.get(key);
   }
 
-  async #get(key: string, query: Record<string, string | undefined>, redirected = false): Promise<IncomingMessage> {
-    const { region } = this.#location;
-    const url = urlOf({ ...this.#location, key }, query);
-    const credentials = await this.#credentials();
-    const request = { service: 's3', region, host: url.host, path: url.pathname + url.search };
-    const headers = credentials ? { ...aws4.sign(request, credentials).headers } : {};
-    const response = await get(url, { headers, insecure: this.insecure }, this.fetching.signal);
-    if (response.statusCode === 200) return response;
-    const [code] = elements(await pageOf(response), 'Code');
-    const home = String(response.headers['x-amz-bucket-region'] ?? region);
-    if (redirected || home === region || !/^[\w-]+$/.test(home)) throw new S3Error(response.statusCode, code);
-    this.#location.region = home;
-    return this.#get(key, query, true);
+  private async get(Key: string, VersionId?: string): Promise<Bytes> {
+    const get = new GetObjectCommand({ Bucket: this.location.bucket, Key, VersionId });
+    const { Body } = await this.call((client, options) => client.send(get, options));
+    if (!(Body instanceof IncomingMessage)) throw new Error('S3 answered with no body');
+    return bodyOf(Body, this.meter);
   }
 
-  /** The node's own go only to AWS, over a checked connection. With none, the request is anonymous. */
-  async #credentials(): Promise<aws4.Credentials | undefined> {
+  /** Makes a call, and once more in the bucket's own region if S3 names another. */
+  private async call<T>(
+    send: (client: S3Client, options: { abortSignal: AbortSignal }) => Promise<T>,
+    moved = false,
+  ): Promise<T> {
+    try {
+      return await send(this.client, { abortSignal: this.fetching.signal });
+    } catch (error) {
+      if (!(error instanceof S3ServiceException)) throw error;
+      const home = error.$response?.headers['x-amz-bucket-region'] ?? '';
+      if (moved || home === this.location.region || !/^[\w-]+$/.test(home)) {
+        throw new Error(`S3 answered ${statusOf(error)} ${error.name}`, { cause: error });
+      }
+      this.location.region = home;
+      this.client = this.clientIn(home);
+      return this.call(send, true);
+    }
+  }
+
+  private clientIn(region: string): S3Client {
+    const { endpoint } = this.location;
+    const client = new S3Client({
+      ...this.identity(),
+      region,
+      endpoint,
+      forcePathStyle: endpoint !== undefined,
+      // The job's address alone says where its artifact is.
+      ignoreConfiguredEndpointUrls: true,
+      responseChecksumValidation: 'WHEN_REQUIRED',
+      // The task's restart policy decides whether to try again.
+      maxAttempts: 1,
+      requestHandler: {
+        socketTimeout: MAX_SILENCE_MS,
+        httpAgent: { keepAlive: false },
+        httpsAgent: new Agent({ rejectUnauthorized: !this.insecure }),
+      },
+    });
+    // The SDK reads a listing or an error whole, and a job can name a server that never stops sending.
+    client.middlewareStack.add(
+      (next, { commandName }) =>
+        async (call) => {
+          const result = await next(call);
+          const response = result.response as { statusCode: number; body: Readable };
+          if (commandName === 'GetObjectCommand' && response.statusCode < 300) return result;
+          response.body = Readable.from(new Meter(MAX_PAGE_BYTES, 'bytes in a listing').count(response.body));
+          return result;
+        },
+      { step: 'deserialize', priority: 'low' },
+    );
+    return client;
+  }
+
+  /** The node's own credentials go only to AWS, over a checked connection. With none, the request is anonymous. */
+  private identity(): S3ClientConfig {
     const { options } = this.source;
     const accessKeyId = options.get('aws_access_key_id');
     if (accessKeyId) {
-      return {
-        accessKeyId,
-        secretAccessKey: options.get('aws_access_key_secret') ?? '',
-        sessionToken: options.get('aws_access_token'),
-      };
+      const secretAccessKey = options.get('aws_access_key_secret') ?? '';
+      return { credentials: { accessKeyId, secretAccessKey, sessionToken: options.get('aws_access_token') } };
     }
-    const { signer } = this.fetching.settings;
-    return signer.isAvailable && !this.#location.endpoint && !this.insecure ? signer.credentials() : undefined;
+    const { aws } = this.fetching.settings;
+    return aws.isAvailable && !this.location.endpoint && !this.insecure ? { credentials: aws.credentials } : ANONYMOUS;
   }
 }

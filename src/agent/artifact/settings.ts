@@ -24,9 +24,9 @@ const Settings = z.strictObject({
   git_timeout: duration.prefault('30m'),
   s3_timeout: duration.prefault('30m'),
 });
-export type ArtifactSettings = z.infer<typeof Settings> & Pick<HookSettings, 'signer'>;
+export type ArtifactSettings = z.infer<typeof Settings> & Pick<HookSettings, 'aws'>;
 
-export const readArtifactSettings = ({ artifact, signer, warn }: HookSettings): ArtifactSettings => ({
+export const readArtifactSettings = ({ artifact, aws, warn }: HookSettings): ArtifactSettings => ({
   ...readSettings('client.artifact', Settings, artifact, warn),
-  signer,
+  aws,
 });

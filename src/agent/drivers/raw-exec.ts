@@ -115,6 +115,6 @@ function adjustOomScore(pid: number, score: number): void {
   try {
     writeFileSync(`/proc/${pid}/oom_score_adj`, String(score));
   } catch {
-    // The task has already exited, or the host is not Linux.
+    // The task has already exited.
   }
 }

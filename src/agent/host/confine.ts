@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { constants, existsSync } from 'node:fs';
+import { constants } from 'node:fs';
 import { type FileHandle, mkdir, open, readlink, realpath, rename, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve, sep } from 'node:path';
 import { PermanentError } from '../drivers/driver.ts';
@@ -7,7 +7,6 @@ import { codeOf } from '../log.ts';
 
 /** The kernel's own limit. */
 const MAX_LINKS = 40;
-const HAS_PROC = existsSync('/proc/self/fd');
 
 export class EscapeError extends PermanentError {
   constructor(path: string) {
@@ -55,7 +54,7 @@ export async function openInside(root: string, path: string): Promise<Opened> {
   const resolved = await resolveInside(root, path);
   const handle = await open(resolved, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
   try {
-    const pinned = HAS_PROC ? `/proc/${process.pid}/fd/${handle.fd}` : resolved;
+    const pinned = `/proc/${process.pid}/fd/${handle.fd}`;
     const real = await realpath(pinned);
     if (!isWithin(await realpath(root), real)) throw new EscapeError(path);
     return { handle, real, pinned };

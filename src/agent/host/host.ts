@@ -10,6 +10,7 @@ import { makeTaskDirectories, setLogLimits } from './directories.ts';
 import { logTarget, RUN_PREFIX, taskDirectories } from './layout.ts';
 import { readLog } from './log-files.ts';
 import { isTaken, probe } from './probes.ts';
+import { taskFiles } from './task-files.ts';
 
 const MIB = 1024 * 1024;
 /** A list of what is harmless, since no list of secrets could be complete. */
@@ -46,6 +47,7 @@ export function localHost(settings: Settings, dataDir: string, fingerprint: () =
     environment: inheritable(process.env, client),
     fingerprint: async () => fingerprint(),
     directories: (allocId, task) => taskDirectories(dataDir, allocId, task),
+    files: taskFiles,
     isTaken,
     probe,
 

@@ -6,7 +6,7 @@ import { parseRanges, subtractRanges } from '../../model/port-ranges.ts';
 import type { Settings } from '../settings/settings.ts';
 import { readText } from '../shim/processes.ts';
 
-/** IANA's range, which macOS and the BSDs use. */
+/** IANA's range, for a sandbox that hides the kernel's own. */
 const DEFAULT_EPHEMERAL: PortRange = [49152, 65535];
 
 /** The ports that the kernel may lend to outgoing connections. */

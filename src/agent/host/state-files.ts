@@ -1,4 +1,3 @@
-import { execFile } from 'node:child_process';
 import {
   chmodSync,
   closeSync,
@@ -19,6 +18,7 @@ import type { StateStore } from '../ports.ts';
 import { AllocationRecord, NodeRecord } from '../records.ts';
 import { isAlive, ownIdentity, readText } from '../shim/processes.ts';
 import { allocationRoot, allocationState, RUN_PREFIX } from './layout.ts';
+import { removeTree } from './remove-tree.ts';
 
 const Lock = z.object({ pid: z.int(), boot: z.string(), started: z.string() });
 
@@ -48,12 +48,6 @@ async function load<T>(path: string, schema: z.ZodType<T>): Promise<T | undefine
     const isMalformed = error instanceof SyntaxError || error instanceof z.ZodError;
     throw new Error(`cannot read ${path}: ${isMalformed ? 'it is damaged, or from a newer agent' : messageOf(error)}`);
   }
-}
-
-/** A task may leave directories that not even their owner can write to, as Go's module cache does. */
-async function removeTree(path: string): Promise<void> {
-  const remove = () => rm(path, { recursive: true, force: true });
-  await remove().catch(() => promisify(execFile)('chmod', ['-R', 'u+rwx', path]).then(remove, remove));
 }
 
 function lockHolder(path: string): number | undefined {

@@ -34,6 +34,19 @@ export class Relay {
     for (const id of [...this.seen].slice(0, -MAX_REMEMBERED)) this.seen.delete(id);
   }
 
+  /** Answers requests of a kind that this agent does not know, so that whoever asked does not wait in vain. */
+  decline(requests: readonly { id: string }[]): void {
+    const outcome: Outcome = {
+      ok: false,
+      error: 'invalid',
+      message: "the node's agent is too old for this request; upgrade it",
+    };
+    for (const { id } of requests.filter((each) => !this.seen.has(each.id))) {
+      this.seen.add(id);
+      void this.answer(id, outcome);
+    }
+  }
+
   private async carryOut(request: NodeRequest): Promise<void> {
     this.seen.add(request.id);
     this.inProgress++;

@@ -1,8 +1,6 @@
-import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 
-const HAS_PROC = existsSync('/proc/self/stat');
 /** USER_HZ, which Linux fixes at 100 for what /proc shows. */
 const TICKS_PER_SECOND = 100;
 /** How many processes a scan reads before it lets other work run. */
@@ -34,7 +32,7 @@ export function readText(path: string): string {
   }
 }
 
-const BOOT = HAS_PROC ? readText('/proc/sys/kernel/random/boot_id').trim() : 'ps';
+const BOOT = readText('/proc/sys/kernel/random/boot_id').trim();
 
 /** The fields of /proc/PID/stat from the third on. The second is the command's name, which may hold anything. */
 const statFields = (line: string): string[] => line.slice(line.lastIndexOf(')') + 2).split(' ');
@@ -43,26 +41,11 @@ const statFields = (line: string): string[] => line.slice(line.lastIndexOf(')') 
 export function parseIdentity(line: string): Identity | undefined {
   const [, pid, boot, rest] = /^(\d+) (\S*) (.+)\n$/s.exec(line) ?? [];
   if (boot === undefined || rest === undefined || Number(pid) <= 1) return undefined;
-  return { pid: Number(pid), boot, started: (boot === 'ps' ? rest.trim() : statFields(rest)[19]) ?? '' };
-}
-
-function ps(...selection: string[]): Status[] {
-  try {
-    const options = { encoding: 'utf8', env: { PATH: '/usr/bin:/bin' } } as const;
-    const lines = execFileSync('ps', ['-o', 'pid=,pgid=,stat=,lstart=', ...selection], options).split('\n');
-    return lines.flatMap((line) => {
-      const [, pid, group, state, started] = /^\s*(\d+)\s+(\d+)\s+(\S+)\s+(.*\S)/.exec(line) ?? [];
-      if (started === undefined || state?.startsWith('Z')) return [];
-      return [{ pid: Number(pid), group: Number(group), session: 0, started, cpuSeconds: 0 }];
-    });
-  } catch {
-    return [];
-  }
+  return { pid: Number(pid), boot, started: statFields(rest)[19] ?? '' };
 }
 
 /** A zombie counts as gone, as it holds nothing, unless it leads threads that live on. */
 function statusOf(pid: number): Status | undefined {
-  if (!HAS_PROC) return ps('-p', String(pid))[0];
   const fields = statFields(readText(`/proc/${pid}/stat`));
   const started = fields[19];
   if (started === undefined || (fields[0] === 'Z' && Number(fields[17]) <= 1)) return undefined;
@@ -89,7 +72,6 @@ let pendingScan: Promise<Seen[]> | undefined;
 let runningScan: Promise<unknown> = Promise.resolve();
 
 async function scanNow(): Promise<Seen[]> {
-  if (!HAS_PROC) return ps('-A').map((status) => ({ ...status, runId: undefined }));
   const seen = new Map<number, Seen>();
   const pids = readdirSync('/proc').map(Number).filter(Number.isInteger);
   for (const [position, pid] of pids.entries()) {
@@ -117,12 +99,19 @@ function scan(): Promise<Seen[]> {
   return pendingScan;
 }
 
-/** The live processes of a run: its leader's group and session, and any that carry its ID. */
-export async function processesOf(runId: string, leader: Identity): Promise<Status[]> {
+/**
+ * The live processes of a run: any that carry its ID, and its leader's group and session. Those two are named by the
+ * leader's process ID, which the kernel gives to a stranger once all of them have gone. So unless the caller has
+ * `watched` the run since its leader was alive, they count only if one of their members carries the run's ID.
+ */
+export async function processesOf(runId: string, leader: Identity, watched: boolean): Promise<Status[]> {
   if (leader.boot !== BOOT) return [];
   const all = await scan();
+  const isMarked = (each: Seen) => each.runId === runId;
+  const isMember = (each: Seen) => each.group === leader.pid || each.session === leader.pid;
   const reused = all.some(({ pid, started }) => pid === leader.pid && started !== leader.started);
-  return all.filter((each) => each.runId === runId || (!reused && [each.group, each.session].includes(leader.pid)));
+  const membersAreOurs = !reused && (watched || all.some((each) => isMember(each) && isMarked(each)));
+  return all.filter((each) => isMarked(each) || (membersAreOurs && isMember(each)));
 }
 
 export function residentBytes(pid: number): number {
@@ -131,6 +120,8 @@ export function residentBytes(pid: number): number {
 
 /** A negative ID names a group. One that has just gone is no error. */
 export function kill(pid: number, signal: string): void {
+  // To the kernel, 0 and -1 mean whole sets of processes, and 1 is init.
+  if (!(Math.abs(pid) > 1)) throw new RangeError(`${pid} is not a process that a task could have`);
   try {
     process.kill(pid, signal);
   } catch (error) {

@@ -47,8 +47,7 @@ export const LOG_WRITER = `${PUMP}\npump "$@"`;
 /** Prints what tells a process from a later one with the same ID: the boot ID, and a line with its start time. */
 const IDENTIFY = `
 identify() {
-  if [ -r /proc/$1/stat ]; then read -r boot </proc/sys/kernel/random/boot_id; read -r line </proc/$1/stat
-  else boot=ps line=$(ps -o lstart= -p $1); fi
+  read -r boot </proc/sys/kernel/random/boot_id; read -r line </proc/$1/stat
   printf "%s %s %s\\n" $1 "$boot" "$line"
 }
 `;
@@ -64,8 +63,7 @@ export const SHIM = `${PUMP}${IDENTIFY}
 run=$1 logs=$2 links=$3; shift 3
 set -C; identify $$ >"$run/lock" || exit; set +C
 task() {
-  if command -v setsid >/dev/null; then set -- setsid "$@"; else set -m; fi
-  "$@" 4>&1 >/dev/null
+  setsid "$@" 4>&1 >/dev/null
   printf '%-7s\\n' $? 1<>"$run/exit"
 }
 {

@@ -63,7 +63,7 @@ export async function launch(spec: RunSpec, command: Command, forExec?: ExecWay)
   });
   await files.until(() => gone || files.identity('task') !== undefined, QUICK_POLL_MS);
   const leader = files.identity('task');
-  if (leader) return new ShimRun(spec, files, leader, forExec ?? ((other) => ({ ...command, command: other })));
+  if (leader) return new ShimRun(spec, files, leader, forExec ?? ((other) => ({ ...command, command: other })), true);
   files.close();
   throw new Error(`the shim could not record the task in ${directory}; is the disk full?`);
 }
@@ -82,7 +82,7 @@ export async function reattach(spec: RunSpec, forExec: ExecWay): Promise<ShimRun
   await files.until(() => files.identity('lock') !== undefined, QUICK_POLL_MS, MAX_EMPTY_LOCK_MS);
   await files.until(() => files.identity('task') !== undefined || !isAlive(files.identity('lock')), QUICK_POLL_MS);
   const leader = files.identity('task');
-  if (leader) return new ShimRun(spec, files, leader, forExec);
+  if (leader) return new ShimRun(spec, files, leader, forExec, isAlive(leader));
   files.close();
   return undefined;
 }
@@ -160,6 +160,8 @@ export class ShimRun implements Run {
     /** The wrapper's process, or the command's. It leads the run's process group. */
     readonly leader: Identity,
     private readonly forExec: ExecWay,
+    /** Whether this agent has known the run since its leader was alive. */
+    private readonly watched: boolean,
   ) {
     this.exited = this.watch();
   }
@@ -188,7 +190,7 @@ export class ShimRun implements Run {
   }
 
   async stats() {
-    const processes = await processesOf(this.spec.runId, this.leader);
+    const processes = await processesOf(this.spec.runId, this.leader, this.watched);
     return {
       cpuSeconds: processes.reduce((sum, { cpuSeconds }) => sum + cpuSeconds, 0),
       memoryBytes: processes.reduce((sum, { pid }) => sum + residentBytes(pid), 0),
@@ -219,7 +221,7 @@ export class ShimRun implements Run {
   /** Has no bound: what a process holds is not free while it lives, even one that SIGKILL cannot yet end. */
   private async clearLeftovers(): Promise<void> {
     while (!this.files.closed) {
-      const left = await processesOf(this.spec.runId, this.leader);
+      const left = await processesOf(this.spec.runId, this.leader, this.watched);
       if (left.length === 0) return;
       if (Date.now() >= this.graceUntil) for (const { pid } of left) kill(pid, 'SIGKILL');
       await sleep(QUICK_POLL_MS);

@@ -1,7 +1,6 @@
-import { z } from 'zod';
 import type { SyncReply } from '../../protocol/sync.ts';
 import type { Clock } from '../../runtime/clock.ts';
-import type { Signer } from '../aws/signer.ts';
+import type { AwsAccess } from '../aws/access.ts';
 import { backOff } from '../condition.ts';
 import { send } from '../http.ts';
 import { type Log, messageOf } from '../log.ts';
@@ -16,14 +15,10 @@ const MIN_EMPTY_POLL_MS = 1000;
 /** A few failures are a restart of the control plane. More are worth a line in the log. */
 const FAILURES_BEFORE_WARNING = 5;
 
-const Received = z.object({ Messages: z.array(z.object({ ReceiptHandle: z.string() })).default([]) });
-
 export interface DoorbellSetup {
   controlPlane: string;
   secret(): string;
-  signer: Signer;
-  /** Replaces the origin of the queue's URL, as `AWS_ENDPOINT_URL` does for the SDK. */
-  sqsEndpoint: string | undefined;
+  aws: AwsAccess;
   clock: Clock;
   log: Log;
   onRing(): void;
@@ -41,17 +36,19 @@ export class Doorbell {
     if (key === this.listening?.key) return;
     this.listening?.abort.abort();
     this.listening = undefined;
-    if (!address || (address.kind === 'sqs' && !this.setup.signer.isAvailable)) return;
+    if (!address || (address.kind === 'sqs' && !this.setup.aws.isAvailable)) return;
     this.listening = { key, abort: new AbortController() };
     void this.listen(address, this.listening.abort.signal);
   }
 
   private async listen(address: Address, signal: AbortSignal): Promise<void> {
     const { clock, log, onRing } = this.setup;
+    let poll: (() => Promise<boolean>) | undefined;
     for (let failures = 0; !signal.aborted; ) {
       const began = clock.now();
       try {
-        const rang = await (address.kind === 'http' ? this.hold(address.path, signal) : this.receive(address, signal));
+        poll ??= await this.pollerFor(address, signal);
+        const rang = await poll();
         failures = 0;
         if (!rang && clock.now() - began < MIN_EMPTY_POLL_MS) await clock.sleep(MIN_EMPTY_POLL_MS, signal);
       } catch (error) {
@@ -72,24 +69,11 @@ export class Doorbell {
     return status === 200;
   }
 
-  private async receive(queue: Address & { kind: 'sqs' }, signal: AbortSignal): Promise<boolean> {
-    const url = new URL('/', this.setup.sqsEndpoint ?? queue.url);
-    const call = async (action: string, fields: object): Promise<unknown> => {
-      const body = JSON.stringify({ QueueUrl: queue.url, ...fields });
-      const plain = { 'content-type': 'application/x-amz-json-1.0', 'x-amz-target': `AmazonSQS.${action}` };
-      const headers = await this.setup.signer.sign(url, { service: 'sqs', region: queue.region, headers: plain, body });
-      const reply = await send(url, { method: 'POST', headers, body, timeoutMs: TIMEOUT_MS, signal });
-      if (reply.status !== 200) throw new Error(`${action} answered ${reply.status} ${reply.body}`);
-      return JSON.parse(reply.body || '{}');
-    };
-    const { Messages } = Received.parse(
-      await call('ReceiveMessage', { WaitTimeSeconds: HOLD_SECONDS, MaxNumberOfMessages: 10 }),
-    );
-    if (Messages.length === 0) return false;
-    this.setup.onRing();
-    await call('DeleteMessageBatch', {
-      Entries: Messages.map(({ ReceiptHandle }, index) => ({ Id: String(index), ReceiptHandle })),
-    });
-    return true;
+  private async pollerFor(address: Address, signal: AbortSignal): Promise<() => Promise<boolean>> {
+    if (address.kind === 'http') return () => this.hold(address.path, signal);
+    const { sqsDoorbell } = await import('../aws/sqs-doorbell.ts');
+    const { aws, onRing } = this.setup;
+    const receive = sqsDoorbell(address, aws.credentials, { holdSeconds: HOLD_SECONDS, timeoutMs: TIMEOUT_MS }, signal);
+    return () => receive(onRing);
   }
 }

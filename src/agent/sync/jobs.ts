@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import type { Assignment } from '../../model/assignment.ts';
 import { Job } from '../../model/job.ts';
@@ -9,7 +10,7 @@ const MAX_CACHED_JOBS = 16;
 const JobReply = z.object({ job: Job });
 
 export class Jobs {
-  private readonly cache = new Map<string, Promise<Job>>();
+  private readonly cache = new LRUCache<string, Promise<Job>>({ max: MAX_CACHED_JOBS });
 
   constructor(private readonly link: Link) {}
 
@@ -21,7 +22,6 @@ export class Jobs {
       fetching = this.link.call('job', { allocId, version }).then((reply) => JobReply.parse(reply).job);
       fetching.catch(() => this.cache.delete(key));
       this.cache.set(key, fetching);
-      for (const old of [...this.cache.keys()].slice(0, -MAX_CACHED_JOBS)) this.cache.delete(old);
     }
     const job = await fetching;
     const TaskGroups = job.TaskGroups.filter(({ Name }) => Name === group);

@@ -1,5 +1,5 @@
 import type { Fingerprint } from '../../model/fingerprint.ts';
-import { JoinReply, SyncReply, type SyncRequest, UNKNOWN_NODE } from '../../protocol/sync.ts';
+import { JoinReply, type ReceivedReply, readSyncReply, type SyncRequest, UNKNOWN_NODE } from '../../protocol/sync.ts';
 import { backOff, Condition } from '../condition.ts';
 import { messageOf } from '../log.ts';
 import type { AgentPorts } from '../ports.ts';
@@ -21,7 +21,7 @@ export interface Syncing {
   readonly watches: Watches;
   fingerprint(): Fingerprint;
   isBusy(): boolean;
-  apply(reply: SyncReply): void;
+  apply(reply: ReceivedReply): void;
   /** Syncs have failed, and the last one that succeeded was this long ago. */
   outOfTouch(forMs: number): void;
   /** Stops every task, and resolves when all are gone. */
@@ -142,7 +142,7 @@ export class SyncLoop {
           ? { reason: drain.reason, deadlineMs: Math.max(0, Math.round(drain.at - this.ports.clock.now())) }
           : undefined,
     };
-    const reply = SyncReply.parse(await link.call('sync', request, timeoutMs));
+    const reply = readSyncReply(await link.call('sync', request, timeoutMs));
     await this.condition.unlessHalted();
     if (reply.sequence !== sequence) throw new Error(`the reply to sync ${sequence} was for ${reply.sequence}`);
     if (reply.retired) return this.startOver();

@@ -1,6 +1,6 @@
 import type { Agent } from 'node:http';
 import { AGENT_ROUTES } from '../../protocol/sync.ts';
-import type { Signer } from '../aws/signer.ts';
+import type { AwsAccess } from '../aws/access.ts';
 import { clientFor, send } from '../http.ts';
 import type { Route, Transport } from '../ports.ts';
 
@@ -9,7 +9,7 @@ const JSON_BODY = { 'content-type': 'application/json' };
 export interface Joining {
   token: string | undefined;
   /** Present on EC2, where the instance's role can stand in for a token. */
-  role: { signer: Signer; region(): Promise<string> } | undefined;
+  role: { aws: AwsAccess; region(): Promise<string> } | undefined;
 }
 
 export class HttpTransport implements Transport {
@@ -30,9 +30,7 @@ export class HttpTransport implements Transport {
     const url = new URL(this.address + AGENT_ROUTES[byRole ? 'joinByRole' : route]);
     const credential = route === 'join' ? token : secret;
     const headers = byRole
-      ? await byRole.signer.sign(url, {
-          service: 'execute-api',
-          region: await byRole.region(),
+      ? await (await import('../aws/sdk.ts')).signForGateway(byRole.aws.credentials, await byRole.region(), url, {
           headers: JSON_BODY,
           body,
         })

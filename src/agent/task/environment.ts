@@ -2,6 +2,7 @@ import { isAbsolute, join } from 'node:path';
 import type { AssignedPort, Assignment } from '../../model/assignment.ts';
 import type { Fingerprint } from '../../model/fingerprint.ts';
 import type { Job, Task, TaskGroup } from '../../model/job.ts';
+import { shortId } from '../../model/short-id.ts';
 import type { RunSpec, TaskDirectories } from '../drivers/driver.ts';
 
 export type Variables = ReadonlyMap<string, string>;
@@ -109,7 +110,7 @@ export function allocationEnvironment(placement: Placement, task?: Task): Map<st
   const ofNode = nodeVariables(placement);
   const entries: Entry[] = [
     ['NOMAD_ALLOC_ID', assignment.allocId],
-    ['NOMAD_SHORT_ALLOC_ID', assignment.allocId.slice(0, 8)],
+    ['NOMAD_SHORT_ALLOC_ID', shortId(assignment.allocId)],
     ['NOMAD_ALLOC_NAME', `${job.ID}.${group.Name}[${assignment.index}]`],
     ['NOMAD_ALLOC_INDEX', String(assignment.index)],
     ['NOMAD_GROUP_NAME', group.Name],

@@ -1,7 +1,11 @@
 import type { Task } from '../../model/job.ts';
+import type { TaskEventType, TemplateWait } from '../../model/report.ts';
 import type { Lookup, LookupResult } from '../../protocol/watch.ts';
-import type { Signer } from '../aws/signer.ts';
+import type { Clock } from '../../runtime/clock.ts';
+import type { Random } from '../../runtime/random.ts';
+import type { AwsAccess } from '../aws/access.ts';
 import type { ExecResult, TaskDirectories } from '../drivers/driver.ts';
+import type { TaskFiles } from '../ports.ts';
 
 /** What a hook can know of its task and do to it. */
 export interface TaskContext {
@@ -10,6 +14,9 @@ export interface TaskContext {
   /** As the job has it, with `${…}` not yet filled in. */
   readonly task: Task;
   readonly directories: TaskDirectories;
+  readonly files: TaskFiles;
+  readonly clock: Clock;
+  readonly random: Random;
   /** Aborted when the task has been told to stop, or the agent exits. */
   readonly signal: AbortSignal;
   /** The task's present environment, as the task sees it, with what hooks have added. */
@@ -20,12 +27,12 @@ export interface TaskContext {
   interpolate(text: string): string;
   /**
    * Fills in `${…}` in a path and makes it a host path: relative to the task's directory, with `/alloc`, `/local` and
-   * `/secrets` mapped for a task that has its own filesystem. It may lead anywhere, so use it through `confine.ts`.
+   * `/secrets` mapped for a task that has its own filesystem. It may lead anywhere, so use it through `files` or `confine.ts`.
    */
   hostPath(path: string): string;
   /** Says why the task has not started, or clears that. */
-  waiting(reason: string | undefined): void;
-  event(type: string, message: string): void;
+  waiting(reason: string | undefined, templateWait?: TemplateWait): void;
+  event(type: TaskEventType, message: string): void;
   /** Calls back with the first answer and with each change, until the returned function is called. */
   watch(lookup: Lookup, onAnswer: (result: LookupResult) => void): () => void;
   /** False from the moment a run is being ended until the next has started. */
@@ -59,7 +66,7 @@ export interface HookSettings {
   artifact: Record<string, unknown>;
   template: Record<string, unknown>;
   /** Holds the node's AWS credentials, if it has any. */
-  signer: Signer;
+  aws: AwsAccess;
   warn(message: string): void;
 }
 

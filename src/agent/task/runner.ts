@@ -1,7 +1,14 @@
 import { formatMs, toMs } from '../../model/job/duration.ts';
 import type { Task } from '../../model/job.ts';
-import { MAX_TASK_EVENTS, type TaskEvent, type TaskReport } from '../../model/report.ts';
+import {
+  MAX_TASK_EVENTS,
+  type TaskEvent,
+  type TaskEventType,
+  type TaskReport,
+  type TemplateWait,
+} from '../../model/report.ts';
 import { restartsOnSuccess } from '../allocation/lifecycle.ts';
+import type { Shutdown } from '../allocation/shutdown.ts';
 import { backOff, type Condition } from '../condition.ts';
 import { type Driver, type ExecResult, type Exit, PermanentError, type Run } from '../drivers/driver.ts';
 import { messageOf } from '../log.ts';
@@ -30,8 +37,7 @@ export interface TaskOwner {
   /** Whether the record has reached the disk. */
   save(): Promise<boolean>;
   setUp(driver: Driver): Promise<void>;
-  /** Takes the task's services out of the catalogue, and then waits for the delay. */
-  withdraw(task: TaskRunner, delayMs: number): Promise<void>;
+  readonly shutdown: Pick<Shutdown, 'endRun'>;
   watch(task: string, ...watch: Parameters<TaskContext['watch']>): () => void;
 }
 
@@ -49,6 +55,7 @@ export class TaskRunner {
   private stopping = false;
   private living = false;
   private waiting: string | undefined;
+  private templateWait: TemplateWait | undefined;
 
   constructor(
     private readonly owner: TaskOwner,
@@ -56,7 +63,7 @@ export class TaskRunner {
   ) {
     this.isInDoubt = record.runId !== undefined;
     this.bench = new Workbench(owner.ports, () => owner.placement(), record.name, {
-      waiting: (reason) => this.waitFor(reason),
+      waiting: (reason, templateWait) => this.waitFor(reason, templateWait),
       isRunning: () => this.run !== undefined && !this.stopping && !record.restarting,
       event: (type, message) => this.event(type, message),
       watch: (lookup, onAnswer) => owner.watch(record.name, lookup, onAnswer),
@@ -82,10 +89,10 @@ export class TaskRunner {
   report(): TaskReport {
     const { runId, address, admitted, restarting, cutShort, notBefore, window, ...told } = this.record;
     const waiting = told.state === 'pending' ? (this.waiting ?? this.owner.obstacle(this)) : undefined;
-    return { ...told, waiting: waiting?.slice(0, MAX_TEXT) };
+    return { ...told, waiting: waiting?.slice(0, MAX_TEXT), templateWait: waiting ? this.templateWait : undefined };
   }
 
-  event(type: string, message: string, details: Partial<TaskEvent> = {}): void {
+  event(type: TaskEventType, message: string, details: Partial<TaskEvent> = {}): void {
     const event = { ...details, type, message: message.slice(0, MAX_TEXT), at: this.owner.ports.clock.now() };
     this.record.events = [...this.record.events, event].slice(-MAX_TASK_EVENTS);
     this.owner.changed();
@@ -119,6 +126,23 @@ export class TaskRunner {
     Object.assign(this.record, { state: 'pending', finishedAt: undefined });
     this.countRestart(0);
     void this.live();
+  }
+
+  /** Takes the task's services out of the catalogue until its next run. */
+  withdraw(): void {
+    this.withdrawn = true;
+    this.owner.changed();
+  }
+
+  /** The last step of a shutdown: the kill signal, and SIGKILL after the timeout. */
+  async kill(run: Run): Promise<void> {
+    const isOver = () => this.run !== run;
+    if (isOver() || run.hasExited?.()) return;
+    if (this.stopping) this.record.cutShort = true;
+    this.event('Killing', `Sent interrupt. Waiting ${formatMs(this.killTimeoutMs)} before force killing`);
+    await this.owner.save();
+    const signal = this.task.KillSignal.toUpperCase() || this.bench.driver.defaultKillSignal;
+    await this.insist('stop the task', async () => isOver() || run.stop(signal, this.killTimeoutMs));
   }
 
   async sendSignal(signal: string, reason: string): Promise<void> {
@@ -185,7 +209,7 @@ export class TaskRunner {
     if (this.stopping) return 'stopped';
     record.admitted = true;
     record.window ??= { start: clock.now(), count: 0 };
-    let stage = 'Setup Failure';
+    let stage: TaskEventType = 'Setup Failure';
     try {
       if (record.restarts === 0) this.event('Task Setup', 'Building Task Directory');
       await bench.prepare(record.startedAt === undefined);
@@ -241,7 +265,7 @@ export class TaskRunner {
       owner.condition.notify();
     });
     await owner.condition.until(() => over || this.stopping || record.restarting !== undefined);
-    if (!over) void this.end(run, () => over);
+    if (!over) void owner.shutdown.endRun(this, run);
     const exit = await exited;
     this.run = undefined;
     this.withdrawn = true;
@@ -263,17 +287,6 @@ export class TaskRunner {
     });
     if (record.cutShort) return 'stopped';
     return exit.code === 0 ? 'succeeded' : 'failed';
-  }
-
-  private async end(run: Run, isOver: () => boolean): Promise<void> {
-    const { owner, record } = this;
-    await owner.withdraw(this, toMs(this.task.ShutdownDelay));
-    if (isOver() || run.hasExited?.()) return;
-    if (this.stopping) record.cutShort = true;
-    this.event('Killing', `Sent interrupt. Waiting ${formatMs(this.killTimeoutMs)} before force killing`);
-    await owner.save();
-    const signal = this.task.KillSignal.toUpperCase() || this.bench.driver.defaultKillSignal;
-    await this.insist('stop the task', async () => isOver() || run.stop(signal, this.killTimeoutMs));
   }
 
   private decide(outcome: Outcome): void {
@@ -344,9 +357,10 @@ export class TaskRunner {
     }
   }
 
-  private waitFor(reason: string | undefined): void {
+  private waitFor(reason: string | undefined, templateWait?: TemplateWait): void {
     if (reason === this.waiting) return;
     this.waiting = reason;
+    this.templateWait = templateWait;
     this.owner.changed();
   }
 }

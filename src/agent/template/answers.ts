@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Answer, type Need, nameOf } from '../../template/render.ts';
 import { messageOf } from '../log.ts';
 import type { TaskContext } from '../task/hook.ts';
+import { later } from './later.ts';
 import { readTaskFile } from './task-files.ts';
 
 const FILE_POLL_MS = 2000;
@@ -37,7 +38,7 @@ export class Answers {
   }
 
   #poll(path: string, take: (answer: Answer) => void): () => void {
-    let timer: NodeJS.Timeout | undefined;
+    let cancel: (() => void) | undefined;
     let stopped = false;
     const read = async (): Promise<void> => {
       const answer = await readTaskFile(this.context, path).then(
@@ -45,13 +46,13 @@ export class Answers {
         (error: unknown): Answer => ({ kind: 'denied', reason: messageOf(error) }),
       );
       if (stopped) return;
-      timer = setTimeout(read, FILE_POLL_MS);
+      cancel = later(this.context.clock, FILE_POLL_MS, read);
       take(answer);
     };
     void read();
     return () => {
       stopped = true;
-      clearTimeout(timer);
+      cancel?.();
     };
   }
 }

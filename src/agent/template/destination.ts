@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import { existsSync } from 'node:fs';
 import { z } from 'zod';
 import { MILLISECOND } from '../../model/job/duration.ts';
 import type { Template as Block } from '../../model/job.ts';
@@ -7,10 +6,9 @@ import { toBytes } from '../../template/bytes.ts';
 import { compile } from '../../template/check.ts';
 import { parseEnvFile } from '../../template/env-file.ts';
 import { TemplateError } from '../../template/error.ts';
-import { type Need, nameOf, render, type Sources } from '../../template/render.ts';
+import { type Need, nameOf, type Rendering, render, type Sources } from '../../template/render.ts';
 import type { Template } from '../../template/syntax.ts';
 import { PermanentError } from '../drivers/driver.ts';
-import { writeInside } from '../host/confine.ts';
 import type { TaskContext } from '../task/hook.ts';
 import type { TemplateSettings } from './settings.ts';
 import { readTaskFile } from './task-files.ts';
@@ -28,9 +26,7 @@ export const Written = z.object({
 export type Written = z.infer<typeof Written>;
 
 export type Progress =
-  | { status: 'current' | 'written' }
-  | { status: 'waiting'; unanswered: string[]; missing: string[] }
-  | { status: 'settling'; dueAt: number };
+  { status: 'current' | 'written' } | Extract<Rendering, { status: 'waiting' }> | { status: 'settling'; dueAt: number };
 
 const digest = (text: string): string => createHash('sha256').update(toBytes(text)).digest('hex');
 
@@ -48,7 +44,7 @@ export class Destination {
   ) {}
 
   exists(): boolean {
-    return existsSync(this.context.hostPath(this.block.DestPath));
+    return this.context.files.exists(this.context.hostPath(this.block.DestPath));
   }
 
   /** Makes the next update read the source and write the file afresh. */
@@ -60,7 +56,9 @@ export class Destination {
     if (this.block.Once && this.written) return { status: 'current' };
     this.#template ??= await this.#compile();
     const template = this.#template;
-    const rendering = await inTurn(() => render(template, { ...sources, errorOnMissingKey: this.block.ErrMissingKey }));
+    const rendering = await inTurn(this.context.clock, () =>
+      render(template, { ...sources, errorOnMissingKey: this.block.ErrMissingKey }),
+    );
     this.needs = rendering.needs;
     if (rendering.status === 'failed') throw new TemplateError(rendering.reason);
     if (rendering.status === 'waiting') return rendering;
@@ -108,7 +106,7 @@ export class Destination {
     const env = block.Envvars ? parseEnvFile(text) : [];
     // The agent owns the file, so a set-user-ID bit would hand its rights to the task.
     const owner = { mode: Number.parseInt(block.Perms, 8) & 0o777, uid: block.Uid ?? -1, gid: block.Gid ?? -1 };
-    await writeInside(context.directories.root, context.hostPath(block.DestPath), toBytes(text), owner);
+    await context.files.write(context.hostPath(block.DestPath), toBytes(text), owner);
     this.written = { inputs, output, env, unannounced: written !== undefined && block.ChangeMode !== 'noop' };
     if (block.Once) this.needs = [];
   }

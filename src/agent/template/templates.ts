@@ -1,24 +1,32 @@
-import { join } from 'node:path';
 import { z } from 'zod';
 import { MILLISECOND } from '../../model/job/duration.ts';
+import type { TemplateWait } from '../../model/report.ts';
 import { TemplateError } from '../../template/error.ts';
 import { PermanentError } from '../drivers/driver.ts';
-import { loadRecord, trySaveRecord } from '../host/records.ts';
 import { messageOf } from '../log.ts';
 import type { TaskContext } from '../task/hook.ts';
 import { Answers } from './answers.ts';
 import { announceChange } from './change-mode.ts';
 import { Destination, Written } from './destination.ts';
+import { later } from './later.ts';
 import type { TemplateSettings } from './settings.ts';
 
 /** After a write fails, as on a full disk. */
 const RETRY_MS = 10_000;
 /** While a change waits for the task to finish starting. */
 const START_POLL_MS = 250;
-/** A timer cannot wait longer. */
-const MAX_DELAY_MS = 2 ** 31 - 1;
 
+const RECORD = 'templates.json';
 const Saved = z.object({ version: z.literal(1), written: z.array(Written.nullish()) });
+
+interface Wait {
+  text: string;
+  cause: TemplateWait;
+}
+
+/** Of several templates' waits, the first that a user can do something about. */
+const chiefOf = (waits: Wait[]): TemplateWait =>
+  waits.find(({ cause }) => cause.code !== 'other')?.cause ?? { code: 'other' };
 
 /** Keeps one task's templates rendered, and tells the task of changes. */
 export class Templates {
@@ -26,22 +34,20 @@ export class Templates {
   readonly #answers: Answers;
   /** As they were before any template added to them, or `PATH={{ env "PATH" }}:/opt` would grow at each rendering. */
   readonly #variables: ReadonlyMap<string, string>;
-  readonly #recordPath: string;
   readonly #complaints = new Map<Destination, string>();
   /** Set while a start waits for the first rendering. */
   #start: { resolve(): void; reject(error: unknown): void } | undefined;
   #passes = Promise.resolve();
   #passQueued = false;
-  #nextPass: NodeJS.Timeout | undefined;
-  #splay: NodeJS.Timeout | undefined;
+  #cancelNextPass: (() => void) | undefined;
+  #cancelSplay: (() => void) | undefined;
   #disposed = false;
 
   constructor(
     private readonly context: TaskContext,
     settings: TemplateSettings,
   ) {
-    this.#recordPath = join(context.directories.state, 'templates.json');
-    const saved = loadRecord(this.#recordPath, Saved)?.written ?? [];
+    const saved = context.files.loadRecord(RECORD, Saved)?.written ?? [];
     this.#destinations = context.task.Templates.map(
       (block, index) => new Destination(context, settings, block, saved[index] ?? undefined),
     );
@@ -82,8 +88,8 @@ export class Templates {
   dispose(): void {
     this.#disposed = true;
     this.#answers.follow([]);
-    clearTimeout(this.#nextPass);
-    clearTimeout(this.#splay);
+    this.#cancelNextPass?.();
+    this.#cancelSplay?.();
     this.#start?.reject(this.context.signal.reason);
   }
 
@@ -97,7 +103,7 @@ export class Templates {
   }
 
   async #pass(): Promise<void> {
-    const waits: string[] = [];
+    const waits: Wait[] = [];
     let dueAt = Number.POSITIVE_INFINITY;
     for (const destination of this.#destinations) {
       const outcome = await this.#update(destination);
@@ -106,17 +112,18 @@ export class Templates {
     }
     if (this.#disposed) return;
     this.#answers.follow(this.#destinations.flatMap(({ needs }) => needs));
-    clearTimeout(this.#nextPass);
-    if (Number.isFinite(dueAt)) this.#nextPass = later(dueAt - Date.now(), () => this.#queuePass());
+    this.#cancelNextPass?.();
+    if (Number.isFinite(dueAt))
+      this.#cancelNextPass = later(this.context.clock, dueAt - this.context.clock.now(), () => this.#queuePass());
     if (!this.#start) this.#announceAfterSplay();
     else if (this.#destinations.every(({ written }) => written)) this.#start.resolve();
-    else if (waits.length > 0) this.context.waiting(waits.join('; '));
+    else if (waits.length > 0) this.context.waiting(waits.map(({ text }) => text).join('; '), chiefOf(waits));
   }
 
-  async #update(destination: Destination): Promise<{ wait?: string; dueAt?: number }> {
+  async #update(destination: Destination): Promise<{ wait?: Wait; dueAt?: number }> {
     const name = `Template ${destination.block.DestPath}`;
     const sources = {
-      now: Date.now(),
+      now: this.context.clock.now(),
       namespace: this.context.namespace,
       variables: this.#variables,
       answers: new Map(this.#answers.latest),
@@ -130,7 +137,7 @@ export class Templates {
       }
       const wait = `${name} waits for ${(progress.missing.length > 0 ? progress.missing : progress.unanswered).join(', and ')}`;
       if (progress.missing.length > 0) this.#complain(destination, wait);
-      return destination.written ? {} : { wait };
+      return destination.written ? {} : { wait: { text: wait, cause: progress.cause } };
     } catch (error) {
       const permanent = error instanceof TemplateError || error instanceof PermanentError;
       const message = `${name} failed: ${messageOf(error)}`;
@@ -140,7 +147,7 @@ export class Templates {
       }
       // A bad value in the cluster must not take down every task that reads it.
       this.#complain(destination, `${message}; the task keeps the last rendering`);
-      return permanent ? {} : { dueAt: Date.now() + RETRY_MS };
+      return permanent ? {} : { dueAt: this.context.clock.now() + RETRY_MS };
     }
   }
 
@@ -153,13 +160,17 @@ export class Templates {
   #announceAfterSplay(): void {
     const splays = this.#destinations.filter(({ written }) => written?.unannounced).map(({ block }) => block.Splay);
     if (splays.length === 0) return;
-    this.#splay ??= later((Math.random() * Math.max(...splays)) / MILLISECOND, () => this.#announce());
+    this.#cancelSplay ??= later(
+      this.context.clock,
+      (this.context.random.fraction() * Math.max(...splays)) / MILLISECOND,
+      () => this.#announce(),
+    );
   }
 
   async #announce(): Promise<void> {
     // A run that is starting has already been given its environment. One yet to start will call this off.
     if (!this.context.isRunning()) {
-      this.#splay = later(START_POLL_MS, () => this.#announce());
+      this.#cancelSplay = later(this.context.clock, START_POLL_MS, () => this.#announce());
       return;
     }
     await announceChange(
@@ -170,16 +181,14 @@ export class Templates {
   }
 
   #takeUnannounced(): Destination[] {
-    clearTimeout(this.#splay);
-    this.#splay = undefined;
+    this.#cancelSplay?.();
+    this.#cancelSplay = undefined;
     const changed = this.#destinations.filter(({ written }) => written?.unannounced);
     for (const { written } of changed) if (written) written.unannounced = false;
     return changed;
   }
 
   #save(): void {
-    trySaveRecord(this.#recordPath, { version: 1, written: this.#destinations.map(({ written }) => written) });
+    this.context.files.saveRecord(RECORD, { version: 1, written: this.#destinations.map(({ written }) => written) });
   }
 }
-
-const later = (delayMs: number, run: () => void): NodeJS.Timeout => setTimeout(run, Math.min(delayMs, MAX_DELAY_MS));

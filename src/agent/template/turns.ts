@@ -1,7 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import type { Clock } from '../../runtime/clock.ts';
 
 /** Work shorter than this needs no rest after it. */
 const NOTICEABLE_MS = 50;
+/** The clock can be set forward in the middle of a rendering. */
+const MAX_REST_MS = 5000;
 
 let free: Promise<unknown> = Promise.resolve();
 
@@ -9,15 +11,15 @@ let free: Promise<unknown> = Promise.resolve();
  * Rendering blocks the agent, and one change can set off every allocation at once. So renderings take turns, and a slow
  * one is followed by a rest as long, which leaves room for the heartbeat.
  */
-export function inTurn<T>(work: () => T): Promise<T> {
+export function inTurn<T>(clock: Clock, work: () => T): Promise<T> {
   let startedAt = 0;
   const result = free.then(() => {
-    startedAt = performance.now();
+    startedAt = clock.now();
     return work();
   });
   const rest = () => {
-    const tookMs = performance.now() - startedAt;
-    return tookMs < NOTICEABLE_MS ? undefined : sleep(tookMs);
+    const tookMs = clock.now() - startedAt;
+    return tookMs < NOTICEABLE_MS ? undefined : clock.sleep(Math.min(tookMs, MAX_REST_MS));
   };
   free = result.then(rest, rest);
   return result;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { configureScheduler, getSchedulerConfig } from '../../control/settings/scheduler-settings.ts';
 import { SchedulerConfig } from '../../model/scheduler-config.ts';
+import type * as wire from '../../wire/index.ts';
 import { bodyOf, fields, flag, queryCount, queryOf, unsupported } from '../input.ts';
 import { A_TOKEN, inArea, NOTHING } from '../needs.ts';
 import { json } from '../reply.ts';
@@ -52,7 +53,7 @@ async function configure(call: Call) {
     rejectJobRegistration: given.RejectJobRegistration,
   };
   const { updated, index } = await configureScheduler(call, settings, cas);
-  return json({ Updated: updated, Index: index }, index);
+  return json({ Updated: updated, Index: index } satisfies wire.Sent<typeof wire.ConfigurationUpdate>, index);
 }
 
 async function configuration({ platform }: Call) {
@@ -71,7 +72,10 @@ async function configuration({ platform }: Call) {
     CreateIndex: 0,
     ModifyIndex: modifyIndex,
   };
-  return json({ SchedulerConfig: shown, Index: modifyIndex }, modifyIndex);
+  return json(
+    { SchedulerConfig: shown, Index: modifyIndex } satisfies wire.Sent<typeof wire.SchedulerConfiguration>,
+    modifyIndex,
+  );
 }
 
 export const CLUSTER = [
@@ -82,7 +86,12 @@ export const CLUSTER = [
 
   route('GET /v1/agent/members', inArea('node', 'read'), (call) => {
     const server = member(call);
-    return json({ ServerName: 'drover', ServerRegion: REGION, ServerDC: server.Tags.dc, Members: [server] });
+    return json({
+      ServerName: 'drover',
+      ServerRegion: REGION,
+      ServerDC: server.Tags.dc,
+      Members: [server],
+    } satisfies wire.Sent<typeof wire.Members>);
   }),
 
   route('GET /v1/agent/self', inArea('agent', 'read'), (call) => {

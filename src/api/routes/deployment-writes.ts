@@ -6,6 +6,7 @@ import {
   promoteDeployment,
 } from '../../control/jobs/deployments.ts';
 import type { Accepted } from '../../control/jobs/jobs.ts';
+import type * as wire from '../../wire/index.ts';
 import { bodyOf, fields, flag, invalid } from '../input.ts';
 import { onObject } from '../needs.ts';
 import { route } from '../route.ts';
@@ -18,7 +19,10 @@ const Pause = fields({ Pause: flag });
 const Verdicts = fields({ HealthyAllocationIDs: names, UnhealthyAllocationIDs: names });
 
 const amended = (outcome: Accepted & { revertTo?: number }) =>
-  accepted(outcome, { DeploymentModifyIndex: outcome.index, RevertedJobVersion: outcome.revertTo ?? null });
+  accepted(outcome, {
+    DeploymentModifyIndex: outcome.index,
+    RevertedJobVersion: outcome.revertTo ?? null,
+  } satisfies wire.SentBeside<typeof wire.DeploymentUpdate, typeof wire.Scheduled>);
 
 export const DEPLOYMENT_WRITES = [
   route('PUT /v1/deployment/promote/:id', onObject('submit-job', 'promote-deployment'), async (call) => {

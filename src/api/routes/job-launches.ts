@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { dispatchJob, forceLaunch } from '../../control/jobs/launch.ts';
+import type * as wire from '../../wire/index.ts';
 import { bodyOf, entries, fields } from '../input.ts';
 import { inNamespace } from '../needs.ts';
 import { jobOf, route } from '../route.ts';
@@ -26,6 +27,9 @@ export const JOB_LAUNCHES = [
       idPrefix: body.IdPrefixTemplate,
       priority: body.Priority,
     });
-    return accepted(child, { DispatchedJobID: child.jobId, JobCreateIndex: child.jobModifyIndex });
+    return accepted(child, {
+      DispatchedJobID: child.jobId,
+      JobCreateIndex: child.jobModifyIndex,
+    } satisfies wire.SentBeside<typeof wire.Dispatched, typeof wire.Scheduled>);
   }),
 ];

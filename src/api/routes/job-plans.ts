@@ -5,6 +5,7 @@ import type { BlockDiff } from '../../model/job-diff.ts';
 import { isPeriodic } from '../../model/job-kind.ts';
 import { nextLaunch } from '../../model/periodic.ts';
 import { requiresRestart } from '../../scheduler/update-kind.ts';
+import type * as wire from '../../wire/index.ts';
 import { bodyOf, fields, flag } from '../input.ts';
 import { admittedJob, describeWarnings, JobBody } from '../job-input.ts';
 import { onObject } from '../needs.ts';
@@ -70,7 +71,7 @@ async function plan(call: Call) {
     FailedTGAllocs: failedGroups(failures),
     NextPeriodicLaunch: timestamp(launch),
     Warnings: describeWarnings(admitted.warnings),
-  };
+  } satisfies wire.Sent<typeof wire.JobPlan>;
   return json(answer, JobModifyIndex);
 }
 

@@ -3,6 +3,7 @@ import { type JobView, readJob, readJobView } from '../../control/jobs/job-view.
 import { childrenOf, getScalingEvents, listHeads } from '../../control/jobs/reads.ts';
 import { readJobState, readSource, readVersions } from '../../control/jobs/versions.ts';
 import type { Head } from '../../model/head.ts';
+import type * as wire from '../../wire/index.ts';
 import { queryCount, queryFlag, queryOf, unsupported } from '../input.ts';
 import { inNamespace, toList } from '../needs.ts';
 import { page, spanOf, splitToken } from '../page.ts';
@@ -70,7 +71,12 @@ async function versions(call: Call) {
     const from = fixed ?? (diffs ? states[position + 1] : undefined);
     return from ? [jobDiff(from.job, job)] : [];
   });
-  return json({ Versions: states.map(fullJob), Diffs: diffs || fixed ? Diffs : null }, view.head.modifyIndex);
+  return json(
+    { Versions: states.map(fullJob), Diffs: diffs || fixed ? Diffs : null } satisfies wire.Sent<
+      typeof wire.JobVersions
+    >,
+    view.head.modifyIndex,
+  );
 }
 
 export const JOB_READS = [

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { readGauges } from '../../control/history/gauges.ts';
+import type * as wire from '../../wire/index.ts';
 import { queryOf } from '../input.ts';
 import { A_TOKEN } from '../needs.ts';
 import { json, reply } from '../reply.ts';
@@ -29,6 +30,6 @@ export const METRICS = [
       Counters: [],
       Samples: [],
       Points: [],
-    });
+    } satisfies wire.Sent<typeof wire.Metrics>);
   }),
 ];

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { applyNamespace, deleteNamespace, getNamespace, readNamespaces } from '../../control/settings/namespaces.ts';
 import { NAMESPACE_NAME, type Namespace } from '../../model/namespace.ts';
+import type * as wire from '../../wire/index.ts';
 import { bodyOf, description, fields, invalid, meta, unsupported } from '../input.ts';
 import { A_TOKEN, MANAGEMENT, type Need } from '../needs.ts';
 import { pageOf } from '../page.ts';
@@ -20,18 +21,19 @@ export async function namespacesOf(call: Call): Promise<string[]> {
   return (await readNamespaces(call.platform)).map(({ name }) => name).filter(call.may);
 }
 
-const shape = (namespace: Namespace) => ({
-  Name: namespace.name,
-  Description: namespace.description,
-  Meta: Object.fromEntries(namespace.meta),
-  Capabilities: {
-    EnabledTaskDrivers: namespace.drivers.enabled,
-    DisabledTaskDrivers: namespace.drivers.disabled,
-    EnabledNetworkModes: namespace.networkModes.enabled,
-    DisabledNetworkModes: namespace.networkModes.disabled,
-  },
-  ...indexesOf(namespace),
-});
+const shape = (namespace: Namespace) =>
+  ({
+    Name: namespace.name,
+    Description: namespace.description,
+    Meta: Object.fromEntries(namespace.meta),
+    Capabilities: {
+      EnabledTaskDrivers: namespace.drivers.enabled,
+      DisabledTaskDrivers: namespace.drivers.disabled,
+      EnabledNetworkModes: namespace.networkModes.enabled,
+      DisabledNetworkModes: namespace.networkModes.disabled,
+    },
+    ...indexesOf(namespace),
+  }) satisfies wire.Sent<typeof wire.Namespace>;
 
 const names = z.array(z.string().max(128)).max(100).default([]);
 

@@ -8,6 +8,7 @@ import { isParameterized, isPeriodic } from '../../model/job-kind.ts';
 import { capacityOf } from '../../model/node.ts';
 import { timeOfIndex } from '../../model/stamp.ts';
 import type { Host } from '../../scheduler/state.ts';
+import type * as wire from '../../wire/index.ts';
 import { inArea, inNamespace, toList } from '../needs.ts';
 import { page, pageOf } from '../page.ts';
 import { found, json } from '../reply.ts';
@@ -16,29 +17,31 @@ import { headsFor, requireView } from './job-reads.ts';
 
 /** What the console draws. Nomad's lists would take ten times the bytes, and read every allocation twice. */
 
-const onMap = (allocation: Allocation) => ({
-  ID: allocation.id,
-  NodeID: allocation.nodeId,
-  Group: allocation.group,
-  Index: allocation.index,
-  Status: clientStatus(allocation),
-  CPU: allocation.cpu,
-  MemoryMB: allocation.memory,
-});
+const onMap = (allocation: Allocation) =>
+  ({
+    ID: allocation.id,
+    NodeID: allocation.nodeId,
+    Group: allocation.group,
+    Index: allocation.index,
+    Status: clientStatus(allocation),
+    CPU: allocation.cpu,
+    MemoryMB: allocation.memory,
+  }) satisfies wire.Sent<typeof wire.MappedAllocation>;
 
-const inTable = (allocation: Allocation) => ({
-  ...onMap(allocation),
-  Namespace: allocation.namespace,
-  JobID: allocation.jobId,
-  NodeName: allocation.nodeName,
-  Version: allocation.version,
-  Stopping: allocation.desired !== 'run' && !isEnded(allocation),
-  Canary: allocation.canary ?? false,
-  Healthy: healthOf(allocation),
-  Restarts: allocation.report?.tasks.reduce((sum, { restarts }) => sum + restarts, 0) ?? 0,
-  Ports: allocation.ports.map(({ label, value, dynamic }) => ({ Label: label, Value: value, Dynamic: dynamic })),
-  CreatedAt: Math.floor(timeOfIndex(allocation.createIndex)),
-});
+const inTable = (allocation: Allocation) =>
+  ({
+    ...onMap(allocation),
+    Namespace: allocation.namespace,
+    JobID: allocation.jobId,
+    NodeName: allocation.nodeName,
+    Version: allocation.version,
+    Stopping: allocation.desired !== 'run' && !isEnded(allocation),
+    Canary: allocation.canary ?? false,
+    Healthy: healthOf(allocation),
+    Restarts: allocation.report?.tasks.reduce((sum, { restarts }) => sum + restarts, 0) ?? 0,
+    Ports: allocation.ports.map(({ label, value, dynamic }) => ({ Label: label, Value: value, Dynamic: dynamic })),
+    CreatedAt: Math.floor(timeOfIndex(allocation.createIndex)),
+  }) satisfies wire.Sent<typeof wire.AllocationRow>;
 
 async function jobRow({ platform, permissions }: Call, head: Head) {
   const glance = await glanceAtJob(platform, head, permissions);
@@ -54,7 +57,7 @@ async function jobRow({ platform, permissions }: Call, head: Head) {
     Running: running,
     Finding: chief && { Kind: chief.kind, Summary: chief.summary },
     Allocations: view.allocations.filter((each) => !isEnded(each)).map(onMap),
-  };
+  } satisfies wire.Sent<typeof wire.JobRow>;
 }
 
 /** It leaves out launches that have ended, of which a periodic job can have thousands. */
@@ -78,7 +81,7 @@ function nodeRow({ node, usage }: Host) {
     State: node.status === 'ready' ? open : node.status,
     Capacity: amounts(capacityOf(node.fingerprint)),
     Used: amounts(usage),
-  };
+  } satisfies wire.Sent<typeof wire.NodeRow>;
 }
 
 /** The ledger's sums and port numbers cover every namespace, and say nothing of whose they are. */
@@ -89,7 +92,7 @@ async function node({ platform, permissions, id }: Call) {
     ...nodeRow(host),
     HeldPorts: heldPorts(host.usage),
     Allocations: allocations.filter(({ namespace }) => permissions.inNamespace(namespace, 'read-job')).map(inTable),
-  });
+  } satisfies wire.Sent<typeof wire.NodeUsage>);
 }
 
 export const OVERVIEW = [

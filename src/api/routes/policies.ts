@@ -3,6 +3,7 @@ import { applyPolicy, deletePolicy, policiesOf, readPolicies, requirePolicy } fr
 import { denied } from '../../control/access/tokens.ts';
 import type { Policy } from '../../model/acl.ts';
 import { NAMESPACE_NAME } from '../../model/namespace.ts';
+import type * as wire from '../../wire/index.ts';
 import { bodyOf, description, fields, invalid, words } from '../input.ts';
 import { A_TOKEN, MANAGEMENT } from '../needs.ts';
 import { pageOf } from '../page.ts';
@@ -58,7 +59,7 @@ export const POLICIES = [
   aclRoute('GET /v1/acl/policy/:id', A_TOKEN, async ({ platform, permissions, token, id }) => {
     if (!permissions.management && !token?.policies.includes(id)) throw denied('the token does not hold this policy');
     const policy = await requirePolicy(platform, id);
-    return json({ ...stub(policy), Rules: policy.source }, policy.modifyIndex);
+    return json({ ...stub(policy), Rules: policy.source } satisfies wire.Sent<typeof wire.Policy>, policy.modifyIndex);
   }),
 
   aclRoute('PUT /v1/acl/policy/:id', MANAGEMENT, apply),

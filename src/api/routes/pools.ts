@@ -3,6 +3,7 @@ import { denied } from '../../control/access/tokens.ts';
 import { applyPool, deletePool, getPool, POOL_NAME, readPools } from '../../control/settings/pools.ts';
 import { ALL_POOLS } from '../../model/node.ts';
 import type { Pool } from '../../model/pool.ts';
+import type * as wire from '../../wire/index.ts';
 import { bodyOf, description, fields, invalid, meta, unsupported } from '../input.ts';
 import { A_TOKEN, type Need } from '../needs.ts';
 import { pageOf } from '../page.ts';
@@ -24,13 +25,14 @@ const POOL_AND_NODES: Need = {
   allows: (held, _, id) => held.onPool(id, 'read') && held.inArea('node', 'read'),
 };
 
-const shape = (pool: Pool) => ({
-  Name: pool.name,
-  Description: pool.description,
-  Meta: Object.fromEntries(pool.meta),
-  SchedulerConfiguration: null,
-  ...indexesOf(pool),
-});
+const shape = (pool: Pool) =>
+  ({
+    Name: pool.name,
+    Description: pool.description,
+    Meta: Object.fromEntries(pool.meta),
+    SchedulerConfiguration: null,
+    ...indexesOf(pool),
+  }) satisfies wire.Sent<typeof wire.NodePool>;
 
 const requirePool = async ({ platform, id }: Call): Promise<Pool> => found(await getPool(platform, id), 'node pool');
 

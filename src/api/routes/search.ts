@@ -5,6 +5,7 @@ import { readNamespaces } from '../../control/settings/namespaces.ts';
 import { readPools } from '../../control/settings/pools.ts';
 import type { Span } from '../../model/span.ts';
 import type { Platform } from '../../platform/platform.ts';
+import type * as wire from '../../wire/index.ts';
 import { bodyOf, fields, invalid, keyName } from '../input.ts';
 import { A_TOKEN } from '../needs.ts';
 import { isListed } from '../page.ts';
@@ -91,6 +92,6 @@ export const SEARCH = [
     return json({
       Matches: Object.fromEntries(results.map(({ name, names }) => [name, names.length > 0 ? names : null])),
       Truncations: Object.fromEntries(results.map(({ name, truncated }) => [name, truncated])),
-    });
+    } satisfies wire.Sent<typeof wire.SearchResult>);
   }),
 ];

@@ -3,6 +3,7 @@ import { readCatalogue, serviceNames } from '../../control/discovery/catalogue.t
 import { requireJob } from '../../control/jobs/job-view.ts';
 import { digest } from '../../model/digest.ts';
 import type { CatalogueEntry } from '../../protocol/watch.ts';
+import type * as wire from '../../wire/index.ts';
 import { queryOf } from '../input.ts';
 import { inNamespace, onObject, toList } from '../needs.ts';
 import { page, pageOf, spanOf } from '../page.ts';
@@ -12,19 +13,20 @@ import { namespacesOf } from './namespaces.ts';
 
 const idOf = ({ allocId, id }: CatalogueEntry): string => `${allocId}-${id}`;
 
-const registration = (entry: CatalogueEntry) => ({
-  ID: idOf(entry),
-  ServiceName: entry.name,
-  Namespace: entry.namespace,
-  JobID: entry.jobId,
-  AllocID: entry.allocId,
-  NodeID: entry.nodeId,
-  Datacenter: entry.datacenter,
-  Address: entry.address,
-  Port: entry.port,
-  Tags: entry.tags,
-  Drover: { Passing: entry.passing, Meta: entry.meta },
-});
+const registration = (entry: CatalogueEntry) =>
+  ({
+    ID: idOf(entry),
+    ServiceName: entry.name,
+    Namespace: entry.namespace,
+    JobID: entry.jobId,
+    AllocID: entry.allocId,
+    NodeID: entry.nodeId,
+    Datacenter: entry.datacenter,
+    Address: entry.address,
+    Port: entry.port,
+    Tags: entry.tags,
+    Drover: { Passing: entry.passing, Meta: entry.meta },
+  }) satisfies wire.Sent<typeof wire.ServiceInstance>;
 
 const instances = (call: Call, entries: readonly CatalogueEntry[]) =>
   pageOf(call, entries, { token: idOf, row: registration });
@@ -53,7 +55,7 @@ async function names(call: Call) {
       const all = serviceNames(await readCatalogue(call.platform, Namespace));
       const wanted = all.filter(({ name }) => name.startsWith(prefix));
       const Services = wanted.map(({ name, tags }) => ({ ServiceName: name, Tags: tags }));
-      return Services.length > 0 ? { Namespace, Services } : undefined;
+      return Services.length > 0 ? ({ Namespace, Services } satisfies wire.Sent<typeof wire.ServiceNames>) : undefined;
     },
   });
 }

@@ -11,6 +11,7 @@ import {
 import { Token } from '../../model/acl.ts';
 import { parseDuration, toMs } from '../../model/job/duration.ts';
 import { timeOfIndex } from '../../model/stamp.ts';
+import type * as wire from '../../wire/index.ts';
 import { bodyOf, fields, flag, invalid, keyName, nanoseconds, secretOf, unsupported } from '../input.ts';
 import { A_TOKEN, MANAGEMENT, NOTHING } from '../needs.ts';
 import { pageOf } from '../page.ts';
@@ -41,7 +42,8 @@ const shape = (token: Token) => ({
   ...indexesOf(token),
 });
 
-const one = (token: Token, SecretID = '') => json({ ...shape(token), SecretID }, token.modifyIndex);
+const one = (token: Token, SecretID = '') =>
+  json({ ...shape(token), SecretID } satisfies wire.Sent<typeof wire.Token>, token.modifyIndex);
 
 const duration = z.union([z.number(), z.string().transform((text) => parseDuration(text || '0'))]);
 

@@ -1,5 +1,6 @@
 import { collectGarbage } from '../../control/jobs/garbage.ts';
 import { checkCluster } from '../../control/scheduling/check.ts';
+import type * as wire from '../../wire/index.ts';
 import { inArea, MANAGEMENT } from '../needs.ts';
 import { empty, json } from '../reply.ts';
 import { route } from '../route.ts';
@@ -15,6 +16,6 @@ export const UPKEEP = [
     return json({
       Violations: violations.map(({ promise, detail }) => ({ Promise: promise, Detail: detail })),
       Checked: { Jobs: checked.jobs, Nodes: checked.nodes, Allocations: checked.allocations },
-    });
+    } satisfies wire.Sent<typeof wire.PromiseCheck>);
   }),
 ];

@@ -7,6 +7,7 @@ import {
   variablesOf,
 } from '../../control/discovery/variables.ts';
 import type { Variable } from '../../model/variable.ts';
+import type * as wire from '../../wire/index.ts';
 import { bodyOf, entries, fields, invalid, queryCount, queryOf, unsupported } from '../input.ts';
 import type { Need } from '../needs.ts';
 import { page, spanOf, splitToken } from '../page.ts';
@@ -33,7 +34,9 @@ const header = (variable: Omit<Variable, 'items'>) => ({
 function shown({ permissions, namespace, id: path }: Call, variable: Variable | undefined) {
   if (!variable) return header({ namespace, path, createIndex: 0, modifyIndex: 0 });
   const readable = permissions.onVariable(namespace, path, 'read');
-  return { ...header(variable), Items: readable ? Object.fromEntries(variable.items) : undefined };
+  return { ...header(variable), Items: readable ? Object.fromEntries(variable.items) : undefined } satisfies wire.Sent<
+    typeof wire.Variable
+  >;
 }
 
 const outcome = (call: Call, { done, variable }: Checked) => ({

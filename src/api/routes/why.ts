@@ -1,5 +1,6 @@
 import { explainJob } from '../../control/why/explain.ts';
 import type { Finding } from '../../control/why/finding.ts';
+import type * as wire from '../../wire/index.ts';
 import { inNamespace } from '../needs.ts';
 import { json } from '../reply.ts';
 import { route } from '../route.ts';
@@ -30,6 +31,6 @@ export const WHY = [
         Running: running,
         Findings: findings.map(findingShape),
       })),
-    });
+    } satisfies wire.Sent<typeof wire.Explanation>);
   }),
 ];

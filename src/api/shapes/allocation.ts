@@ -12,6 +12,7 @@ import type { AssignedPort } from '../../model/assignment.ts';
 import type { Job, Task } from '../../model/job.ts';
 import type { CheckResult, TaskEvent, TaskReport, TaskStatus } from '../../model/report.ts';
 import { shortId } from '../../model/short-id.ts';
+import type * as wire from '../../wire/index.ts';
 import { wordStopReason } from '../../wording/stop-reasons.ts';
 import { fullJob } from './job.ts';
 import { stampsOf } from './stamps.ts';
@@ -98,30 +99,31 @@ function rescheduleTracker({ reschedules = [], previous = '' }: Allocation) {
 }
 
 /** Without `details`, its tasks have no events. */
-export const allocationStub = (allocation: Allocation, job: Job | undefined, details?: Details) => ({
-  ID: allocation.id,
-  EvalID: allocation.evalId,
-  Name: allocationName(allocation),
-  Namespace: allocation.namespace,
-  NodeID: allocation.nodeId,
-  NodeName: allocation.nodeName,
-  JobID: allocation.jobId,
-  JobType: job?.Type ?? '',
-  JobVersion: allocation.version,
-  TaskGroup: allocation.group,
-  DesiredStatus: allocation.desired,
-  DesiredDescription: wordStopReason(allocation),
-  ClientStatus: clientStatus(allocation),
-  ClientDescription: clientDescription(allocation),
-  TaskStates: taskStates(allocation, details),
-  DeploymentStatus: deploymentStatus(allocation),
-  RescheduleTracker: rescheduleTracker(allocation),
-  DesiredTransition: { NoShutdownDelay: allocation.skipShutdownDelay ?? null },
-  FollowupEvalID: '',
-  NextAllocation: allocation.next ?? '',
-  PreemptedByAllocation: allocation.preemptedBy ?? '',
-  ...stampsOf({ createIndex: allocation.createIndex, modifyIndex: allocationIndex(allocation) }),
-});
+export const allocationStub = (allocation: Allocation, job: Job | undefined, details?: Details) =>
+  ({
+    ID: allocation.id,
+    EvalID: allocation.evalId,
+    Name: allocationName(allocation),
+    Namespace: allocation.namespace,
+    NodeID: allocation.nodeId,
+    NodeName: allocation.nodeName,
+    JobID: allocation.jobId,
+    JobType: job?.Type ?? '',
+    JobVersion: allocation.version,
+    TaskGroup: allocation.group,
+    DesiredStatus: allocation.desired,
+    DesiredDescription: wordStopReason(allocation),
+    ClientStatus: clientStatus(allocation),
+    ClientDescription: clientDescription(allocation),
+    TaskStates: taskStates(allocation, details),
+    DeploymentStatus: deploymentStatus(allocation),
+    RescheduleTracker: rescheduleTracker(allocation),
+    DesiredTransition: { NoShutdownDelay: allocation.skipShutdownDelay ?? null },
+    FollowupEvalID: '',
+    NextAllocation: allocation.next ?? '',
+    PreemptedByAllocation: allocation.preemptedBy ?? '',
+    ...stampsOf({ createIndex: allocation.createIndex, modifyIndex: allocationIndex(allocation) }),
+  }) satisfies wire.Sent<typeof wire.AllocationStub>;
 
 const portOf = ({ label, value, to = 0 }: AssignedPort) => ({ Label: label, Value: value, To: to });
 
@@ -181,18 +183,19 @@ export function fullAllocation(allocation: Allocation, state: JobState, details:
       NodePool: job.NodePool,
       ScoreMetaData: [{ NodeID, NormScore: score, Scores: { placement: score } }],
     },
-  };
+  } satisfies wire.Sent<typeof wire.Allocation>;
 }
 
-export const checkStatus = (allocation: Allocation, check: CheckResult) => ({
-  ID: check.id,
-  Check: check.name,
-  Service: check.service,
-  Group: allocationName(allocation),
-  Task: check.task,
-  Mode: check.mode,
-  Status: check.status,
-  StatusCode: check.statusCode,
-  Output: check.output,
-  Timestamp: Math.floor(check.at / 1000),
-});
+export const checkStatus = (allocation: Allocation, check: CheckResult) =>
+  ({
+    ID: check.id,
+    Check: check.name,
+    Service: check.service,
+    Group: allocationName(allocation),
+    Task: check.task,
+    Mode: check.mode,
+    Status: check.status,
+    StatusCode: check.statusCode,
+    Output: check.output,
+    Timestamp: Math.floor(check.at / 1000),
+  }) satisfies wire.Sent<typeof wire.Check>;

@@ -1,5 +1,6 @@
 import type { Evaluation } from '../../model/evaluation.ts';
 import type { Failure } from '../../model/placement-failure.ts';
+import type * as wire from '../../wire/index.ts';
 import { ruleLabel, shortageLabel, wordReason } from '../../wording/placement.ts';
 import { stampsOf } from './stamps.ts';
 
@@ -23,22 +24,23 @@ const failureMetric = (failure: Failure) => ({
 export const failedGroups = (failures: readonly Failure[]) =>
   failures.length === 0 ? null : Object.fromEntries(failures.map((each) => [each.group, failureMetric(each)]));
 
-export const evaluationShape = (evaluation: Evaluation) => ({
-  ID: evaluation.id,
-  Namespace: evaluation.namespace,
-  JobID: evaluation.jobId,
-  Type: evaluation.type,
-  Priority: evaluation.priority,
-  TriggeredBy: evaluation.trigger,
-  Status: evaluation.status,
-  StatusDescription: evaluation.previousEval ? 'created to place remaining allocations' : '',
-  NodeID: evaluation.nodeId ?? '',
-  DeploymentID: evaluation.deploymentId ?? '',
-  BlockedEval: evaluation.blockedEval ?? '',
-  PreviousEval: evaluation.previousEval ?? '',
-  NextEval: '',
-  FailedTGAllocs: failedGroups(evaluation.failures),
-  QueuedAllocations: Object.fromEntries(evaluation.failures.map(({ group, count }) => [group, count])),
-  JobModifyIndex: evaluation.jobModifyIndex,
-  ...stampsOf(evaluation),
-});
+export const evaluationShape = (evaluation: Evaluation) =>
+  ({
+    ID: evaluation.id,
+    Namespace: evaluation.namespace,
+    JobID: evaluation.jobId,
+    Type: evaluation.type,
+    Priority: evaluation.priority,
+    TriggeredBy: evaluation.trigger,
+    Status: evaluation.status,
+    StatusDescription: evaluation.previousEval ? 'created to place remaining allocations' : '',
+    NodeID: evaluation.nodeId ?? '',
+    DeploymentID: evaluation.deploymentId ?? '',
+    BlockedEval: evaluation.blockedEval ?? '',
+    PreviousEval: evaluation.previousEval ?? '',
+    NextEval: '',
+    FailedTGAllocs: failedGroups(evaluation.failures),
+    QueuedAllocations: Object.fromEntries(evaluation.failures.map(({ group, count }) => [group, count])),
+    JobModifyIndex: evaluation.jobModifyIndex,
+    ...stampsOf(evaluation),
+  }) satisfies wire.Sent<typeof wire.Evaluation>;

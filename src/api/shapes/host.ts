@@ -1,16 +1,18 @@
 import type { Result } from '../../protocol/relay.ts';
+import type * as wire from '../../wire/index.ts';
 import { nanos, timestamp } from './time.ts';
 
 /** What agents answer through the relay. */
 
-export const fileInfo = (entry: Result<'stat'>) => ({
-  Name: entry.name,
-  IsDir: entry.isDirectory,
-  Size: entry.size,
-  FileMode: entry.mode,
-  ModTime: timestamp(entry.modifiedAt),
-  ContentType: 'application/octet-stream',
-});
+export const fileInfo = (entry: Result<'stat'>) =>
+  ({
+    Name: entry.name,
+    IsDir: entry.isDirectory,
+    Size: entry.size,
+    FileMode: entry.mode,
+    ModTime: timestamp(entry.modifiedAt),
+    ContentType: 'application/octet-stream',
+  }) satisfies wire.Sent<typeof wire.FileEntry>;
 
 function resourceUsage(tasks: Result<'allocStats'>) {
   const sum = (name: 'cpuPercent' | 'cpuMhz' | 'memoryBytes') => tasks.reduce((total, task) => total + task[name], 0);
@@ -23,7 +25,9 @@ function resourceUsage(tasks: Result<'allocStats'>) {
 export function allocationStats(tasks: Result<'allocStats'>, now: number) {
   const Timestamp = nanos(now);
   const each = tasks.map((task) => [task.task, { ResourceUsage: resourceUsage([task]), Timestamp }] as const);
-  return { ResourceUsage: resourceUsage(tasks), Tasks: Object.fromEntries(each), Timestamp };
+  return { ResourceUsage: resourceUsage(tasks), Tasks: Object.fromEntries(each), Timestamp } satisfies wire.Sent<
+    typeof wire.AllocationStats
+  >;
 }
 
 export function hostStats({ uptimeSeconds, cpuMhz, cores, memory, disk }: Result<'nodeStats'>, now: number) {
@@ -50,5 +54,5 @@ export function hostStats({ uptimeSeconds, cpuMhz, cores, memory, disk }: Result
     DiskStats: [volume],
     AllocDirStats: volume,
     Timestamp: nanos(now),
-  };
+  } satisfies wire.Sent<typeof wire.HostStats>;
 }

@@ -1,5 +1,6 @@
 import type { Job } from '../../model/job.ts';
 import { type BlockDiff, diffJobs, type FieldDiff } from '../../model/job-diff.ts';
+import type * as wire from '../../wire/index.ts';
 
 /** What `job plan` adds to a diff. */
 export interface Annotator {
@@ -30,14 +31,7 @@ const fieldsOf = (fields: FieldDiff[], annotate: (field: FieldDiff) => string[] 
     }))
     .sort(byName);
 
-interface ObjectDiff {
-  Type: string;
-  Name: string;
-  Fields: ReturnType<typeof fieldsOf>;
-  Objects: ObjectDiff[];
-}
-
-function objectsOf(blocks: BlockDiff[], context: boolean): ObjectDiff[] {
+function objectsOf(blocks: BlockDiff[], context: boolean): wire.SentObjectDiff[] {
   const shown = blocks.filter((block) => changed(block) && block.field !== 'TaskGroups' && block.field !== 'Tasks');
   return shown.map((block) => ({
     Type: block.change,
@@ -82,5 +76,5 @@ export function jobDiff(before: Job | undefined, after: Job, annotator?: Annotat
       Annotations: annotator ? taskAnnotations(group, task, annotator) : [],
     })),
   }));
-  return { ...level(diff), ID: after.ID, TaskGroups };
+  return { ...level(diff), ID: after.ID, TaskGroups } satisfies wire.Sent<typeof wire.JobDiff>;
 }

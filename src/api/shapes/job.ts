@@ -4,6 +4,7 @@ import type { JobState } from '../../control/jobs/versions.ts';
 import { allocationIndex, clientStatus, healthOf, isWanted } from '../../model/allocation.ts';
 import type { Head, JobStatus, ScalingEvent, Submission, Version } from '../../model/head.ts';
 import { summarise } from '../../model/job-status.ts';
+import type * as wire from '../../wire/index.ts';
 import { nanosOfIndex } from './time.ts';
 
 export const currentVersion = ({ head, versions }: Pick<JobView, 'head' | 'versions'>): JobState['version'] =>
@@ -27,7 +28,7 @@ export function fullJob({ head, job, version, status }: JobState) {
     CreateIndex: head.createIndex,
     ModifyIndex: current ? head.modifyIndex : version.jobModifyIndex,
     JobModifyIndex: current ? head.jobModifyIndex : version.jobModifyIndex,
-  };
+  } satisfies wire.Sent<typeof wire.Job>;
 }
 
 export function jobSummary(view: JobView, children: readonly Child[]) {
@@ -44,7 +45,7 @@ export function jobSummary(view: JobView, children: readonly Child[]) {
     Children: { Pending: count('pending'), Running: count('running'), Dead: count('dead') },
     CreateIndex: view.head.createIndex,
     ModifyIndex: viewIndex(view),
-  };
+  } satisfies wire.Sent<typeof wire.JobSummary>;
 }
 
 export function jobStub(view: JobView, children: readonly Child[], withMeta: boolean) {
@@ -64,19 +65,20 @@ export function jobStub(view: JobView, children: readonly Child[], withMeta: boo
     CreateIndex: head.createIndex,
     ModifyIndex: JobSummary.ModifyIndex,
     JobModifyIndex: head.jobModifyIndex,
-  };
+  } satisfies wire.Sent<typeof wire.JobStub>;
 }
 
-export const jobSubmission = (head: Head, version: Version, submission: Submission) => ({
-  JobID: head.jobId,
-  Namespace: head.namespace,
-  Version: version.version,
-  JobModifyIndex: version.jobModifyIndex,
-  Source: submission.source,
-  Format: submission.format,
-  VariableFlags: Object.fromEntries(submission.variableFlags),
-  Variables: submission.variables,
-});
+export const jobSubmission = (head: Head, version: Version, submission: Submission) =>
+  ({
+    JobID: head.jobId,
+    Namespace: head.namespace,
+    Version: version.version,
+    JobModifyIndex: version.jobModifyIndex,
+    Source: submission.source,
+    Format: submission.format,
+    VariableFlags: Object.fromEntries(submission.variableFlags),
+    Variables: submission.variables,
+  }) satisfies wire.Sent<typeof wire.JobSubmission>;
 
 const scalingEvent = (event: ScalingEvent) => ({
   Count: event.count ?? null,
@@ -109,5 +111,5 @@ export function scaleStatus({ head, job, allocations }: JobView, events: readonl
     JobModifyIndex: head.jobModifyIndex,
     JobStopped: head.stop,
     TaskGroups: Object.fromEntries(groups),
-  };
+  } satisfies wire.Sent<typeof wire.JobScale>;
 }

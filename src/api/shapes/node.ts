@@ -1,6 +1,7 @@
 import { type Node, nodeMeta } from '../../model/node.ts';
 import { formatRanges, usablePorts } from '../../model/port-ranges.ts';
 import { timeOfIndex } from '../../model/stamp.ts';
+import type * as wire from '../../wire/index.ts';
 import { wordNodeEvent } from '../../wording/node-events.ts';
 import { nanos, timestamp } from './time.ts';
 
@@ -65,7 +66,7 @@ export function nodeStub(node: Node) {
     HostVolumes: Object.fromEntries(volumes),
     CreateIndex: node.createIndex,
     ModifyIndex: node.revision,
-  };
+  } satisfies wire.Sent<typeof wire.NodeStub>;
 }
 
 export function fullNode(node: Node, warnings: readonly string[]) {
@@ -99,11 +100,12 @@ export function fullNode(node: Node, warnings: readonly string[]) {
       EphemeralPorts: formatRanges(ports.ephemeral),
       Warnings: warnings,
     },
-  };
+  } satisfies wire.Sent<typeof wire.Node>;
 }
 
-export const nodeMetadata = (node: Node) => ({
-  Meta: nodeMeta(node),
-  Dynamic: Object.fromEntries(node.dynamicMeta),
-  Static: node.fingerprint.meta,
-});
+export const nodeMetadata = (node: Node) =>
+  ({
+    Meta: nodeMeta(node),
+    Dynamic: Object.fromEntries(node.dynamicMeta),
+    Static: node.fingerprint.meta,
+  }) satisfies wire.Sent<typeof wire.NodeMeta>;

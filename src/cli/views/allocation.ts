@@ -1,8 +1,13 @@
 import { unlessUnavailable } from '../../client/errors.ts';
 import { RETRY } from '../../client/retry.ts';
 import { route } from '../../client/route.ts';
-import { type Allocation, AllocationStats, Checks, type TaskState } from '../../wire/allocation.ts';
-import type { PlacementMetric } from '../../wire/evaluation.ts';
+import {
+  type Allocation,
+  AllocationStats,
+  Checks,
+  type PlacementScores,
+  type TaskState,
+} from '../../wire/allocation.ts';
 import type { Found } from '../find.ts';
 import { ago, bytes, hostPort, MIB, time } from '../output/format.ts';
 import { fields, indent, section, table } from '../output/layout.ts';
@@ -94,7 +99,7 @@ function usage(allocation: Allocation, task: string, stats: AllocationStats | un
   const given = allocation.AllocatedResources?.Tasks.get(task);
   const { CpuStats, MemoryStats } = stats?.Tasks.get(task)?.ResourceUsage ?? {};
   const cpuUsed = CpuStats ? `${Math.round(CpuStats.TotalTicks)}/` : '';
-  const memoryUsed = MemoryStats ? `${bytes(MemoryStats.RSS || MemoryStats.Usage)}/` : '';
+  const memoryUsed = MemoryStats ? `${bytes(MemoryStats.RSS)}/` : '';
   return {
     cpu: given?.Cpu && `${cpuUsed}${given.Cpu.CpuShares} MHz`,
     memory: given?.Memory && `${memoryUsed}${bytes(given.Memory.MemoryMB * MIB)}`,
@@ -121,7 +126,7 @@ function eventTable(state: TaskState): Block {
   ]);
 }
 
-function scores(metric: PlacementMetric): Block {
+function scores(metric: PlacementScores): Block {
   return [
     ...fields([['Nodes Evaluated', metric.NodesEvaluated]]),
     ...table(metric.ScoreMetaData, [

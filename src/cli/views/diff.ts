@@ -1,4 +1,5 @@
-import type { FieldDiff, JobDiff, ObjectDiff } from '../../wire/job.ts';
+import { type DiffRow, diffRows } from '../../client/diff.ts';
+import type { JobDiff } from '../../wire/job.ts';
 import { indent } from '../output/layout.ts';
 import { type Block, type Line, lines, type Span, type Style, styled } from '../output/text.ts';
 
@@ -14,8 +15,6 @@ function marked(type: string, text: string, notes: string[] = []): Line {
   return notes.length > 0 ? [...line, styled('cyan', ` (${notes.join(', ')})`)] : line;
 }
 
-const changed = (diff: { Type: string }) => MARKS.has(diff.Type);
-
 /** A template or script: only the stretch of lines that differs. */
 function textDiff(before: string, after: string): Block {
   const [old, next] = [before ? lines(before) : [], after ? lines(after) : []];
@@ -30,33 +29,23 @@ function textDiff(before: string, after: string): Block {
   ];
 }
 
-function fieldLines({ Type, Name, Old, New, Annotations }: FieldDiff): Block {
-  const body = `${Old}${New}`.includes('\n') ? textDiff(Old, New) : [];
-  if (body.length > 0) return [marked(Type, `${Name}:`, Annotations), ...indent(body)];
-  const value = Type === 'Edited' ? `"${Old}" => "${New}"` : `"${Type === 'Deleted' ? Old : New}"`;
-  return [marked(Type, `${Name}: ${value}`, Annotations)];
+function fieldLines({ type, name, before, after, notes }: DiffRow): Block {
+  const body = `${before}${after}`.includes('\n') ? textDiff(before, after) : [];
+  if (body.length > 0) return [marked(type, `${name}:`, notes), ...indent(body)];
+  const value = type === 'Edited' ? `"${before}" => "${after}"` : `"${type === 'Deleted' ? before : after}"`;
+  return [marked(type, `${name}: ${value}`, notes)];
 }
 
-type Changes = Pick<ObjectDiff, 'Type' | 'Fields' | 'Objects'>;
+const TITLES = { job: 'Job', group: 'Task Group', task: 'Task' };
 
-function contents(diff: Changes): Block {
-  const objects = diff.Objects.filter(changed).flatMap((object) => [
-    marked(object.Type, `${object.Name} {`),
-    ...indent([...contents(object), '}']),
-  ]);
-  return [...diff.Fields.filter(changed).flatMap(fieldLines), ...objects];
+function linesOf(row: DiffRow): Block {
+  const { kind, type, name, notes } = row;
+  if (kind === 'field') return fieldLines(row);
+  if (kind === 'end of block') return ['}'];
+  return [marked(type, kind === 'block' ? `${name} {` : `${TITLES[kind]}: "${name}"`, notes)];
 }
 
-/** What is wholly new or gone is only named, unless `verbose`. */
-export function diffView(diff: JobDiff, verbose = false): Block {
-  const details = (part: Changes) => (verbose || part.Type === 'Edited' ? contents(part) : []);
-  const groups = diff.TaskGroups.flatMap((group) => {
-    const updates = [...group.Updates].filter(([, count]) => count > 0).map(([kind, count]) => `${count} ${kind}`);
-    const tasks = group.Tasks.flatMap((task) => [
-      marked(task.Type, `Task: "${task.Name}"`, task.Annotations),
-      ...indent(details(task)),
-    ]);
-    return [marked(group.Type, `Task Group: "${group.Name}"`, updates), ...indent([...details(group), ...tasks])];
-  });
-  return [marked(diff.Type, `Job: "${diff.ID}"`), ...indent([...details(diff), ...groups])];
-}
+const indentBy = (depth: number, block: Block): Block => (depth === 0 ? block : indentBy(depth - 1, indent(block)));
+
+export const diffView = (diff: JobDiff, verbose = false): Block =>
+  diffRows(diff, verbose).flatMap((row) => indentBy(row.depth, linesOf(row)));

@@ -2,7 +2,7 @@ import { route } from '../../client/route.ts';
 import { AllocationStub } from '../../wire/allocation.ts';
 import type { Evaluation } from '../../wire/evaluation.ts';
 import type { Found } from '../find.ts';
-import { ago, time } from '../output/format.ts';
+import { ago } from '../output/format.ts';
 import { fields, section } from '../output/layout.ts';
 import { type Block, status } from '../output/text.ts';
 import type { Session } from '../session.ts';
@@ -24,7 +24,6 @@ export async function evaluationView(session: Session, { client, value }: Found<
       ['Namespace', value.Namespace],
       ['Node ID', session.id(value.NodeID)],
       ['Priority', value.Priority],
-      ['Wait Until', time(value.WaitUntil)],
       ['Deployment ID', session.id(value.DeploymentID)],
       ['Previous Eval', session.id(value.PreviousEval)],
       ['Next Eval', session.id(value.NextEval)],

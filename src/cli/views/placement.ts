@@ -11,10 +11,8 @@ export function placementReasons(metric: PlacementMetric): string[] {
   return [
     ...(metric.NodesEvaluated === 0 ? ["No ready, eligible node is in the job's datacenters and node pool"] : []),
     ...emptyDatacenters.map(([name]) => `Datacenter "${name}" has no available node`),
-    ...each(metric.ClassFiltered, (name, nodes) => `Class "${name}": ${nodes} excluded`),
     ...each(metric.ConstraintFiltered, (name, nodes) => `Constraint "${name}" excluded ${nodes}`),
     ...each(metric.DimensionExhausted, (name, nodes) => `No room on ${nodes}: ${name}`),
-    ...each(metric.ClassExhausted, (name, nodes) => `Class "${name}": no room on ${nodes}`),
     ...(metric.Drover?.Reasons ?? []),
   ];
 }

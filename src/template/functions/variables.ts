@@ -69,7 +69,7 @@ export const variableFunctions: FunctionTable = {
     if (query === '') return null;
     const path = ownPath(query, context);
     const variable = read(path, context);
-    if (variable === null) context.waitFor(`variable ${path}, which does not exist`);
+    if (variable === null) context.waitFor(`variable ${path}, which does not exist`, path);
     context.budget.spend(10 * (variable?.items.length ?? 0));
     return variable ? itemsOf(variable) : null;
   }),

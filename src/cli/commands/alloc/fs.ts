@@ -1,14 +1,13 @@
 import type { Command } from '@commander-js/extra-typings';
-import type { Client } from '../../../client/client.ts';
-import { readFrames } from '../../../client/frames.ts';
 import { route } from '../../../client/route.ts';
+import { fileSource, statFile } from '../../../client/sources.ts';
 import { FileEntry } from '../../../wire/allocation.ts';
 import { remote } from '../../declare.ts';
 import { bytes, time } from '../../output/format.ts';
 import { table } from '../../output/layout.ts';
 import type { Block } from '../../output/text.ts';
 import type { Session } from '../../session.ts';
-import { hasEnded, read, type Source } from './reading.ts';
+import { read } from './reading.ts';
 import { findTarget, withReadingOptions } from './target.ts';
 
 export function addFs(alloc: Command, session: Session): void {
@@ -22,7 +21,7 @@ export function addFs(alloc: Command, session: Session): void {
     .option('--json', 'print a listing or description as JSON')
     .action(async (typed, path, options) => {
       const { client, value: allocation } = await findTarget(session, typed, options);
-      const entry = await stat(client, allocation.ID, path);
+      const entry = await statFile(client, allocation.ID, path);
       if (options.stat) return session.show(entry, (file) => [listing([file])]);
       if (entry.value.IsDir) {
         const reply = await client.list(route`/v1/client/fs/ls/${allocation.ID}`, FileEntry, { query: { path } });
@@ -32,9 +31,6 @@ export function addFs(alloc: Command, session: Session): void {
     });
 }
 
-const stat = (client: Client, id: string, path: string) =>
-  client.get(route`/v1/client/fs/stat/${id}`, FileEntry, { query: { path } });
-
 function listing(files: FileEntry[]): Block {
   return table(files, [
     ['Mode', (file) => file.FileMode],
@@ -42,22 +38,4 @@ function listing(files: FileEntry[]): Block {
     ['Modified Time', (file) => time(file.ModTime)],
     ['Name', (file) => (file.IsDir ? `${file.Name}/` : file.Name)],
   ]);
-}
-
-function fileSource(client: Client, id: string, path: string): Source {
-  async function* from(start: number) {
-    let offset = start;
-    for await (const data of client.stream(route`/v1/client/fs/readat/${id}`, { path, offset, limit: -1 })) {
-      offset += data.length;
-      yield { data, offset };
-    }
-  }
-  return {
-    from,
-    async *last(count) {
-      yield* from(Math.max((await stat(client, id, path)).value.Size - count, 0));
-    },
-    follow: (offset) => readFrames(client.stream(route`/v1/client/fs/stream/${id}`, { path, origin: 'start', offset })),
-    ended: () => hasEnded(client, id),
-  };
 }

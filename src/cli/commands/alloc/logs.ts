@@ -1,12 +1,12 @@
 import type { Command } from '@commander-js/extra-typings';
-import { Client, type Query } from '../../../client/client.ts';
-import { readFrames } from '../../../client/frames.ts';
+import { Client } from '../../../client/client.ts';
 import { route } from '../../../client/route.ts';
+import { logSource } from '../../../client/sources.ts';
 import { Allocation, isLive } from '../../../wire/allocation.ts';
 import { remote } from '../../declare.ts';
 import type { Stream } from '../../output/terminal.ts';
 import type { Session } from '../../session.ts';
-import { hasEnded, read, type Source } from './reading.ts';
+import { read } from './reading.ts';
 import { findTarget, mainTask, namedTask, withReadingOptions } from './target.ts';
 
 export function addLogs(alloc: Command, session: Session): void {
@@ -52,14 +52,4 @@ async function awaitStart(session: Session, client: Client, id: string, task: st
   session.terminal.note(`Waiting for task "${task}" to start`);
   const updates = client.watch((call) => client.get(route`/v1/allocation/${id}`, Allocation, call));
   for await (const allocation of updates) if (hasStarted(allocation, task)) return;
-}
-
-function logSource(client: Client, id: string, task: string, type: Stream): Source {
-  const open = (query: Query) => readFrames(client.stream(route`/v1/client/fs/logs/${id}`, { task, type, ...query }));
-  return {
-    from: (offset) => open({ origin: 'start', offset, follow: false }),
-    last: (bytes) => open({ origin: 'end', offset: bytes, follow: false }),
-    follow: (offset) => open({ origin: 'start', offset, follow: true }),
-    ended: () => hasEnded(client, id, task),
-  };
 }
