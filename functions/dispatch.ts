@@ -2,10 +2,10 @@ import middy from '@middy/core';
 import type { DynamoDBRecord, DynamoDBStreamEvent } from 'aws-lambda';
 import { routeChanges } from '../src/control/triggers/dispatch.ts';
 import { unmarshall } from '../src/platform/attribute-values.ts';
-import type { Change } from '../src/platform/table.ts';
+import type { RowChange } from '../src/platform/table.ts';
 import { type Invocation, withPlatform } from './middleware/platform.ts';
 
-function toChange({ dynamodb }: DynamoDBRecord): Change {
+function toChange({ dynamodb }: DynamoDBRecord): RowChange {
   const { Keys = {}, OldImage, NewImage } = dynamodb ?? {};
   return { key: unmarshall(Keys), before: OldImage && unmarshall(OldImage), after: NewImage && unmarshall(NewImage) };
 }

@@ -3,8 +3,8 @@ import middy from '@middy/core';
 import type { SQSBatchResponse } from 'aws-lambda';
 import { z } from 'zod';
 import { forgetInstance, vacateInstance } from '../src/control/nodes/instances.ts';
-import { DRAIN_SECONDS_VARIABLE, SCALING_EVENTS } from '../src/platform/aws/environment.ts';
-import { releaseInstance, ScalingEvent } from '../src/platform/aws/scaling-events.ts';
+import { DRAIN_SECONDS_VARIABLE, INSTANCE_EVENTS } from '../src/platform/aws/environment.ts';
+import { InstanceEvent, releaseInstance } from '../src/platform/aws/instance-events.ts';
 import type { Platform } from '../src/platform/platform.ts';
 import type { QueueEvent } from './middleware/batch.ts';
 import { type Invocation, withPlatform } from './middleware/platform.ts';
@@ -14,8 +14,8 @@ const autoScaling = new AutoScalingClient();
 
 /** Whether the event is dealt with. */
 async function settle(platform: Platform, body: string): Promise<boolean> {
-  const event = ScalingEvent.parse(JSON.parse(body));
-  if (event['detail-type'] === SCALING_EVENTS.terminated) {
+  const event = InstanceEvent.parse(JSON.parse(body));
+  if (event['detail-type'] === INSTANCE_EVENTS.terminated) {
     await forgetInstance(platform, event.detail.EC2InstanceId);
     return true;
   }

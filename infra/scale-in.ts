@@ -5,7 +5,7 @@ import { SqsQueue } from 'aws-cdk-lib/aws-events-targets';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import { SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources';
 import { Construct } from 'constructs';
-import { DRAIN_SECONDS_VARIABLE, SCALING_EVENTS } from '../src/platform/aws/environment.ts';
+import { DRAIN_SECONDS_VARIABLE, INSTANCE_EVENTS } from '../src/platform/aws/environment.ts';
 import { FUNCTIONS, TIMEOUTS_PER_VISIBILITY } from '../src/platform/topology.ts';
 import type { ControlPlane } from './control-plane.ts';
 import { createFunction } from './function.ts';
@@ -44,7 +44,7 @@ export class ScaleIn extends Construct {
     new events.Rule(this, 'Rule', {
       eventPattern: {
         source: ['aws.autoscaling'],
-        detailType: Object.values(SCALING_EVENTS),
+        detailType: Object.values(INSTANCE_EVENTS),
         detail: { AutoScalingGroupName: [group.autoScalingGroupName] },
       },
       targets: [new SqsQueue(queue)],

@@ -5,7 +5,7 @@ import { systemRandom as random } from '../runtime/random.ts';
 import { type AwsAccess, awsAccess } from './aws/access.ts';
 import { awaitSpotNotice, instanceAttributes } from './aws/instance.ts';
 import { InstanceMetadata } from './aws/metadata.ts';
-import { Condition } from './condition.ts';
+import type { AgentDeps } from './deps.ts';
 import type { Driver } from './drivers/driver.ts';
 import { DRIVERS } from './drivers/list.ts';
 import { HOOKS } from './hooks.ts';
@@ -14,7 +14,6 @@ import { localHost } from './host/host.ts';
 import { StateFiles } from './host/state-files.ts';
 import { type Log, logToStderr, messageOf } from './log.ts';
 import { NodeAgent } from './node.ts';
-import type { AgentPorts } from './ports.ts';
 import { perform } from './relay/actions.ts';
 import { Archive } from './relay/archive.ts';
 import { Relay } from './relay/relay.ts';
@@ -22,6 +21,7 @@ import { loadSettings, type Settings, type SettingsSource } from './settings/set
 import { Doorbell } from './sync/doorbell.ts';
 import { Link } from './sync/link.ts';
 import { HttpTransport } from './sync/transport.ts';
+import { Waits } from './waits.ts';
 
 /** How soon a log file that rotation has closed is sent to the archive. */
 const ARCHIVE_INTERVAL_MS = 5000;
@@ -37,7 +37,7 @@ export interface Agent {
   readonly nodeId: string;
   /** Settles at the first successful sync. */
   readonly ready: Promise<void>;
-  /** Tasks run on unless `tasks` is set. */
+  /** Stops the agent. Its tasks run on unless `tasks` is set. */
   stop(options?: { tasks?: boolean }): Promise<void>;
 }
 
@@ -77,7 +77,7 @@ async function assemble(settings: Settings, store: StateFiles, log: Log, abort: 
   });
   const fingerprint = fingerprinter(settings, dataDir, metadata ? await instanceAttributes(metadata) : {}, warnings);
   for (const warning of fingerprint().warnings) log('warn', warning);
-  const ports: AgentPorts = {
+  const deps: AgentDeps = {
     ...plugins,
     clock,
     random,
@@ -102,7 +102,7 @@ async function assemble(settings: Settings, store: StateFiles, log: Log, abort: 
     log,
     onRing: () => node.loop.nudge(),
   });
-  const node: NodeAgent = await NodeAgent.start(ports, link, (reply) => {
+  const node: NodeAgent = await NodeAgent.start(deps, link, (reply) => {
     doorbell.listenAt(reply.doorbell);
     relay.take(reply.requests);
     relay.decline(reply.unknown.requests);
@@ -115,13 +115,13 @@ async function assemble(settings: Settings, store: StateFiles, log: Log, abort: 
     get nodeId() {
       return link.identity.nodeId;
     },
-    ready: node.loop.condition.until(() => node.loop.hasSynced).then(() => undefined),
+    ready: node.loop.waits.until(() => node.loop.hasSynced).then(() => undefined),
     async stop({ tasks = false } = {}) {
       if (signal.aborted) return;
       if (tasks) await node.stopTasks();
       await node.halt();
       // The host may be shutting down, and with it the only copy of what running tasks have logged.
-      await new Condition(clock).within(LAST_ARCHIVE_MS, archive.catchUp(node.allocations.values(), 'all'));
+      await new Waits(clock).within(LAST_ARCHIVE_MS, archive.catchUp(node.allocations.values(), 'all'));
       doorbell.listenAt(undefined);
       abort.abort();
     },
@@ -140,7 +140,7 @@ function loadPlugins(
   { client, plugins }: Settings,
   aws: AwsAccess,
   shared: { dataDir: string; ownerId: string; log: Log; warn(message: string): void },
-): Pick<AgentPorts, 'drivers' | 'hooks'> {
+): Pick<AgentDeps, 'drivers' | 'hooks'> {
   const { options, artifact, template } = client;
   const named = (option: string) =>
     options[option]

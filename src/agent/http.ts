@@ -1,20 +1,20 @@
 import type { RequestOptions } from 'node:https';
 
-/** More than any reply of the control plane. */
+/** Larger than any reply of the control plane. */
 const MAX_REPLY_BYTES = 8 * 1024 * 1024;
 
 export interface HttpCall extends RequestOptions {
   body?: string;
-  /** For the whole exchange. */
+  /** The timeout covers the whole exchange. */
   timeoutMs: number;
-  /** The reply is cut off here. */
+  /** The reply is cut off after this many bytes. */
   keepBytes?: number;
 }
 
 /** TLS costs memory, so it is loaded only if it is used. */
 export const clientFor = (url: URL) => (url.protocol === 'https:' ? import('node:https') : import('node:http'));
 
-/** One request. `fetch` would cost the agent a sixth of its memory. */
+/** Sends one request. `fetch` would cost the agent a sixth of its memory. */
 export async function send(url: URL, call: HttpCall): Promise<{ status: number; body: string }> {
   const { body, timeoutMs, keepBytes = MAX_REPLY_BYTES, ...options } = call;
   const { request } = await clientFor(url);

@@ -6,11 +6,10 @@ import { shortId } from '../model/short-id.ts';
 import type { ReceivedReply } from '../protocol/sync.ts';
 import type { Holder } from './allocation/admission.ts';
 import { predecessorsOf } from './allocation/admission.ts';
-import { AllocationRunner, type Neighbourhood } from './allocation/runner.ts';
-import { Census } from './census.ts';
-import { Condition } from './condition.ts';
+import { type AllocationOwner, AllocationRunner } from './allocation/runner.ts';
+import type { AgentDeps, Damage } from './deps.ts';
+import { Fingerprints } from './fingerprints.ts';
 import { messageOf } from './log.ts';
-import type { AgentPorts, Damage } from './ports.ts';
 import { type AllocationRecord, RECORD_FORMAT } from './records.ts';
 import { Jobs } from './sync/jobs.ts';
 import type { Link } from './sync/link.ts';
@@ -19,21 +18,22 @@ import { Outbox } from './sync/outbox.ts';
 import { Watches } from './sync/watches.ts';
 import type { NodeFacts } from './task/environment.ts';
 import type { TaskContext } from './task/hook.ts';
+import { Waits } from './waits.ts';
 
 /** Most allocations are running within this, and then their pending state need never be sent. */
 const PENDING_REPORT_MS = 250;
 /** On the way out, the control plane is given this long to hear that the tasks are gone. */
 const LAST_REPORT_MS = 2000;
 /** An engine that does not answer must not hold up the heartbeat. */
-const MAX_STOCKTAKE_MS = 1000;
+const MAX_REATTACH_MS = 1000;
 
 /** The agent's logic: one node's allocations, kept in step with its claims. */
-export class NodeAgent implements Neighbourhood, Syncing {
+export class NodeAgent implements AllocationOwner, Syncing {
   readonly outbox = new Outbox();
   readonly watches: Watches;
   readonly loop: SyncLoop;
   readonly allocations = new Map<string, AllocationRunner>();
-  private readonly condition: Condition;
+  private readonly waits: Waits;
   private readonly jobs: Jobs;
   private readonly damaged = new Map<string, Damage>();
   private listed = new Set<string>();
@@ -44,36 +44,36 @@ export class NodeAgent implements Neighbourhood, Syncing {
   private leaving = false;
 
   private constructor(
-    readonly ports: AgentPorts,
+    readonly deps: AgentDeps,
     private readonly link: Link,
-    private readonly census: Census,
+    private readonly fingerprints: Fingerprints,
     private readonly onReply: (reply: ReceivedReply) => void,
   ) {
-    this.condition = new Condition(ports.clock);
+    this.waits = new Waits(deps.clock);
     this.jobs = new Jobs(link);
-    this.loop = new SyncLoop(ports, link, this);
-    this.watches = new Watches(() => this.loop.nudge(), ports.log);
+    this.loop = new SyncLoop(deps, link, this);
+    this.watches = new Watches(() => this.loop.nudge(), deps.log);
   }
 
   /** Finds the tasks of an earlier agent, and begins to sync. `onReply` is for the doorbell and the relay. */
   static async start(
-    ports: AgentPorts,
+    deps: AgentDeps,
     link: Link,
     onReply: (reply: ReceivedReply) => void = () => {},
   ): Promise<NodeAgent> {
-    const agent = new NodeAgent(ports, link, await Census.take(ports), onReply);
-    const { records, damaged } = await ports.store.loadAllocations();
+    const agent = new NodeAgent(deps, link, await Fingerprints.take(deps), onReply);
+    const { records, damaged } = await deps.store.loadAllocations();
     for (const damage of damaged) {
-      ports.log('error', `${damage.problem}; its tasks are left running, and will be found again from its claim`);
+      deps.log('error', `${damage.problem}; its tasks are left running, and will be found again from its claim`);
       agent.damaged.set(damage.allocId, damage);
     }
     for (const allocation of records.map((record) => agent.add(record))) agent.run(allocation);
-    void agent.takeStock().then(() => agent.loop.live());
-    void agent.census.live(
+    void agent.awaitReattachment().then(() => agent.loop.live());
+    void agent.fingerprints.live(
       (allocId) => agent.holder(allocId) !== undefined,
       () => agent.refreshFacts(),
     );
-    void agent.keepHouse();
+    void agent.collectPeriodically();
     return agent;
   }
 
@@ -81,19 +81,19 @@ export class NodeAgent implements Neighbourhood, Syncing {
   async stopTasks(): Promise<void> {
     this.leaving = true;
     await this.abandonAll('The agent was shut down');
-    await this.condition.until(() => this.outbox.isEmpty, LAST_REPORT_MS);
+    await this.waits.until(() => this.outbox.isEmpty, LAST_REPORT_MS);
   }
 
-  /** Stops where it stands, as a killed process would. The tasks run on. */
+  /** Stops the agent where it stands, as a killed process would. The tasks run on. */
   async halt(): Promise<void> {
-    for (const { condition } of [this.loop, this.census]) condition.halt();
-    this.condition.halt();
+    for (const { waits } of [this.loop, this.fingerprints]) waits.halt();
+    this.waits.halt();
     for (const allocation of this.allocations.values()) allocation.detach();
     await Promise.all([...this.allocations.values()].map(({ saver }) => saver.idle()));
   }
 
   fingerprint(): Fingerprint {
-    const fingerprint = this.census.fingerprint();
+    const fingerprint = this.fingerprints.fingerprint();
     const unsaved = [...this.allocations.values()].some(({ saver }) => saver.problem);
     const warnings = [...fingerprint.warnings, ...[...this.damaged.values()].map(({ problem }) => problem)];
     if (unsaved) warnings.push('the agent cannot write its state, so it starts no task; is its disk full?');
@@ -104,7 +104,7 @@ export class NodeAgent implements Neighbourhood, Syncing {
 
   node(): NodeFacts {
     if (!this.facts) {
-      const fingerprint = this.census.fingerprint();
+      const fingerprint = this.fingerprints.fingerprint();
       this.facts = { id: this.link.identity.nodeId, fingerprint, meta: this.meta ?? fingerprint.meta };
     }
     return this.facts;
@@ -181,17 +181,18 @@ export class NodeAgent implements Neighbourhood, Syncing {
   }
 
   /** The first sync can revive the node, so it should not call a task running that ended while the agent was away. */
-  private async takeStock(): Promise<void> {
-    const settling = [...this.allocations.values()].map(({ condition, tasks }) =>
-      condition.until(() => !tasks.some(({ isInDoubt }) => isInDoubt)),
+  private async awaitReattachment(): Promise<void> {
+    const settling = [...this.allocations.values()].map(({ waits, tasks }) =>
+      waits.until(() => !tasks.some(({ isInDoubt }) => isInDoubt)),
     );
-    await this.condition.within(MAX_STOCKTAKE_MS, Promise.all(settling));
+    await this.waits.within(MAX_REATTACH_MS, Promise.all(settling));
   }
 
   private take(claim: Assignment): void {
     const known = this.allocations.get(claim.allocId);
     if (known?.ended) {
-      // Its claim should have gone with the report of its end. Say it again, at the usual pace.
+      // The claim should have gone with the report of the allocation's end, so the report is sent again at the usual
+      // pace.
       this.outbox.forget(known.id);
       this.outbox.offer(known.report());
     } else if (known) {
@@ -213,7 +214,7 @@ export class NodeAgent implements Neighbourhood, Syncing {
   }
 
   private run(allocation: AllocationRunner): void {
-    allocation.live().catch((error) => this.ports.log('error', `allocation ${allocation.id}: ${messageOf(error)}`));
+    allocation.live().catch((error) => this.deps.log('error', `allocation ${allocation.id}: ${messageOf(error)}`));
     allocation.changed();
   }
 
@@ -226,12 +227,12 @@ export class NodeAgent implements Neighbourhood, Syncing {
 
   private async abandonAll(description: string): Promise<void> {
     for (const allocation of this.allocations.values()) allocation.abandon(description);
-    await this.condition.until(() => !this.isBusy());
+    await this.waits.until(() => !this.isBusy());
   }
 
   private notifyAll(): void {
-    for (const { condition } of this.allocations.values()) condition.notify();
-    this.condition.notify();
+    for (const { waits } of this.allocations.values()) waits.notify();
+    this.waits.notify();
   }
 
   private refreshFacts(): void {
@@ -241,10 +242,10 @@ export class NodeAgent implements Neighbourhood, Syncing {
   }
 
   /** Collects old allocations, and writes again what a full disk refused. */
-  private async keepHouse(): Promise<never> {
-    const { limits, log } = this.ports;
+  private async collectPeriodically(): Promise<never> {
+    const { limits, log } = this.deps;
     for (;;) {
-      await this.condition.sleep(limits.collectEveryMs);
+      await this.waits.sleep(limits.collectEveryMs);
       await this.collect().catch((error) => log('warn', `cannot collect old allocations: ${messageOf(error)}`));
       for (const { id, saver } of this.allocations.values()) {
         if (saver.problem && !(await saver.save())) log('error', `cannot save allocation ${id}: ${saver.problem}`);
@@ -252,18 +253,18 @@ export class NodeAgent implements Neighbourhood, Syncing {
     }
   }
 
-  /** With no claim and no process, nothing is lost with such a record. */
+  /** Removes unreadable records that have no claim and no process, since nothing is lost with those. */
   private async collectDamaged(): Promise<void> {
     for (const [allocId, { isIdle }] of this.damaged) {
       if (!isIdle || !this.loop.hasSynced || this.listed.has(allocId)) continue;
-      await this.ports.store.removeAllocation(allocId);
+      await this.deps.store.removeAllocation(allocId);
       this.damaged.delete(allocId);
     }
   }
 
   private async collect(): Promise<void> {
     await this.collectDamaged();
-    const { limits, host, store, log, archive } = this.ports;
+    const { limits, host, store, log, archive } = this.deps;
     const all = () => [...this.allocations.values()];
     const isDonor = (allocation: AllocationRunner) =>
       all().some((heir) => !heir.ended && !heir.record.startedAt && predecessorsOf(heir, this).includes(allocation));
@@ -273,7 +274,7 @@ export class NodeAgent implements Neighbourhood, Syncing {
       const { namespace, jobId, allocId } = allocation.record.assignment;
       for (const { name } of allocation.record.tasks) await archive({ namespace, jobId, allocId, task: name });
       await allocation.saver.idle();
-      await this.condition.unlessHalted();
+      await this.waits.unlessHalted();
       if (isDonor(allocation)) continue;
       await store.removeAllocation(allocation.id).then(
         () => this.allocations.delete(allocation.id),

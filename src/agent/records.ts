@@ -10,7 +10,7 @@ const format = z.literal(RECORD_FORMAT);
 
 export const NodeRecord = z.object({
   format,
-  /** Unlike the node's ID, it survives retirement. */
+  /** Labels what the drivers start. Unlike the node's ID, it survives retirement. */
   ownerId: z.uuid(),
   nodeId: z.uuid(),
   secret: z.string(),
@@ -25,13 +25,13 @@ export type RestartWindow = z.infer<typeof RestartWindow>;
 export const TaskRecord = TaskReport.omit({ waiting: true, templateWait: true }).extend({
   /** The run that may have processes. */
   runId: z.string().optional(),
-  /** Of that run's container, if it has one. */
+  /** The address of that run's container, if it has one. */
   address: z.string().optional(),
-  /** Its turn in the lifecycle has come. */
+  /** The lifecycle allows the task to start. */
   admitted: z.boolean().optional(),
   /** The run is being ended so that another can start. */
   restarting: z.enum(['free', 'counted']).optional(),
-  /** It was stopped before it had finished. */
+  /** The task was stopped before it had finished. */
   cutShort: z.boolean().optional(),
   notBefore: z.number().optional(),
   window: RestartWindow.optional(),
@@ -53,15 +53,18 @@ export const AllocationRecord = z.object({
   /** The version that `assignment` names, with this allocation's group only. Absent until it has been fetched. */
   job: Job.optional(),
   tasks: z.array(TaskRecord),
-  /** When its wait for other allocations ended and its tasks were let go. */
+  /** When the allocation's wait for others ended and its tasks were allowed to start. */
   startedAt: z.number().optional(),
   /** The verdict on health that is owed, and since when. */
   trial: z.object({ deploymentId: z.string().optional(), since: z.number() }).optional(),
   health: Health.optional(),
-  /** So that a restart of the agent does not show in the catalogue. `key` names the check and the runs that it judged. */
+  /**
+   * The checks' results, kept so that a restart of the agent does not show in the catalogue. `key` names the check and
+   * the runs that it judged.
+   */
   checks: z.array(z.object({ key: z.string(), result: CheckResult })).optional(),
   ending: Ending.optional(),
-  /** Every process is gone. */
+  /** When the allocation's last process was gone. */
   endedAt: z.number().optional(),
   /** The control plane knows of the end, and the claim has gone. */
   released: z.boolean().optional(),

@@ -11,7 +11,7 @@ const ENGINE_FLAGS = ['--semi-space-growth-factor=1', '--optimize-for-size', '--
 /** `drover agent`: runs until a signal, and leaves the tasks running. */
 export async function runAgent(options: Pick<SettingsSource, 'config' | 'dataDir' | 'address'>): Promise<void> {
   for (const flag of ENGINE_FLAGS) setFlagsFromString(flag);
-  // Loaded only now, as loading is what would grow the heap.
+  // The agent is loaded only after the flags are set, as loading is what would grow the heap.
   const { startAgent } = await import('./agent.ts');
   // A log that cannot be written, as on a full disk, is no reason to exit.
   process.stderr.on('error', () => {});

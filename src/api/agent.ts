@@ -10,7 +10,7 @@ import { Answer, LogArchive } from '../protocol/relay.ts';
 import { AGENT_ROUTES, FromNode, JobRequest, JoinRequest, SyncRequest } from '../protocol/sync.ts';
 import type { HttpRequest, HttpResponse } from './http.ts';
 import { bodyOf, secretOf } from './input.ts';
-import { json, refusal, text } from './reply.ts';
+import { errorReply, json, text } from './reply.ts';
 
 type AgentRoute = (platform: Platform, request: HttpRequest) => Promise<unknown>;
 
@@ -60,6 +60,6 @@ export async function handleAgent(platform: Platform, request: HttpRequest): Pro
   try {
     return json(await answer(platform, request));
   } catch (error) {
-    return error instanceof StaleSync ? text(409, String(error.newest)) : refusal(error);
+    return error instanceof StaleSync ? text(409, String(error.newest)) : errorReply(error);
   }
 }

@@ -7,7 +7,7 @@ import type { HttpRequest, HttpResponse } from './http.ts';
 import { queryOf } from './input.ts';
 import { INDEX_HEADER, withIndex } from './reply.ts';
 
-/** The gateway gives up at 30 s. */
+/** Bounds a blocking query, since the gateway gives up at 30 s. */
 export const MAX_WAIT_MS = 25_000;
 const FIRST_PAUSE_MS = 15;
 const LAST_PAUSE_MS = 500;

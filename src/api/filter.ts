@@ -6,7 +6,7 @@ import { invalid } from './input.ts';
 
 export type Filter = (subject: unknown) => boolean;
 
-/** It also bounds how deep the parser can go. */
+/** Bounds an expression's length, and so how deep the parser can go. */
 const MAX_LENGTH = 2048;
 const TOKEN = /\s*("(?:[^"\\]|\\.)*"|`[^`]*`|==|!=|[()[\]]|[\w./-]+)/y;
 /** Fields whose keys are users' own. Under any other, a name that is not there is a mistake. */

@@ -1,13 +1,13 @@
-import { type Piece, readPieces } from '../control/relay/reading.ts';
+import { type ReadPart, readParts } from '../control/relay/reading.ts';
 import type { Platform } from '../platform/platform.ts';
 import { FUNCTIONS } from '../platform/topology.ts';
 import type { HttpRequest, HttpResponse } from './http.ts';
-import { refusal, reply, text } from './reply.ts';
+import { errorReply, reply, text } from './reply.ts';
 import { issueTicket, redeemTicket, type Streamed } from './ticket.ts';
 
 /** Logs and files. What is short is answered by `api`, and what is long or endless by `follow`. */
 
-/** A few trips to the node. */
+/** The most that `api` answers by itself, which is a few trips to the node. */
 const MAX_BUFFERED_BYTES = 1024 * 1024;
 /** Leaves time for the read in hand to end before the function does. */
 const MAX_STREAM_MS = (FUNCTIONS.follow.timeoutSeconds - 30) * 1000;
@@ -15,12 +15,12 @@ const MAX_STREAM_MS = (FUNCTIONS.follow.timeoutSeconds - 30) * 1000;
 const DRAIN_MS = 1000;
 
 export interface StreamedResponse extends HttpResponse {
-  /** In place of `body`. An error from it cuts the connection. */
+  /** Streamed in place of `body`. An error from it cuts the connection. */
   stream?: AsyncIterable<Uint8Array>;
 }
 
 /** An empty frame is a keep-alive. */
-function encode({ data, end, file }: Piece, { framed }: Streamed): Buffer {
+function encode({ data, end, file }: ReadPart, { framed }: Streamed): Buffer {
   if (!framed) return data;
   return Buffer.from(JSON.stringify(data.length > 0 ? { Data: data.toString('base64'), File: file, Offset: end } : {}));
 }
@@ -38,22 +38,22 @@ async function redirect(platform: Platform, streamed: Streamed): Promise<HttpRes
 export async function answerRead(platform: Platform, streamed: Streamed, signal?: AbortSignal): Promise<HttpResponse> {
   if (streamed.follow) return redirect(platform, streamed);
   const parts: Buffer[] = [];
-  for await (const piece of readPieces(platform, streamed, signal)) {
-    if (piece.left > MAX_BUFFERED_BYTES || (piece.left > 0 && piece.data.length > MAX_BUFFERED_BYTES)) {
+  for await (const part of readParts(platform, streamed, signal)) {
+    if (part.left > MAX_BUFFERED_BYTES || (part.left > 0 && part.data.length > MAX_BUFFERED_BYTES)) {
       return redirect(platform, streamed);
     }
-    if (piece.data.length > 0) parts.push(encode(piece, streamed));
+    if (part.data.length > 0) parts.push(encode(part, streamed));
   }
   const body = Buffer.concat(parts);
   return content(streamed, streamed.framed ? body.toString() : body);
 }
 
 /** A body that just ends says "that was all", so a read that stops short cuts the connection instead. */
-async function* streamOf(platform: Platform, streamed: Streamed, first: Piece, rest: AsyncIterable<Piece>) {
+async function* streamOf(platform: Platform, streamed: Streamed, first: ReadPart, rest: AsyncIterable<ReadPart>) {
   const deadline = platform.clock.now() + MAX_STREAM_MS;
   yield encode(first, streamed);
-  for await (const piece of rest) {
-    yield encode(piece, streamed);
+  for await (const part of rest) {
+    yield encode(part, streamed);
     if (platform.clock.now() > deadline) throw new Error('the stream has reached its time limit');
   }
   if (!streamed.cut) return;
@@ -61,15 +61,15 @@ async function* streamOf(platform: Platform, streamed: Streamed, first: Piece, r
   throw new Error('the allocation has ended');
 }
 
-/** The first piece is read before the headers go, so that a missing file is a 404. */
+/** The first part is read before the headers go, so that a missing file is a 404. */
 export async function handleFollow(platform: Platform, request: HttpRequest): Promise<StreamedResponse> {
   try {
     const streamed = await redeemTicket(platform, request.query.get('ticket') ?? '');
-    const pieces = readPieces(platform, streamed, request.signal);
-    const first = await pieces.next();
+    const reads = readParts(platform, streamed, request.signal);
+    const first = await reads.next();
     const response = content(streamed, '');
-    return first.done ? response : { ...response, stream: streamOf(platform, streamed, first.value, pieces) };
+    return first.done ? response : { ...response, stream: streamOf(platform, streamed, first.value, reads) };
   } catch (error) {
-    return refusal(error);
+    return errorReply(error);
   }
 }

@@ -6,27 +6,27 @@ import { holdUntilChanged } from './blocking.ts';
 import type { HttpRequest, HttpResponse } from './http.ts';
 import { fitsKey, invalid, secretOf, TOO_LONG } from './input.ts';
 import { missingFeature } from './missing.ts';
-import { NOTHING } from './needs.ts';
-import { refusal, text } from './reply.ts';
+import { errorReply, text } from './reply.ts';
+import { NOTHING } from './requirements.ts';
 import { ALL_NAMESPACES, type Call, type Route, routesFor } from './route.ts';
 import { ROUTES } from './routes.ts';
 
 const NOBODY: Caller = { permissions: new Permissions([]) };
 
-/** Checks the route's need, and makes the call that its answer is given. */
-function admitCall(platform: Platform, request: HttpRequest, caller: Caller, { need }: Route, id: string): Call {
+/** Checks the route's requirement, and makes the call that its answer is given. */
+function admitCall(platform: Platform, request: HttpRequest, caller: Caller, { requirement }: Route, id: string): Call {
   const namespace = request.query.get('namespace') || DEFAULT_NAMESPACE;
   const all = namespace === ALL_NAMESPACES;
-  if (all && need.scope === 'query') throw invalid('namespace=* is for lists; name one namespace here');
+  if (all && requirement.scope === 'query') throw invalid('namespace=* is for lists; name one namespace here');
   if (!all && !NAMESPACE_NAME.test(namespace)) throw invalid('namespace: expected 1 to 128 letters, digits and dashes');
   if (!fitsKey(id)) throw invalid(`the name in the path ${TOO_LONG}`);
 
   const check = (within: string | undefined) => {
-    if (need.allows(caller.permissions, within, id)) return;
-    throw denied(`this needs ${need.name}${within ? ` in namespace "${within}"` : ''}`);
+    if (requirement.allows(caller.permissions, within, id)) return;
+    throw denied(`this needs ${requirement.name}${within ? ` in namespace "${within}"` : ''}`);
   };
-  check(all || need.scope === 'cluster' || need.scope === 'object' ? undefined : namespace);
-  const may = (within: string) => need.allows(caller.permissions, within, id);
+  check(all || requirement.scope === 'cluster' || requirement.scope === 'object' ? undefined : namespace);
+  const may = (within: string) => requirement.allows(caller.permissions, within, id);
   const admit: Call['admit'] = (object) => {
     check(object.namespace);
     return object;
@@ -39,7 +39,7 @@ async function answer(platform: Platform, request: HttpRequest): Promise<HttpRes
   const method = request.method === 'POST' ? 'PUT' : request.method;
   const fitting = routesFor(ROUTES, path);
   const match = fitting.find(({ route }) => route.method === method);
-  const caller = match?.route.need === NOTHING ? NOBODY : await authenticate(platform, secretOf(request));
+  const caller = match?.route.requirement === NOTHING ? NOBODY : await authenticate(platform, secretOf(request));
 
   const missing = missingFeature(method, path, match?.route.path);
   if (missing) return text(501, missing);
@@ -53,4 +53,4 @@ async function answer(platform: Platform, request: HttpRequest): Promise<HttpRes
 
 /** Nomad's `/v1`, and Drover's additions. */
 export const handleApi = (platform: Platform, request: HttpRequest): Promise<HttpResponse> =>
-  answer(platform, request).catch(refusal);
+  answer(platform, request).catch(errorReply);

@@ -1,9 +1,9 @@
 export interface HttpRequest {
   method: string;
-  /** Already decoded, `%2F` too, as API Gateway leaves it. */
+  /** The path, already decoded (`%2F` too), as API Gateway leaves it. */
   path: string;
   query: URLSearchParams;
-  /** Names in lower case. */
+  /** Headers, with their names in lower case. */
   headers: Readonly<Record<string, string | undefined>>;
   body: Uint8Array;
   /** Who signed the request. Set only on a route that API Gateway guards with IAM. */

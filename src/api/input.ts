@@ -6,10 +6,10 @@ import type { HttpRequest } from './http.ts';
 /** Reading a request. Whatever is wrong with it is a 400 that names the field. */
 
 const MAX_PROBLEMS = 10;
-/** Of the notes on a namespace, a pool or a drain. The last is in the record that every sync reads. */
+/** Bounds the meta of a namespace, a pool or a drain. A drain's is in the record that every sync reads. */
 const MAX_META_BYTES = 16 * 1024;
 
-/** Above the longest ID of a child job, and below what a key can hold beside a namespace. */
+/** Longer than the longest ID of a child job, and shorter than what a key can hold beside a namespace. */
 const MAX_NAME_BYTES = 880;
 /** Go's durations end here, at 292 years. */
 const MAX_NANOSECONDS = 2 ** 63;

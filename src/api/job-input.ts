@@ -5,7 +5,7 @@ import type { Job } from '../model/job.ts';
 import { invalid } from './input.ts';
 import type { Call } from './route.ts';
 
-/** Left as it came, for `prepareJob` to judge. */
+/** The job is left as it came, for `prepareJob` to judge. */
 export const JobBody = z.custom<unknown>((job) => job !== undefined, 'the body needs a job, as {"Job": {…}}');
 
 /** The gateway decodes `%2F`, so the URL of a job with such an ID would be one of another job's routes. */

@@ -29,7 +29,10 @@ const MISSING: [feature: string, ...paths: string[]][] = [
   ['servers, and so none of their Raft, gossip, keyring or snapshot routes', '/v1/operator', '/v1/agent'],
 ];
 
-/** `matched` is the pattern of the route that would answer. A closer fit here wins over it. */
+/**
+ * The missing feature that a path asks for. `matched` is the pattern of the route that would answer, and a closer fit
+ * here wins over it.
+ */
 export function missingFeature(method: string, path: string, matched: string | undefined): string | undefined {
   const fits = (line: string) => {
     const pattern = line.replace(`${method} `, '');

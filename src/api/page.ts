@@ -9,12 +9,12 @@ import { ALL_NAMESPACES, type Call } from './route.ts';
 
 /** Lists: `prefix`, `filter`, `per_page` and `next_token`, and the bounds that cut a page short. */
 
-/** Counted as Lambda counts its 6 MB: the body as a JSON string. */
+/** Bounds a page, counted as Lambda counts its 6 MB: the body as a JSON string. */
 export const MAX_PAGE_BYTES = 5 * 1024 * 1024;
 /** A filter that matches little must not read on until the function times out. */
 const MAX_PAGE_MS = 10_000;
 const SHAPED_AT_ONCE = 25;
-/** What a sort key can hold. A token is a namespace and a name. */
+/** A page token is a namespace and a name, and must fit a sort key. */
 const MAX_TOKEN_BYTES = 1009;
 
 function decodeToken(token: string): string | undefined {
@@ -41,7 +41,7 @@ export function spanOf(call: Call): Required<Span> {
   return { prefix, from: next_token };
 }
 
-/** For lists whose tokens are `<namespace>.<name>`. A namespace holds no dot. */
+/** Splits a page token of the form `<namespace>.<name>`. A namespace holds no dot. */
 export function splitToken(token: string): [namespace: string, name: string] {
   const [namespace = '', ...rest] = token.split('.');
   if (token && !NAMESPACE_NAME.test(namespace)) throw invalid('next_token: not a token of this list');
@@ -60,7 +60,7 @@ export interface Row {
 export interface Listing<T> {
   /** Where a page that starts with this item starts. */
   token(item: T): string;
-  /** Undefined leaves the item out. */
+  /** An item's row in the reply. Undefined leaves the item out. */
   row(item: T): Promise<object | undefined> | object | undefined;
   /** What `filter` reads, where that is more than the row. */
   subject?(item: T, row: object): unknown;

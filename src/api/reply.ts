@@ -46,7 +46,7 @@ function tryAgain(status: number, cause: string): HttpResponse {
 }
 
 /** The reply for an error that its caller can act on. Any other is thrown on, to be logged. */
-export function refusal(error: unknown): HttpResponse {
+export function errorReply(error: unknown): HttpResponse {
   if (error instanceof Rejection) return text(STATUS[error.kind], error.message);
   if (error instanceof Contended && error.reason === 'throttled') return tryAgain(429, error.message);
   if (lostRace(error)) return tryAgain(503, 'other writers kept changing the same records');

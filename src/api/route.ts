@@ -2,21 +2,21 @@ import type { Caller } from '../control/access/tokens.ts';
 import type { JobRef } from '../model/head.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { HttpRequest, HttpResponse } from './http.ts';
-import type { Need } from './needs.ts';
+import type { Requirement } from './requirements.ts';
 
 export const ALL_NAMESPACES = '*';
 
-/** One request, from a caller who has met the route's need. */
+/** One request, from a caller who has met the route's requirement. */
 export interface Call extends Caller {
   platform: Platform;
   request: HttpRequest;
   /** What the path has in the place of `:id` or `*id`. */
   id: string;
-  /** `*` only where the need's scope is not `query`. */
+  /** The request's namespace. It is `*` only where the requirement's scope is not `query`. */
   namespace: string;
-  /** Whether the route's need is met in a namespace. */
+  /** Whether the route's requirement is met in a namespace. */
   may(namespace: string): boolean;
-  /** Throws unless the route's need is met in the object's namespace. */
+  /** Throws unless the route's requirement is met in the object's namespace. */
   admit<T extends { namespace: string }>(object: T): T;
 }
 
@@ -25,15 +25,15 @@ type Method = 'GET' | 'PUT' | 'DELETE';
 
 export interface Route {
   method: string;
-  /** `:id` stands for one segment, and `*id` for a name that may hold slashes. */
+  /** The route's pattern: `:id` stands for one segment, and `*id` for a name that may hold slashes. */
   path: string;
-  need: Need;
+  requirement: Requirement;
   answer(call: Call): Promise<HttpResponse> | HttpResponse;
 }
 
-export function route(line: `${Method} /${string}`, need: Need, answer: Route['answer']): Route {
+export function route(line: `${Method} /${string}`, requirement: Requirement, answer: Route['answer']): Route {
   const [method = '', path = ''] = line.split(' ');
-  return { method, path, need, answer };
+  return { method, path, requirement, answer };
 }
 
 /** The `id` in a path that fits the pattern. It is told by what surrounds it, since the gateway has decoded `%2F`. */

@@ -24,7 +24,7 @@ import { UPKEEP } from './routes/upkeep.ts';
 import { VARIABLES } from './routes/variables.ts';
 import { WHY } from './routes/why.ts';
 
-/** Their order does not matter: the route that spells out most of a path answers it. */
+/** The order of routes does not matter: the one that spells out most of a path answers it. */
 export const ROUTES: readonly Route[] = [
   ...ALLOCATIONS,
   ...CLUSTER,

@@ -6,7 +6,7 @@ import { Action } from '../protocol/relay.ts';
 
 /** A ticket lets its bearer start one kind of read from `follow`, which checks no token. */
 
-/** Long enough to follow a redirect to a cold function. */
+/** A ticket lives long enough to follow a redirect to a cold function. */
 const LIFE_MS = 30_000;
 
 const [logs, read] = Action.options;
@@ -16,9 +16,9 @@ const Streamed = z.object({
   read: z.union([logs, read]),
   follow: z.boolean(),
   limit: z.int().optional(),
-  /** Nomad's JSON frames, rather than plain bytes. */
+  /** Whether to send Nomad's JSON frames, rather than plain bytes. */
   framed: z.boolean(),
-  /** End by cutting the connection. */
+  /** Whether to end by cutting the connection. */
   cut: z.boolean().optional(),
 });
 export type Streamed = z.infer<typeof Streamed>;

@@ -62,14 +62,14 @@ export function boolean(value: string): boolean {
   return parsed;
 }
 
-/** In nanoseconds. */
+/** Parses a duration, to nanoseconds. */
 export function duration(value: string): number {
   const parsed = parseDuration(value);
   if (parsed !== undefined && parsed >= 0) return parsed;
   throw new InvalidArgumentError('It must be a duration such as 30s, 5m or 1h30m.');
 }
 
-/** For an option that may be given several times. */
+/** Collects an option that may be given several times. */
 export function repeated(value: string, earlier: string[] | undefined): string[] {
   return [...(earlier ?? []), value];
 }

@@ -1,10 +1,10 @@
 import { type Command, type CommandUnknownOpts, Option } from '@commander-js/extra-typings';
 
 export interface Help {
-  /** One line, for the parent's list. A top-level command has its own already. */
+  /** A summary of one line, for the parent's list. A top-level command has its own already. */
   summary?: string;
   details?: string;
-  /** Each without the leading `drover`. */
+  /** Command lines for the help, each without the leading `drover`. */
   examples: string[];
 }
 
@@ -28,7 +28,7 @@ export function group(parent: Command, name: string, summary: string): Command {
 export function local(command: Command, help: Help): Command {
   const summary = help.summary ?? command.summary();
   command.summary(summary).description([`${summary}.`, help.details].filter(Boolean).join('\n\n'));
-  // Coming first, it also puts the command's own options ahead of the connection's in the help.
+  // Adding this option first also puts the command's own options ahead of the connection's in the help.
   command.addOption(new Option('--no-color').hideHelp());
   return withExamples(command, help.examples);
 }

@@ -26,7 +26,7 @@ export function onlyMatch<T>(kind: string, typed: string, matches: T[], describe
   throw new Error([`More than one ${kind} matches "${typed}":`, ...lines].join('\n'));
 }
 
-/** The one with this name, or else the only one whose name starts with it. */
+/** Finds the object with this name, or else the only one whose name starts with it. */
 export function findByName<T extends { Name: string; Namespace?: string }>(kind: string, typed: string, all: T[]): T {
   const exact = all.filter(({ Name }) => Name === typed);
   const matches = exact.length > 0 ? exact : all.filter(({ Name }) => Name.startsWith(typed));
@@ -65,7 +65,7 @@ export async function findJobToChange(session: Session, typed: string, verb: str
 
 interface Kind<Stub, Full> {
   name: string;
-  /** `/v1/<path>s` lists them, and `/v1/<path>/:id` reads one. */
+  /** The kind's place in the API: `/v1/<path>s` lists them, and `/v1/<path>/:id` reads one. */
   path: string;
   stub: Schema<Stub>;
   full: Schema<Full>;
@@ -124,7 +124,7 @@ export const NODE_HELP = 'a name, an ID, or a prefix of an ID';
 
 const describeNode = (node: NodeStub) => `${node.ID}  ${node.Name} (${node.Status})`;
 
-/** By a prefix of its ID or by its whole name. A name such as `db` may be both, for different nodes. */
+/** Finds a node by a prefix of its ID or by its whole name. A name such as `db` may be both, for different nodes. */
 export async function findNode(session: Session, typed: string): Promise<Found<Node>> {
   const { client } = session;
   const stubs = FULL_ID.test(typed) ? [] : (await client.list('/v1/nodes', NodeStub)).value;

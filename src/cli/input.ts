@@ -18,7 +18,7 @@ export async function readInput(session: Session, path: string): Promise<Buffer>
   const chunks: Buffer[] = [];
   let size = 0;
   try {
-    for await (const chunk of path === '-' ? session.host.stdin : createReadStream(path)) {
+    for await (const chunk of path === '-' ? session.shell.stdin : createReadStream(path)) {
       chunks.push(Buffer.from(chunk));
       size += chunks.at(-1)?.length ?? 0;
       if (size > MAX_INPUT_BYTES) throw new Error(`it is larger than ${bytes(MAX_INPUT_BYTES)}`);
@@ -31,7 +31,7 @@ export async function readInput(session: Session, path: string): Promise<Buffer>
   return Buffer.concat(chunks);
 }
 
-/** Exactly the text that is there: bytes that are not UTF-8 are refused rather than replaced. */
+/** Reads exactly the text that is there: bytes that are not UTF-8 are refused rather than replaced. */
 export async function readText(session: Session, path: string): Promise<string> {
   const content = await readInput(session, path);
   try {

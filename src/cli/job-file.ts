@@ -13,7 +13,7 @@ import { bytes, MIB } from './output/format.ts';
 import { lines } from './output/text.ts';
 import type { Session } from './session.ts';
 
-/** Nomad's default. A larger source would crowd the job itself out of the request. */
+/** Nomad's default bound on a job's source. A larger one would crowd the job itself out of the request. */
 const MAX_KEPT_SOURCE_BYTES = MIB;
 
 const localFiles = (): FileAccess => ({
@@ -38,7 +38,7 @@ export async function jobReader(session: Session, options: FileOptions) {
     filename: inputName(path),
     vars,
     varFiles,
-    env: session.host.env,
+    env: session.shell.env,
     files: localFiles(),
   });
   const report = (diagnostics: Diagnostic[]) => {
@@ -72,7 +72,9 @@ export async function jobReader(session: Session, options: FileOptions) {
         job: checked.job,
         draft: { ...checked.draft, Namespace: client.connection.namespace },
         submission: () => submissionOf(session, content, vars, varFiles),
-        /** The server repeats the warnings that were just shown with their places in the file. */
+        /**
+         * Shows only the server's new warnings: it repeats those that were just shown with their places in the file.
+         */
         warnOfMore(warnings: string) {
           const shown = (line: string) => checked.diagnostics.some(({ message }) => line.includes(message));
           for (const line of lines(warnings).filter((line) => !/^\s*(\d+ warnings?.*:)?$/.test(line) && !shown(line))) {
@@ -84,7 +86,7 @@ export async function jobReader(session: Session, options: FileOptions) {
   };
 }
 
-/** As in Nomad, a namespace in the file wins. */
+/** A client for the job's namespace. As in Nomad, a namespace in the file wins. */
 function clientFor(session: Session, written: string | undefined) {
   const asked = session.options.namespace;
   if (written && asked && written !== asked) {

@@ -2,8 +2,8 @@ import { Command, CommanderError, type CommandUnknownOpts } from '@commander-js/
 import manifest from '../../package.json' with { type: 'json' };
 import { normalizeArguments } from './arguments.ts';
 import { group, withExamples } from './declare.ts';
-import { EXIT, type Host } from './host.ts';
 import { Session } from './session.ts';
+import { EXIT, type Shell } from './shell.ts';
 
 type Load = () => Promise<{ register(command: Command, session: Session): void }>;
 
@@ -44,8 +44,8 @@ const ABSENT = new Map([
 ]);
 
 /** Runs one command line and returns its exit code. */
-export async function runCli(typed: string[], host: Host): Promise<number> {
-  const session = new Session(host);
+export async function runCli(typed: string[], shell: Shell): Promise<number> {
+  const session = new Session(shell);
   const argv = expand(typed);
   try {
     const absent = ABSENT.get(argv.slice(0, 2).join(' '));
@@ -54,7 +54,7 @@ export async function runCli(typed: string[], host: Host): Promise<number> {
     await program.parseAsync(normalizeArguments(program, argv), { from: 'user' });
     return session.exitCode;
   } catch (error) {
-    if (host.signal?.aborted) return EXIT.interrupted;
+    if (shell.signal?.aborted) return EXIT.interrupted;
     if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : session.failureCode;
     session.terminal.error(error instanceof Error ? error.message : String(error));
     const hint = session.hintFor(error);
@@ -71,7 +71,7 @@ function expand(argv: string[]): string[] {
 }
 
 export async function buildProgram(session: Session, wanted: string | undefined): Promise<CommandUnknownOpts> {
-  const { stdout, stderr } = session.host;
+  const { stdout, stderr } = session.shell;
   const program = new Command('drover')
     .description('Runs Nomad job files on EC2, with no servers to operate.')
     .version(`Drover ${manifest.version}`, '-v, --version', 'print the version')

@@ -4,7 +4,7 @@ import { DeploymentUpdate } from '../wire/deployment.ts';
 import { followEvaluation } from './monitor/evaluation.ts';
 import type { Session } from './session.ts';
 
-/** With no groups named, all of them. */
+/** Promotes a deployment's groups, or all of them if none is named. */
 export async function promote(session: Session, client: Client, id: string, groups: string[] | undefined) {
   const { EvalID } = await client.write('PUT', route`/v1/deployment/promote/${id}`, DeploymentUpdate, {
     body: { DeploymentID: id, All: groups === undefined, Groups: groups },

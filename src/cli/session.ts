@@ -3,9 +3,9 @@ import { Client, type Reply } from '../client/client.ts';
 import { ApiError, ConnectionError } from '../client/errors.ts';
 import { shortId } from '../model/short-id.ts';
 import { DEFAULT_ADDRESS } from './declare.ts';
-import { EXIT, type Host } from './host.ts';
 import { Terminal } from './output/terminal.ts';
 import type { Block } from './output/text.ts';
+import { EXIT, type Shell } from './shell.ts';
 import { nodeTransport } from './transport.ts';
 
 const SharedOptions = z.partial(
@@ -29,8 +29,8 @@ export class Session {
   failureCode: number = EXIT.failed;
   options: z.infer<typeof SharedOptions> = {};
 
-  constructor(readonly host: Host) {
-    this.terminal = new Terminal(host);
+  constructor(readonly shell: Shell) {
+    this.terminal = new Terminal(shell);
   }
 
   configure(options: unknown): void {
@@ -45,7 +45,7 @@ export class Session {
       address: parseAddress(this.options.address ?? this.setting('ADDR') ?? DEFAULT_ADDRESS),
       token,
       namespace: this.namespace,
-      signal: this.host.signal,
+      signal: this.shell.signal,
       transport: nodeTransport,
     });
   }
@@ -69,7 +69,7 @@ export class Session {
   }
 
   private setting(name: string): string | undefined {
-    return this.host.env[`DROVER_${name}`] || this.host.env[`NOMAD_${name}`] || undefined;
+    return this.shell.env[`DROVER_${name}`] || this.shell.env[`NOMAD_${name}`] || undefined;
   }
 }
 

@@ -22,16 +22,16 @@ export interface Call {
 
 export interface Reply<T> {
   value: T;
-  /** As it was sent. It has every field, and the nanosecond times that a JavaScript number rounds. */
+  /** The reply as it was sent. It has every field, and the nanosecond times that a JavaScript number rounds. */
   json: string;
   index: string | undefined;
   nextToken: string | undefined;
 }
 
-/** Under the 25 s that the server holds a query at most. */
+/** The wait is under the 25 s that the server holds a query at most. */
 const WAIT_SECONDS = 10;
 const MAX_REDIRECTS = 3;
-/** Far beyond any real list; it ends a server's cycle of page tokens. */
+/** Far more pages than any real list has. The bound ends a server's cycle of page tokens. */
 const MAX_PAGES = 10_000;
 /** Keeps a watch from spinning on a server that answers blocking queries at once. */
 const MIN_WATCH_INTERVAL_MS = 100;
@@ -40,7 +40,7 @@ const MIN_WATCH_INTERVAL_MS = 100;
 export class Client {
   constructor(readonly connection: Connection) {}
 
-  /** The same server, for an object that is known to be in another namespace. */
+  /** A client of the same server, for an object that is known to be in another namespace. */
   in(namespace: string): Client {
     return namespace ? new Client({ ...this.connection, namespace }) : this;
   }

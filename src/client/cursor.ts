@@ -3,7 +3,7 @@ import { backOff, type RetryPolicy } from './retry.ts';
 import type { Source } from './sources.ts';
 /** A place in a log or a file. Each read goes on from the last byte that was given out, however the one before it ended. */
 export class Cursor {
-  /** Undefined until something has been read. */
+  /** The offset of the next byte. Undefined until something has been read. */
   offset: number | undefined;
 
   /** Yields what a source has from here on, and opens it again after a failure that the policy allows. */

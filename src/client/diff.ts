@@ -5,9 +5,9 @@ export interface DiffRow {
   /** `Added`, `Deleted`, `Edited`, or `None` for a job, group or task that is only context. */
   type: string;
   name: string;
-  /** How many levels it is inside the job. */
+  /** How many levels the row is inside the job. */
   depth: number;
-  /** A field's values. */
+  /** A field's values, before and after. */
   before: string;
   after: string;
   /** What the change brings about, such as "forces create". */

@@ -14,13 +14,13 @@ const faulted = (error: unknown) => error instanceof ApiError && error.status >=
 const dropped = (error: unknown) => error instanceof ConnectionError && error.code === 'ECONNRESET';
 
 export const RETRY = {
-  /** For detail that a command can do without. */
+  /** The policy for detail that a command can do without. */
   never: { attempts: 1, allows: () => false },
-  /** A write that must not happen twice: only a throttled request is known to have done nothing. */
+  /** The policy for a write that must not happen twice: only a throttled request is known to have done nothing. */
   once: { attempts: 6, allows: throttled },
-  /** A read, or a write that is safe to repeat. An address where nothing listens still fails at once. */
+  /** The policy for a read, or a write that is safe to repeat. An address where nothing listens still fails at once. */
   repeatable: { attempts: 5, allows: (error) => throttled(error) || faulted(error) || dropped(error) },
-  /** A monitor, whose server has already answered: it outlasts about two minutes of outage. */
+  /** The policy for a monitor, whose server has already answered: it outlasts about two minutes of outage. */
   patient: { attempts: 35, allows: (error) => throttled(error) || faulted(error) || error instanceof ConnectionError },
 } satisfies Record<string, RetryPolicy>;
 

@@ -6,11 +6,11 @@ import { RETRY } from './retry.ts';
 import { route } from './route.ts';
 /** A log or a file, which may still be growing. */
 export interface Source {
-  /** From an offset to the present end. */
+  /** Reads from an offset to the present end. */
   from(offset: number): AsyncIterable<Chunk>;
-  /** At most this many of the last bytes. */
+  /** Reads at most this many of the last bytes. */
   last(bytes: number): AsyncIterable<Chunk>;
-  /** From an offset, for as long as the server keeps the reply open. */
+  /** Reads from an offset, for as long as the server keeps the reply open. */
   follow(offset: number): AsyncIterable<Chunk>;
   /** Whether nothing more will be written. */
   ended(): Promise<boolean>;

@@ -14,7 +14,7 @@ export type OperatorAction = { code: `${string}.${string}` } & Record<string, st
 
 /** A change that is ready to write, and what its use case answers once it is written. */
 export interface Proposal<T> {
-  /** One transaction. Empty when the change would leave everything as it is. */
+  /** The change, as one transaction. Empty when it would leave everything as it is. */
   operations: readonly Operation[];
   result: T;
 }

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { LmdbStore } from '../platform/embedded/lmdb-store.ts';
 import type { Secrets } from '../platform/platform.ts';
 
-/** Of the directory and of the store's keys and values. Records carry versions of their own. */
+/** The format of the directory and of the store's keys and values. Records carry versions of their own. */
 const FORMAT = '1';
 
 export const SECRET_FILES = {

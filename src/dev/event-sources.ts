@@ -13,7 +13,7 @@ const IDLE_SECONDS = 20;
 const BURST_RECORDS = 32;
 const BURST_PAUSE_MS = 25;
 const STREAM_RETRY_MS = 100;
-/** After a failure of the store itself, such as a full disk. */
+/** The pause after a failure of the store itself, such as a full disk. */
 const FAULT_PAUSE_MS = 1000;
 const SCHEDULE_MS = 60_000;
 
@@ -30,7 +30,7 @@ export class EventSources {
       const records = stream.take(STREAM.batchSize);
       if (records.length === 0) return stream.waitForMore(IDLE_SECONDS * 1000, this.signal);
       if (!(await this.deliverRecords(handler, records))) return;
-      // The next batch need not wait for the disk: at worst these are read again after a restart.
+      // The next batch need not wait for the disk: at worst these records are read again after a restart.
       stream.acknowledge(records).catch((error) => this.platform.log.error('stream checkpoint failed', { error }));
       if (records.length >= BURST_RECORDS) await this.platform.clock.sleep(BURST_PAUSE_MS, this.signal);
     });

@@ -8,11 +8,11 @@ import { GATEWAY } from '../platform/topology.ts';
 const LOOPBACK = '127.0.0.1';
 const LOCAL_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
 const TEXT_TYPE = /^(text\/|application\/json)/i;
-/** Longer than an agent's sync interval, so that a connection is not closed just as it is reused. */
+/** Connections are kept for longer than an agent's sync interval, so that one is not closed just as it is reused. */
 const KEEP_ALIVE_MS = 65_000;
 
 /** A request that the gateway answers itself. */
-export class Rejection extends Error {
+export class GatewayError extends Error {
   constructor(
     readonly status: number,
     message: string,
@@ -21,7 +21,7 @@ export class Rejection extends Error {
   }
 }
 
-/** The signal aborts when the client leaves. */
+/** Answers a request. The signal aborts when the client leaves. */
 export type Route = (event: HttpEvent, response: ServerResponse, signal: AbortSignal) => Promise<void>;
 
 export interface Listener {
@@ -31,18 +31,19 @@ export interface Listener {
 
 /** Any web page can send to loopback, and DNS rebinding lets it read the reply. Either could run commands here. */
 function checkCaller({ headers: { host = '', origin } }: IncomingMessage, trusts: (origin: string) => boolean): void {
-  if (!LOCAL_HOST.test(host)) throw new Rejection(403, `drover dev answers only to localhost, not to Host "${host}"`);
+  if (!LOCAL_HOST.test(host))
+    throw new GatewayError(403, `drover dev answers only to localhost, not to Host "${host}"`);
   if (origin !== undefined && origin !== `http://${host}` && !trusts(origin)) {
-    throw new Rejection(403, `drover dev does not answer pages from Origin "${origin}"`);
+    throw new GatewayError(403, `drover dev does not answer pages from Origin "${origin}"`);
   }
 }
 
 function decodePath(raw: string): string {
-  if (/%3f/i.test(raw)) throw new Rejection(400, 'a path cannot hold "?": API Gateway would cut it there');
+  if (/%3f/i.test(raw)) throw new GatewayError(400, 'a path cannot hold "?": API Gateway would cut it there');
   try {
     return decodeURIComponent(raw);
   } catch {
-    throw new Rejection(400, 'the path is not valid percent-encoding');
+    throw new GatewayError(400, 'the path is not valid percent-encoding');
   }
 }
 
@@ -54,7 +55,7 @@ async function readBody(request: IncomingMessage): Promise<Pick<HttpEvent, 'body
   let size = 0;
   for await (const chunk of request.iterator({ destroyOnReturn: false })) {
     size += chunk.length;
-    if (size > limit) throw new Rejection(413, `the request is larger than ${limit / 1024 / 1024} MB`);
+    if (size > limit) throw new GatewayError(413, `the request is larger than ${limit / 1024 / 1024} MB`);
     chunks.push(chunk);
   }
   return { body: Buffer.concat(chunks).toString(isBase64Encoded ? 'base64' : 'utf8'), isBase64Encoded };
@@ -86,9 +87,9 @@ export async function listen(options: {
       await route(await toEvent(request), response, left.signal);
     } catch (error) {
       if (left.signal.aborted || request.socket.destroyed) return;
-      if (!(error instanceof Rejection)) log.error('request failed', { method: request.method, error });
+      if (!(error instanceof GatewayError)) log.error('request failed', { method: request.method, error });
       if (response.headersSent) return void response.destroy();
-      const { status, message } = error instanceof Rejection ? error : { status: 500, message: 'internal error' };
+      const { status, message } = error instanceof GatewayError ? error : { status: 500, message: 'internal error' };
       request.resume();
       response.writeHead(status, { 'content-type': 'text/plain; charset=utf-8', 'x-content-type-options': 'nosniff' });
       response.end(message);

@@ -6,7 +6,7 @@ const Level = z.enum(LEVELS, `DROVER_LOG_LEVEL must be one of ${LEVELS.join(', '
 
 const show = (value: unknown): string => (value instanceof Error ? String(value.stack) : JSON.stringify(value));
 
-/** Lines for a person to read, on standard error. */
+/** A log whose lines are for a person to read, on standard error. */
 export function terminalLog(threshold = process.env.DROVER_LOG_LEVEL): Log {
   const parsed = Level.safeParse(threshold?.toLowerCase());
   if (!parsed.success) throw new Error(z.prettifyError(parsed.error));

@@ -3,7 +3,7 @@ import type { HttpEvent, HttpResult, StreamedResult } from '../../functions/midd
 import { DOORBELL_PATH } from '../platform/embedded/doorbells.ts';
 import type { EmbeddedPlatform } from '../platform/embedded/platform.ts';
 import { DOORBELL_HOLD_SECONDS, FOLLOW_CORS, FUNCTIONS, GATEWAY } from '../platform/topology.ts';
-import { Rejection, type Route } from './gateway.ts';
+import { GatewayError, type Route } from './gateway.ts';
 import { type Handler, invocation } from './invocation.ts';
 
 const NODE_ID = /^[\da-f-]{36}$/i;
@@ -16,7 +16,7 @@ export const apiRoute =
     if (method === 'GET' && path.startsWith(DOORBELL_PATH)) {
       const nodeId = path.slice(DOORBELL_PATH.length);
       if (!NODE_ID.test(nodeId) || !platform.doorbells.isInstalled(nodeId))
-        throw new Rejection(404, 'no such doorbell');
+        throw new GatewayError(404, 'no such doorbell');
       const rang = await platform.doorbells.listen(nodeId, DOORBELL_HOLD_SECONDS * 1000, signal);
       response.statusCode = rang ? 200 : 204;
       response.end();

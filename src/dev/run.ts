@@ -9,18 +9,18 @@ import { type Dev, startDev } from './start.ts';
 
 export interface RunDevOptions {
   port: number;
-  /** Without one, state is kept in a temporary directory that is removed on exit. */
+  /** Where state is kept. Without one, it is a temporary directory that is removed on exit. */
   dataDir?: string;
   nodes: number;
   leaseMs: number;
   acl: boolean;
 }
 
-/** Each is a real agent in this process, and needs a useful share of the ports. */
+/** Bounds the nodes, since each is a real agent in this process and needs a useful share of the ports. */
 const MAX_NODES = 100;
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
-/** Nodes that share a host would otherwise hand out the same port. */
+/** Gives a node its own dynamic ports. Nodes that share a host would otherwise hand out the same one. */
 async function writePortShare(directory: string, position: number, nodes: number): Promise<string> {
   const [lowest, highest] = DYNAMIC_PORTS;
   const share = Math.floor((highest - lowest + 1) / nodes);

@@ -8,7 +8,7 @@ import { handler as timers } from '../../functions/timers.ts';
 import { type EmbeddedPlatform, embeddedPlatform } from '../platform/embedded/platform.ts';
 import type { Log } from '../platform/platform.ts';
 import { probeSync } from '../platform/probe.ts';
-import type { Change } from '../platform/table.ts';
+import type { RowChange } from '../platform/table.ts';
 import { DEFAULT_LEASE_MS } from '../platform/topology.ts';
 import { STREAMED_KINDS } from '../store/kinds.ts';
 import { openDataDirectory } from './data-directory.ts';
@@ -19,7 +19,7 @@ import { terminalLog } from './log.ts';
 import { apiRoute, followRoute } from './routes.ts';
 
 export interface DevOptions {
-  /** 0 picks a free one. */
+  /** The port to listen on. 0 picks a free one. */
   port: number;
   dataDir: string;
   leaseMs?: number;
@@ -35,7 +35,7 @@ export interface Dev {
 }
 
 const streamedKinds = new Set<unknown>(STREAMED_KINDS);
-const streamed = ({ before, after }: Change) => streamedKinds.has(after?.kind) || streamedKinds.has(before?.kind);
+const streamed = ({ before, after }: RowChange) => streamedKinds.has(after?.kind) || streamedKinds.has(before?.kind);
 
 /** Runs every function of the control plane in this process, on the embedded platform. */
 export async function startDev(options: DevOptions): Promise<Dev> {
@@ -61,7 +61,7 @@ export async function startDev(options: DevOptions): Promise<Dev> {
   };
 
   try {
-    // A restart is the way to redrive here.
+    // Dead letters are sent again at each start, which is the way to redrive here.
     await Promise.all([platform.work.redrive(), platform.alarms.redrive()]);
     await timers({ source: 'drover.outage' }, invocation('timers', platform));
     const trustsOrigin = (origin: string) => origin.replace('//localhost:', '//127.0.0.1:') === address;

@@ -152,7 +152,7 @@ const decodeEntry = (form: Form, { value }: Attribute, scope: Scope) =>
 const toTexts = (value: Value) => toSequence(value).items.map(toText);
 const entryOf = (form: Form, value: Value) => (form.is === 'textsMap' ? toTexts(value) : toText(value));
 
-/** Null leaves a setting out. */
+/** Decodes one attribute's value. Null leaves a setting out. */
 function decodeValue(form: Form, value: Value): unknown {
   if (value === null) return undefined;
   if (form.is === 'text') return toText(value);

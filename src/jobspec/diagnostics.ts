@@ -5,7 +5,7 @@ export interface Diagnostic {
   level: 'error' | 'warning';
   message: string;
   file: string;
-  /** Both count from 1. */
+  /** The line and the column both count from 1. */
   line: number;
   column: number;
   /** The line, cut to fit a terminal, and under it the carets. */

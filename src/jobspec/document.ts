@@ -12,7 +12,10 @@ import { Origins } from './reading.ts';
 export type Document =
   | {
       ok: true;
-      /** From HCL, a block or a map is a list of objects, with one more level for each label. Read it by `blocksIn`. */
+      /**
+       * The settings. From HCL, a block or a map is a list of objects, with one more level for each label: read it by
+       * `blocksIn`.
+       */
       data: JsonObject;
       warnings: Diagnostic[];
       /** A message of the caller's, at the nearest written thing on the way to a path in `data`. */
@@ -59,7 +62,7 @@ export function blocksIn(value: Json | undefined): JsonObject[] | undefined {
   return items.every(isJsonObject) ? items : undefined;
 }
 
-/** The same for blocks with one label, such as `plugin "docker" { … }`. */
+/** As `blocksIn`, for blocks with one label, such as `plugin "docker" { … }`. */
 export function labelledBlocksIn(value: Json | undefined): [label: string, body: JsonObject][] | undefined {
   const found: [string, JsonObject][] = [];
   const outer = blocksIn(value);

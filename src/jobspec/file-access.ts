@@ -1,9 +1,9 @@
 /** What `file()` and its kin may see. Where a reading is given none, they are refused. */
 export interface FileAccess {
-  /** Absolute. As in Nomad, relative paths start here. */
+  /** An absolute path. As in Nomad, relative paths start here. */
   workingDirectory: string;
   home: string;
-  /** Follows links. Undefined if nothing is there. */
+  /** What is at a path, following links. Undefined if nothing is there. */
   stat(path: string): { kind: 'file' | 'directory' | 'other'; bytes: number } | undefined;
   read(path: string): Uint8Array;
   /** The names in a directory. */

@@ -20,13 +20,13 @@ import { Origins } from './reading.ts';
 import { bindVariables, type VariableInputs } from './variables.ts';
 
 export interface JobFileOptions extends VariableInputs {
-  /** For messages. */
+  /** The file's name, for messages. */
   filename: string;
   files?: FileAccess;
 }
 
 interface LocatedJob {
-  /** In Nomad's JSON form, without the `Job` wrapper and with no defaults. */
+  /** The job in Nomad's JSON form, without the `Job` wrapper and with no defaults. */
   job: JobDraft;
   /** The file, decoded. */
   text: string;

@@ -1,6 +1,6 @@
 /** Bounds on reading one file. docs/job-files.md states each. */
 export const FILE_LIMITS = {
-  /** Also of a var file, of a file read by `file()`, and in characters of any one string. */
+  /** Bounds a job file, a var file, a file read by `file()`, and the characters of any one string. */
   bytes: 4 * 1024 * 1024,
   /** Blocks, brackets and templates within each other. Keeps the parser's recursion far from the stack's end. */
   nesting: 100,

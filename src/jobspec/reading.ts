@@ -6,7 +6,7 @@ import type { Span } from './hcl/source.ts';
 export class Origins {
   private readonly spans = new WeakMap<object, Map<string | number | undefined, Span>>();
 
-  /** With no key, notes the object itself. */
+  /** Notes where a field was written, or with no key the object itself. */
   note(owner: object, key: string | undefined, span: Span): void {
     this.spans.set(owner, (this.spans.get(owner) ?? new Map()).set(key, span));
   }

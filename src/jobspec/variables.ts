@@ -12,13 +12,16 @@ import type { Attribute, Block, Expression } from './hcl/syntax.ts';
 import { convert, parseType, type Type, typeOf } from './hcl/types.ts';
 import { Dictionary, Sequence, toFlag, toText, type Value } from './hcl/value.ts';
 
-/** From the weakest to the strongest: the environment, var files in their order, then `vars`. */
+/**
+ * Where variables get values, from the weakest to the strongest: the environment, var files in their order, then
+ * `vars`.
+ */
 export interface VariableInputs {
-  /** Its `NOMAD_VAR_name` and `DROVER_VAR_name` entries count. */
+  /** The environment, whose `NOMAD_VAR_name` and `DROVER_VAR_name` entries count. */
   env?: Readonly<Record<string, string | undefined>>;
-  /** HCL or JSON, in any encoding. */
+  /** Var files in HCL or JSON, in any encoding. */
   varFiles?: readonly { filename: string; content: Uint8Array | string }[];
-  /** From `--var name=value`. */
+  /** Values from `--var name=value`. */
   vars?: Readonly<Record<string, string>>;
 }
 

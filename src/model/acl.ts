@@ -13,7 +13,7 @@ export const Rules = z.object({
   namespaces: z.array(Grant.extend({ variables: z.array(Grant) })),
   pools: z.array(Grant),
   hostVolumes: z.array(Grant),
-  /** Each pattern is an `Area`. */
+  /** Grants on whole areas, in which each pattern is an `Area`. */
   areas: z.array(Grant),
 });
 export type Rules = z.infer<typeof Rules>;
@@ -43,7 +43,7 @@ export const Token = z.object({
 });
 export type Token = z.infer<typeof Token>;
 
-/** Those from `register-job` on are parts of `submit-job`. */
+/** The capabilities from `register-job` on are parts of `submit-job`. */
 export const NAMESPACE_CAPABILITIES = [
   'list-jobs',
   'parse-job',

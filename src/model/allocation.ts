@@ -56,9 +56,9 @@ export const Placement = z.object({
   reschedules: z.array(z.object({ at: z.number(), delayMs: z.number() })).optional(),
   /** When this failed allocation will be replaced. */
   rescheduleAt: z.number().optional(),
-  /** Since when its node has been down. */
+  /** Since when the allocation's node has been down. */
   disconnectedAt: z.number().optional(),
-  /** `lost_after` ran out. Its claim stays until its agent answers or its node is retired. */
+  /** `lost_after` ran out. The claim stays until its agent answers or its node is retired. */
   givenUp: z.boolean().optional(),
   nodesEvaluated: z.int(),
   score: z.number(),
@@ -78,7 +78,7 @@ export const Reported = z.object({
       tasks: z.array(TaskStatus),
     })
     .optional(),
-  /** Of the sync that carried the report. */
+  /** The sequence of the sync that carried the report. */
   sequence: z.int().optional(),
   /** Set in the write that releases the claim, and final. */
   endedAt: z.number().optional(),
@@ -92,9 +92,9 @@ export type Allocation = z.infer<typeof Allocation>;
 export const Claim = Assignment.extend({
   holds: z.record(z.string(), z.number()),
   priority: z.int(),
-  /** Of a system or sysbatch job, which a drain stops last. */
+  /** Whether the allocation is of a system or sysbatch job, which a drain stops last. */
   system: z.boolean(),
-  /** What it has in the service catalogue, and the sequence of the sync that put it there. */
+  /** What the allocation has in the service catalogue, and the sequence of the sync that put it there. */
   services: z.object({ names: z.array(z.string()), digest: z.string() }).optional(),
   registered: z.int().optional(),
 });
@@ -109,15 +109,15 @@ export function holdsOf(placed: Pick<Allocation, 'cpu' | 'memory' | 'disk' | 'po
 
 export const isEnded = (allocation: Allocation): boolean => allocation.endedAt !== undefined;
 
-/** Meant to run, and not known to be over. */
+/** Whether an allocation is meant to run, and not known to be over. */
 export const isWanted = (allocation: Allocation): boolean => allocation.desired === 'run' && !isEnded(allocation);
 
 export const isLive = (allocation: Allocation): boolean => isWanted(allocation) && allocation.next === undefined;
 
-/** Ordered to stop, and still holding its claim. */
+/** Whether an allocation has been ordered to stop, and still holds its claim. */
 export const isStopping = (allocation: Allocation): boolean => allocation.desired !== 'run' && !isEnded(allocation);
 
-/** Its tasks succeeded by themselves. One that exits 0 on a kill signal has not done its work. */
+/** Whether an allocation's tasks succeeded by themselves. One that exits 0 on a kill signal has not done its work. */
 export const isDone = ({ report }: Allocation): boolean => report?.status === 'complete' && !report.interrupted;
 
 export function clientStatus(allocation: Allocation): ClientStatus | 'unknown' {

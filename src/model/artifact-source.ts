@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 
 const CHECKSUM_LENGTHS = new Map(Object.entries({ md5: 32, sha1: 40, sha256: 64, sha512: 128 }));
 
-/** By file extension, longest first. */
+/** Archive formats by file extension, longest first. */
 export const ARCHIVE_FORMATS = 'tar.gz tar.bz2 tar.xz tar.zst tgz tbz2 txz tzst tar zip gz bz2 xz zst'.split(' ');
 
 const COMMON_OPTIONS = ['checksum', 'archive', 'filename'];
@@ -16,16 +16,16 @@ export type Checksum = { algorithm: string; hex: string };
 
 export interface ArtifactSource {
   getter: keyof typeof OPTIONS;
-  /** For the getter, without Drover's own options. It may hold credentials. */
+  /** The address for the getter, without Drover's own options. It may hold credentials. */
   address: string;
-  /** For messages: no credentials and no query. */
+  /** The address for messages, with no credentials and no query. */
   display: string;
   /** The last part of the path. */
   name: string;
   /** What follows `//`: the one directory to keep of an archive or a repository. */
   subdirectory: string;
   options: ReadonlyMap<string, string>;
-  /** Or the address of a list of checksums. */
+  /** A checksum, or the address of a list of checksums. */
   checksum?: Checksum | { file: string };
   archive?: string;
 }

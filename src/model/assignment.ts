@@ -19,12 +19,12 @@ export const Assignment = z.object({
   allocId: z.uuid(),
   namespace: z.string(),
   jobId: z.string(),
-  /** With `version`, names one immutable job. An in-place update changes `version`. */
+  /** With `version`, this names one immutable job. An in-place update changes `version`. */
   incarnation: z.string(),
   version: z.int(),
   group: z.string(),
   index: z.int(),
-  /** Never returns to `run`. */
+  /** Once `stop`, it never returns to `run`. */
   desired: z.enum(['run', 'stop']),
   skipShutdownDelay: z.boolean().optional(),
   ports: z.array(AssignedPort),
@@ -36,12 +36,15 @@ export const Assignment = z.object({
   follows: z.array(z.uuid()).optional(),
   /** The allocation that this one replaces, for a sticky disk. */
   previous: z.uuid().optional(),
-  /** A new value asks for a new verdict on health, by the group's `update` block. */
+  /** A new deployment asks for a new verdict on health, by the group's `update` block. */
   deploymentId: z.string().optional(),
-  /** It replaces a drained allocation, so the drain waits for a verdict by the group's `migrate` block. */
+  /** The allocation replaces a drained one, so the drain waits for a verdict by the group's `migrate` block. */
   migrated: z.boolean().optional(),
   canary: z.boolean().optional(),
-  /** It was replaced while its node was down. What runs goes on, and nothing starts until a pass has chosen between the two. */
+  /**
+   * The allocation was replaced while its node was down. What runs goes on, and nothing starts until a pass has chosen
+   * between the two.
+   */
   superseded: z.boolean().optional(),
 });
 export type Assignment = z.infer<typeof Assignment>;

@@ -11,9 +11,9 @@ export const GroupRollout = z.object({
   autoRevert: z.boolean(),
   autoPromote: z.boolean(),
   progressDeadlineMs: z.number(),
-  /** Absent while the group is not waiting for any allocation to become healthy. */
+  /** When the next allocation must be healthy. Absent while the group is not waiting for any. */
   requireProgressBy: z.number().optional(),
-  /** The rest is counted from the allocations, by `withProgress`. */
+  /** This and the fields below are counted from the allocations, by `withProgress`. */
   placed: z.int(),
   healthy: z.int(),
   unhealthy: z.int(),
@@ -28,7 +28,7 @@ export const Deployment = z.object({
   incarnation: z.string(),
   version: z.int(),
   status: z.enum(['running', 'paused', 'successful', 'failed', 'cancelled']),
-  /** Why it failed or was cancelled. */
+  /** Why the deployment failed or was cancelled. */
   cause: z.enum(['unhealthy', 'progress-deadline', 'operator', 'job-stopped', 'newer-version']).optional(),
   /** Why a failed deployment with `auto_revert` does not roll back. */
   noRevert: z

@@ -5,7 +5,7 @@ const port = z.int().min(0).max(65535);
 const amount = z.int().min(0);
 const strings = z.record(z.string(), z.string());
 
-/** Inclusive. */
+/** A range of ports, with both ends included. */
 export const PortRange = z.tuple([port, port]);
 export type PortRange = z.infer<typeof PortRange>;
 
@@ -16,16 +16,18 @@ export const Fingerprint = z.object({
   pool: z.string().regex(/^[a-zA-Z0-9_-]{1,128}$/),
   nodeClass: z.string().max(256),
   agentVersion: z.string(),
-  /** Plain strings, since an agent that is newer than the control plane may know more. */
+  /**
+   * What the agent can do. They are plain strings, since an agent that is newer than the control plane may know more.
+   */
   capabilities: z.array(z.string()).default(UNDECLARED_CAPABILITIES),
-  /** Nomad's names, such as `kernel.name`, `unique.network.ip-address` and `driver.docker`. */
+  /** Attributes by Nomad's names, such as `kernel.name`, `unique.network.ip-address` and `driver.docker`. */
   attributes: strings,
   meta: strings,
   drivers: z.array(z.object({ name: z.string(), healthy: z.boolean(), description: z.string() })),
   hostVolumes: z.array(z.object({ name: z.string(), path: z.string(), readOnly: z.boolean() })),
-  /** The first is named `default`. */
+  /** The host's networks, of which the first is named `default`. */
   networks: z.array(z.object({ name: z.string(), address: z.string(), device: z.string() })).min(1),
-  /** In MHz, MiB and MiB. */
+  /** CPU in MHz, and memory and disk in MiB. */
   total: z.object({ cpu: amount, memory: amount, disk: amount, cores: amount }),
   reserved: z.object({ cpu: amount, memory: amount, disk: amount }),
   ports: z.object({

@@ -23,10 +23,10 @@ export const Head = z.object({
   pool: z.string(),
   stop: z.boolean(),
   skipShutdownDelay: z.boolean().optional(),
-  /** Gone, as far as users can see. The head stays until its allocations and evaluations are collected. */
+  /** The job is gone, as far as users can see. The head stays until its allocations and evaluations are collected. */
   purged: z.boolean(),
   parent: z.object({ jobId: z.string(), token: z.string().optional() }).optional(),
-  /** As of the last pass. Readers work it out afresh, with `jobStatus`. */
+  /** The status as of the last pass. Readers work it out afresh, with `jobStatus`. */
   status: JobStatus,
   statusAt: z.number(),
   /** The latest time that a periodic job has launched for or passed over. */
@@ -56,7 +56,7 @@ export const Version = z.object({
   incarnation: z.string(),
   version: z.int(),
   stable: z.boolean(),
-  /** Also its submit time. */
+  /** The index of the write that made the version, which is also its submit time. */
   jobModifyIndex: z.int(),
 });
 export type Version = z.infer<typeof Version>;

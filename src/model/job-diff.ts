@@ -5,25 +5,25 @@ import type { Job } from './job.ts';
 
 /** What differs between two versions of a job. It follows the job's schema, so it misses no field. */
 
-export type Change = 'Added' | 'Deleted' | 'Edited' | 'None';
+export type DiffType = 'Added' | 'Deleted' | 'Edited' | 'None';
 
 export interface FieldDiff {
-  /** With its key, for an entry of a map: `Env[PORT]`. */
+  /** The field's name, with its key for an entry of a map: `Env[PORT]`. */
   name: string;
-  change: Change;
+  change: DiffType;
   before: string;
   after: string;
 }
 
 export interface BlockDiff {
-  /** The field of its parent that holds it. */
+  /** The field of the parent that holds this block. */
   field: string;
-  /** Of a group, a task or any other block that has a name. */
+  /** The name of a group, a task or any other block that has one. */
   label: string | undefined;
-  change: Change;
-  /** Unchanged ones too, as context. */
+  change: DiffType;
+  /** The block's fields, with the unchanged ones as context. */
   fields: FieldDiff[];
-  /** Unchanged ones too. */
+  /** The blocks inside, with the unchanged ones too. */
   blocks: BlockDiff[];
 }
 
@@ -32,7 +32,7 @@ type Entries = [name: string, value: string][];
 
 const asBlock = (value: unknown): Block => (isObject(value) ? value : undefined);
 
-function changeOf(before: unknown, after: unknown): Change {
+function changeOf(before: unknown, after: unknown): DiffType {
   if (isDeepStrictEqual(before, after)) return 'None';
   return before === undefined ? 'Added' : after === undefined ? 'Deleted' : 'Edited';
 }

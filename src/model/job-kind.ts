@@ -8,5 +8,5 @@ export const isParameterized = (job: Job): boolean => job.ParameterizedJob !== n
 /** A job that is both periodic and parameterized launches nothing itself. What is dispatched from it does. */
 export const isPeriodic = (job: Job): boolean => job.Periodic !== null && !isParameterized(job);
 
-/** It has children instead of allocations. */
+/** Whether a job has children instead of allocations. */
 export const isParent = (job: Job): boolean => isParameterized(job) || isPeriodic(job);

@@ -4,11 +4,14 @@ import type { Job } from './job.ts';
 import { isBatchType, isParent } from './job-kind.ts';
 import type { Failure } from './placement-failure.ts';
 
-/** One that is stopped or replaced on a node that is down may not be heard of for a day, and no job should wait for it. */
+/**
+ * An allocation that is stopped or replaced on a node that is down may not be heard of for a day, and no job should
+ * wait for it.
+ */
 const keepsJobRunning = (allocation: Allocation): boolean =>
   isLive(allocation) || (!isEnded(allocation) && allocation.disconnectedAt === undefined);
 
-/** `unscheduled` says that a pass is still to come. The allocations are those of the present incarnation. */
+/** A job's status from the allocations of its present incarnation. `unscheduled` says that a pass is still to come. */
 export function jobStatus(head: Head, job: Job, allocations: readonly Allocation[], unscheduled: boolean): JobStatus {
   if (allocations.some(keepsJobRunning)) return 'running';
   if (head.stop) return 'dead';
@@ -23,7 +26,7 @@ export function jobStatus(head: Head, job: Job, allocations: readonly Allocation
 const NONE = { queued: 0, pending: 0, running: 0, complete: 0, failed: 0, lost: 0, unknown: 0 };
 export type GroupSummary = typeof NONE;
 
-/** Counted from the records on every call, so it cannot drift. */
+/** A job's summary, counted from the records on every call, so that it cannot drift. */
 export function summarise(job: Job, allocations: readonly Allocation[], failures: readonly Failure[]) {
   const groups = new Map<string, GroupSummary>(job.TaskGroups.map((group) => [group.Name, { ...NONE }]));
   const count = (group: string, status: keyof GroupSummary, amount: number) => {

@@ -1,12 +1,12 @@
 import { type Draft, type Stored, storedSchema } from './job/field.ts';
-import type { ephemeralDisk, group, volume } from './job/schema/group.ts';
+import type { group } from './job/schema/group.ts';
 import { job, type parameterized, type periodic } from './job/schema/job.ts';
 import type { network, port } from './job/schema/network.ts';
 import type { affinity, constraint, spread } from './job/schema/placement.ts';
 import type { disconnect, migrate, reschedule, restart, update } from './job/schema/policies.ts';
-import type { logs, resources, volumeMount } from './job/schema/resources.ts';
-import type { check, checkRestart, service } from './job/schema/service.ts';
-import type { artifact, lifecycle, scaling, task, template } from './job/schema/task.ts';
+import type { logs, resources } from './job/schema/resources.ts';
+import type { check, service } from './job/schema/service.ts';
+import type { artifact, task, template } from './job/schema/task.ts';
 
 /**
  * A job as it is stored: Nomad's JSON names, durations in nanoseconds, every default filled in, and none of the
@@ -29,11 +29,8 @@ export type Task = Stored<typeof task>;
 export type Affinity = Stored<typeof affinity>;
 export type Artifact = Stored<typeof artifact>;
 export type Check = Stored<typeof check>;
-export type CheckRestart = Stored<typeof checkRestart>;
 export type Constraint = Stored<typeof constraint>;
 export type Disconnect = Stored<typeof disconnect>;
-export type EphemeralDisk = Stored<typeof ephemeralDisk>;
-export type Lifecycle = Stored<typeof lifecycle>;
 export type LogConfig = Stored<typeof logs>;
 export type MigrateStrategy = Stored<typeof migrate>;
 export type Network = Stored<typeof network>;
@@ -43,10 +40,7 @@ export type Port = Stored<typeof port>;
 export type ReschedulePolicy = Stored<typeof reschedule>;
 export type Resources = Stored<typeof resources>;
 export type RestartPolicy = Stored<typeof restart>;
-export type Scaling = Stored<typeof scaling>;
 export type Service = Stored<typeof service>;
 export type Spread = Stored<typeof spread>;
 export type Template = Stored<typeof template>;
 export type UpdateStrategy = Stored<typeof update>;
-export type Volume = Stored<typeof volume>;
-export type VolumeMount = Stored<typeof volumeMount>;

@@ -3,7 +3,7 @@ import { z } from 'zod';
 export const DEFAULT_NAMESPACE = 'default';
 export const NAMESPACE_NAME = /^[a-zA-Z0-9-]{1,128}$/;
 
-/** With `enabled` empty, all that is not disabled is allowed. */
+/** What a namespace allows. With `enabled` empty, that is all that is not disabled. */
 const Allowance = z.object({ enabled: z.array(z.string()), disabled: z.array(z.string()) });
 type Allowance = z.infer<typeof Allowance>;
 

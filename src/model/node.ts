@@ -6,7 +6,7 @@ const pairs = z.array(z.tuple([z.string(), z.string()]));
 
 export const Drain = z.object({
   startedAt: z.number(),
-  /** Absent for a drain without a deadline. */
+  /** When the drain stops whatever is left. Absent for a drain without a deadline. */
   deadlineAt: z.number().optional(),
   ignoreSystemJobs: z.boolean(),
   /** System jobs stop only after the others have gone, since those may depend on them. */
@@ -35,7 +35,7 @@ export type NodeEventCode = z.infer<typeof NodeEventCode>;
 export const Node = z.object({
   id: z.string(),
   fingerprint: Fingerprint,
-  /** Set through the API, over the agent's own meta. `null` unsets a key. */
+  /** Meta set through the API, over the agent's own meta. `null` unsets a key. */
   dynamicMeta: z.array(z.tuple([z.string(), z.string().nullable()])),
   /** A retired node stays as a tombstone, so that it can be told to stop its tasks if it returns. */
   status: z.enum(['ready', 'down', 'retired']),
@@ -48,21 +48,21 @@ export const Node = z.object({
       updatedAt: z.number(),
       status: z.enum(['draining', 'complete', 'canceled']),
       meta: pairs,
-      /** Whether the node's own agent asked for it, as on a Spot notice. */
+      /** Whether the node's own agent asked for the drain, as on a Spot notice. */
       byAgent: z.boolean().optional(),
     })
     .optional(),
   events: z.array(z.object({ at: z.number(), code: NodeEventCode })),
   secretHash: z.string(),
   revoked: z.boolean().optional(),
-  /** Vouched for by IAM, unlike the attribute of the same meaning. */
+  /** The EC2 instance, vouched for by IAM, unlike the attribute of the same meaning. */
   instanceId: z.string().optional(),
   doorbell: z.discriminatedUnion('kind', [
     z.object({ kind: z.literal('sqs'), url: z.string(), region: z.string() }),
     z.object({ kind: z.literal('http'), path: z.string() }),
   ]),
   createIndex: z.int(),
-  /** Also the node's modify index. */
+  /** Rises with each write of the node, and is also its modify index. */
   revision: z.int(),
 });
 export type Node = z.infer<typeof Node>;
@@ -92,7 +92,7 @@ export function nodeMeta(node: Node): Record<string, string> {
   return Object.fromEntries(meta);
 }
 
-/** Can be less than what is in use, when the operator has since reserved more. */
+/** What a node offers. It can be less than what is in use, when the operator has since reserved more. */
 export function capacityOf({ total, reserved }: Fingerprint): { cpu: number; memory: number; disk: number } {
   return { cpu: total.cpu - reserved.cpu, memory: total.memory - reserved.memory, disk: total.disk - reserved.disk };
 }

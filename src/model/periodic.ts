@@ -2,7 +2,9 @@ import { wallClockIn, wallClockSchedule } from './cron.ts';
 import type { Periodic } from './job.ts';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
-/** A time that the clocks skip every year, such as 02:30 on the second Sunday of March, never comes. */
+/**
+ * Bounds the search: a time that the clocks skip every year, such as 02:30 on the second Sunday of March, never comes.
+ */
 const MAX_SKIPPED = 400;
 
 function offsetAt(zone: Intl.DateTimeFormat, at: number): number {
@@ -22,7 +24,7 @@ function changeBetween(zone: Intl.DateTimeFormat, from: number, to: number): num
   return high * 1000;
 }
 
-/** Probes weekly, since no zone changes its clocks and back within a week. */
+/** The first change of a zone's offset. It probes weekly, since no zone changes its clocks and back within a week. */
 function firstChange(zone: Intl.DateTimeFormat, from: number, to: number): number | undefined {
   const offset = offsetAt(zone, from);
   for (let low = from; low < to; low += 7 * DAY_MS) {

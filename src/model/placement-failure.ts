@@ -30,7 +30,7 @@ export const ShortageId = z.object({
 });
 export type ShortageId = z.infer<typeof ShortageId>;
 
-/** Whoever may read the waiting job sees this, so it names no job of another namespace. */
+/** Who holds a port. Whoever may read the waiting job sees this, so it names no job of another namespace. */
 const PortHolder = z.discriminatedUnion('code', [
   reason('unknown', {}),
   reason('other-namespace', {}),

@@ -41,7 +41,7 @@ export interface Records {
   jobs: JobRecords[];
   nodes: NodeRecords[];
   blocked: Blocked[];
-  /** Those that are pending or blocked. */
+  /** The evaluations that are pending or blocked. */
   evaluations: Evaluation[];
 }
 
@@ -127,7 +127,7 @@ function* checkWaits({ jobs, blocked, evaluations }: Records): Found {
   }
 }
 
-/** These hold between any two writes. */
+/** Checks the promises that hold between any two writes. */
 export function checkRecords(records: Records): Violation[] {
   const allocations = new Map(records.jobs.flatMap((job) => job.allocations).map((each) => [each.id, each]));
   const claims = new Map(records.nodes.flatMap((node) => node.claims).map((each) => [each.allocId, each]));

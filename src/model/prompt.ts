@@ -30,15 +30,15 @@ export const Prompt = z.object({
   namespace: z.string(),
   jobId: z.string(),
   cause: Cause,
-  /** A pass deletes the row only if this is still the one that it read. */
+  /** A pass deletes the row only if its token is still the one that the pass read. */
   token: z.string(),
   at: z.number(),
 });
 export type Prompt = z.infer<typeof Prompt>;
 
 /** Room that would help one group of a blocked job. Empty `holds` means that any room might. */
-export const Need = z.object({ group: z.string(), version: z.int(), holds: z.record(z.string(), z.number()) });
-export type Need = z.infer<typeof Need>;
+export const WantedRoom = z.object({ group: z.string(), version: z.int(), holds: z.record(z.string(), z.number()) });
+export type WantedRoom = z.infer<typeof WantedRoom>;
 
 export const Blocked = z.object({
   namespace: z.string(),
@@ -46,8 +46,8 @@ export const Blocked = z.object({
   incarnation: z.string(),
   /** The blocked evaluation, which says why the job waits. */
   evalId: z.string(),
-  /** Absent when there are too many to list. */
-  needs: z.array(Need).optional(),
+  /** The room that would help. Absent when there is too much to list. */
+  needs: z.array(WantedRoom).optional(),
   /** For a system job, the short IDs of the nodes that it waits on. Absent for any node. */
   nodes: z.array(z.string()).optional(),
 });

@@ -72,7 +72,7 @@ export const TaskReport = TaskStatus.extend({
 export type TaskReport = z.infer<typeof TaskReport>;
 
 export const CheckResult = z.object({
-  /** Stable for one check of one allocation. */
+  /** An ID that is stable for one check of one allocation. */
   id: z.string(),
   name: z.string(),
   service: z.string(),
@@ -88,20 +88,20 @@ export const CheckResult = z.object({
 export type CheckResult = z.infer<typeof CheckResult>;
 
 export const ServiceInstance = z.object({
-  /** Unique within the allocation. */
+  /** An ID that is unique within the allocation. */
   id: z.string().max(512),
   name: z.string().min(1).max(256),
   address: z.string(),
   port: z.int(),
   tags: z.array(z.string()),
   meta: z.record(z.string(), z.string()),
-  /** Whether all of its checks pass. */
+  /** Whether all of the service's checks pass. */
   passing: z.boolean(),
 });
 export type ServiceInstance = z.infer<typeof ServiceInstance>;
 
 export const Health = z.object({
-  /** The deployment that the claim named when this was judged. Absent for a verdict by the `migrate` block. */
+  /** The deployment that the claim named when health was judged. Absent for a verdict by the `migrate` block. */
   deploymentId: z.string().optional(),
   healthy: z.boolean(),
   at: time,
@@ -111,7 +111,7 @@ export type Health = z.infer<typeof Health>;
 export const ClientStatus = z.enum(['pending', 'running', 'complete', 'failed', 'lost']);
 export type ClientStatus = z.infer<typeof ClientStatus>;
 
-/** Final, and said only once every process of the allocation is gone. */
+/** Whether a status is final. An agent gives one only once every process of the allocation is gone. */
 export const hasEnded = (status: ClientStatus): boolean => status !== 'pending' && status !== 'running';
 
 /** The whole present state of one allocation on its node. */
@@ -119,9 +119,11 @@ export const Report = z.object({
   allocId: z.uuid(),
   /** An agent says `lost` after `stop_on_client_after`, and when it gives an allocation up over `portsTaken`. */
   status: ClientStatus,
-  /** Why it waits or why it ended, for people. */
+  /** Why the allocation waits or why it ended, for people. */
   description: z.string().max(1024).optional(),
-  /** It was stopped before its tasks had finished by themselves, so an exit code of 0 does not mean done. */
+  /**
+   * The allocation was stopped before its tasks had finished by themselves, so an exit code of 0 does not mean done.
+   */
   interrupted: z.boolean().optional(),
   /** Dynamic ports that a stranger held. Nothing was started. */
   portsTaken: z.array(z.int()).max(100).optional(),

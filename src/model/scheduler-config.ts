@@ -2,7 +2,7 @@ import { z } from 'zod';
 
 export const SchedulerConfig = z.object({
   algorithm: z.enum(['binpack', 'spread']),
-  /** By the type of the job that would preempt. */
+  /** Whether to preempt, by the type of the job that would do so. */
   preemption: z.object({ system: z.boolean(), sysbatch: z.boolean(), service: z.boolean(), batch: z.boolean() }),
   memoryOversubscription: z.boolean(),
   rejectJobRegistration: z.boolean(),

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 
 export const VARIABLE_PATH = /^[a-zA-Z0-9_~/-]{1,128}$/;
-/** Of keys and values together, as in Nomad. */
+/** Bounds a variable's keys and values together, as in Nomad. */
 export const MAX_VARIABLE_BYTES = 64 * 1024;
-/** Tasks may read what is under here and named after them. */
+/** Tasks may read the variables under this path that are named after them. */
 export const JOB_VARIABLES = 'nomad/jobs';
 
 export const Variable = z.object({

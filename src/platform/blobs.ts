@@ -1,8 +1,8 @@
 export interface Blobs {
   put(key: string, data: Uint8Array): Promise<void>;
   get(key: string): Promise<Uint8Array | undefined>;
-  /** In key order. */
+  /** Lists keys in order. */
   list(prefix: string): Promise<{ key: string; size: number }[]>;
-  /** A missing key is no error. */
+  /** Deletes blobs. A missing key is no error. */
   delete(keys: readonly string[]): Promise<void>;
 }

@@ -1,6 +1,6 @@
 import type { Condition, Item, Value } from './table.ts';
 
-/** Own attributes only, so that `constructor` is a name like any other. */
+/** Reads an item's own attributes only, so that `constructor` is a name like any other. */
 export const attributeOf = (item: Item | undefined, attribute: string): Value =>
   item && Object.hasOwn(item, attribute) ? item[attribute] : undefined;
 

@@ -3,9 +3,9 @@ export type DoorbellAddress = { kind: 'sqs'; url: string; region: string } | { k
 
 /** A ring says only "sync now". Losing one costs a sync interval. */
 export interface Doorbells {
-  /** Safe to repeat. */
+  /** Makes a node's doorbell. Safe to repeat. */
   install(nodeId: string): Promise<DoorbellAddress>;
-  /** A node without a doorbell is passed over. */
+  /** Rings nodes' doorbells. A node without one is passed over. */
   ring(nodeIds: readonly string[]): Promise<void>;
   remove(nodeId: string): Promise<void>;
 }

@@ -11,7 +11,10 @@ export interface Expressions {
 /** An update in a transaction must name some attribute. No row has this one. */
 const NO_ATTRIBUTE = '(none)';
 
-/** Short and shared, since one ledger update can carry a clause for each of a hundred ports within 4 KB. */
+/**
+ * Placeholders are short and shared, since one ledger update can carry a clause for each of a hundred ports within 4
+ * KB.
+ */
 class Placeholders<Meaning> {
   private readonly given = new Map<Meaning, string>();
 

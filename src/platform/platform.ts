@@ -30,7 +30,7 @@ export interface Settings {
   platform: 'aws' | 'embedded';
   /** The shortest lease that a node gets. A large fleet gets longer ones. */
   leaseMs: number;
-  /** False only in `drover dev`. */
+  /** Whether routes need tokens, which is false only in `drover dev`. */
   tokensRequired: boolean;
   secrets(): Promise<Secrets>;
   /** Origin of the `follow` function. */
@@ -42,9 +42,9 @@ export interface Platform {
   table: Table;
   /** A second table, with no stream and no index. */
   leases: Table;
-  /** FIFO; feeds `schedule`. */
+  /** The FIFO queue that feeds `schedule`. */
   work: Queue;
-  /** Standard, with delays; feeds `timers`. */
+  /** The standard queue, with delays, that feeds `timers`. */
   alarms: Queue;
   blobs: Blobs;
   doorbells: Doorbells;

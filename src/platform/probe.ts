@@ -1,6 +1,6 @@
 import { GATEWAY } from './topology.ts';
 
-/** Allows for a cold start, and ends well inside a tick. */
+/** The probe's timeout allows for a cold start, and ends well inside a tick. */
 const PROBE_TIMEOUT_MS = 5000;
 
 /** Whether `sync` answers at the address that agents use. */

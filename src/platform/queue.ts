@@ -1,9 +1,11 @@
 export interface Message {
   body: string;
-  /** FIFO queues only, and required there: at most 128 ASCII characters each. */
+  /**
+   * The group and the deduplication ID are required on FIFO queues, and only there: at most 128 ASCII characters each.
+   */
   group?: string;
   deduplicationId?: string;
-  /** Standard queues only: whole seconds, at most `MAX_DELAY_SECONDS`. */
+  /** The delay, on standard queues only: whole seconds, at most `MAX_DELAY_SECONDS`. */
   delaySeconds?: number;
 }
 

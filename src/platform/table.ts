@@ -15,9 +15,9 @@ export type Condition = { name: string; attribute: string } & (
 );
 
 export interface Update {
-  /** Setting `undefined` removes the attribute. */
+  /** Attributes to set. Setting `undefined` removes one. */
   set?: Record<string, Value>;
-  /** A missing attribute counts as zero. */
+  /** Amounts to add. A missing attribute counts as zero. */
   add?: Record<string, number>;
   remove?: readonly string[];
 }
@@ -39,7 +39,7 @@ export type IndexName = keyof typeof INDEXES;
 
 export interface Query {
   partition: string;
-  /** Without one, the read is consistent. It can still see half of a transaction. */
+  /** The index to read. Without one, the read is consistent, though it can still see half of a transaction. */
   index?: IndexName;
   /** Bounds on the sort key, inclusive, in UTF-8 byte order. */
   range?: { prefix: string } | { from?: string; to?: string };
@@ -51,19 +51,20 @@ export interface Query {
 
 export interface Page {
   items: Item[];
-  /** Set when the page was cut by `limit` or by size. The next page may be empty. */
+  /** Where the next page starts, when this one was cut by `limit` or by size. The next page may be empty. */
   next?: Item;
 }
 
 export interface Table {
-  /** Consistent. */
+  /** Reads one item, consistently. */
   get(key: Key): Promise<Item | undefined>;
-  /** Consistent per item, for any number of keys, answered in their order. */
+  /** Reads any number of items, each consistently, and answers in the order of their keys. */
   getMany(keys: readonly Key[]): Promise<(Item | undefined)[]>;
   query(query: Query): Promise<Page>;
   /**
-   * All or nothing. A single put, update or delete is a plain write, and anything else a transaction at twice the price.
-   * Throws `Refused` or `Contended` when nothing was written. After any other error the outcome is unknown.
+   * Writes all of the operations or none. A single put, update or delete is a plain write, and anything else a
+   * transaction at twice the price. Throws `Refused` or `Contended` when nothing was written. After any other error the
+   * outcome is unknown.
    */
   write(operations: readonly Operation[]): Promise<void>;
 }
@@ -80,7 +81,7 @@ export const LIMITS = {
 } as const;
 
 export interface Refusal {
-  /** Position in the write's operations. */
+  /** The position of the refused operation in the write. */
   operation: number;
   /** Name of the first clause that did not hold. */
   condition: string;
@@ -114,7 +115,7 @@ export const keyOf = (operation: Operation): Key =>
   operation.kind === 'put' ? { pk: operation.item.pk, sk: operation.item.sk } : operation.key;
 
 /** One change to an item, as the table's stream tells it. */
-export interface Change {
+export interface RowChange {
   key: Key;
   before?: Item;
   after?: Item;

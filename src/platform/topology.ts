@@ -13,9 +13,9 @@ export const FUNCTIONS = {
   /** A pass limits itself to about 10 s. At 1,769 MB a function has a whole core. */
   schedule: { timeoutSeconds: 20, memoryMb: 1769 },
   timers: { timeoutSeconds: 30, memoryMb: 512 },
-  /** It is billed until it ends, even after its client has left. */
+  /** `follow` is billed until it ends, even after its client has left. */
   follow: { timeoutSeconds: 900, memoryMb: 256 },
-  /** On AWS only, one for each fleet. */
+  /** `lifecycle` exists on AWS only, once for each fleet. */
   lifecycle: { timeoutSeconds: 10, memoryMb: 512 },
 } as const;
 export type FunctionName = keyof typeof FUNCTIONS;
@@ -27,7 +27,7 @@ export interface QueueSettings {
   maxReceives: number;
 }
 
-/** AWS's advice, which leaves room for a throttled invocation to be retried. */
+/** AWS advises a visibility of this many timeouts, which leaves room for a throttled invocation to be retried. */
 export const TIMEOUTS_PER_VISIBILITY = 6;
 
 const feeding = <Name extends FunctionName>(consumer: Name) => ({

@@ -8,7 +8,7 @@ export const LogStream = z.enum(['stdout', 'stderr']);
 export type LogStream = z.infer<typeof LogStream>;
 
 const allocId = z.uuid();
-/** Relative to the allocation's directory. */
+/** A path is relative to the allocation's directory. */
 const path = z.string().max(4096);
 /** From `end`, the offset counts backwards. */
 const position = { origin: z.enum(['start', 'end']), offset: z.int().min(0) };
@@ -47,7 +47,7 @@ export const NodeRequest = z.object({
 export type NodeRequest = z.infer<typeof NodeRequest>;
 
 const Chunk = z.object({
-  /** Base64. */
+  /** The bytes, in base64. */
   data: z.string(),
   /** Where the data starts. It is past the offset asked for when rotation has dropped that. */
   offset: z.int(),
@@ -61,7 +61,7 @@ const FileEntry = z.object({
   name: z.string(),
   isDirectory: z.boolean(),
   size: z.int(),
-  /** As `ls -l` prints it. */
+  /** The file's mode, as `ls -l` prints it. */
   mode: z.string(),
   modifiedAt: z.number(),
 });
@@ -97,7 +97,7 @@ export type Outcome = z.infer<typeof Outcome>;
 export const Answer = z.object({ requestId: z.uuid(), outcome: Outcome });
 export type Answer = z.infer<typeof Answer>;
 
-/** In base64 it stays under Lambda's 6 MB. */
+/** Bounds one upload, so that in base64 it stays under Lambda's 6 MB. */
 export const MAX_ARCHIVE_BYTES = 3 * 1024 * 1024;
 
 /** With `FromNode`, the body of the `archive` route: a stretch of a log, to outlive the node. Safe to repeat. */
@@ -108,7 +108,7 @@ export const LogArchive = z.object({
   task: z.string(),
   stream: LogStream,
   offset: z.int().min(0),
-  /** Base64. */
+  /** The bytes, in base64. */
   data: z.string(),
 });
 export type LogArchive = z.infer<typeof LogArchive>;

@@ -38,13 +38,13 @@ export type JoinRequest = z.infer<typeof JoinRequest>;
 export const JoinReply = z.object({ retired: z.boolean() });
 export type JoinReply = z.infer<typeof JoinReply>;
 
-/** Keeps one sync well inside its timeout. */
+/** Bounds the reports, which keeps one sync well inside its timeout. */
 export const MAX_REPORTS_PER_SYNC = 50;
 
 export const SyncRequest = FromNode.extend({
-  /** Grows with every attempt, across restarts. It may jump. */
+  /** The sequence grows with every attempt, across restarts. It may jump. */
   sequence: z.int().min(1),
-  /** Sent from the agent's start, and from any change, until a sync that carried it succeeds. */
+  /** The fingerprint is sent from the agent's start, and from any change, until a sync that carried it succeeds. */
   fingerprint: Fingerprint.optional(),
   /** Allocations whose present state no successful sync has carried. */
   reports: z.array(Report).max(MAX_REPORTS_PER_SYNC),
@@ -57,7 +57,7 @@ export const SyncRequest = FromNode.extend({
 export type SyncRequest = z.infer<typeof SyncRequest>;
 
 export const SyncReply = z.object({
-  /** The request's. A request older than one already seen gets a 409 whose body is the newest sequence. */
+  /** The request's sequence. A request older than one already seen gets a 409 whose body is the newest sequence. */
   sequence: z.int(),
   retired: z.boolean(),
   intervalMs: z.int(),
@@ -65,7 +65,7 @@ export const SyncReply = z.object({
   assignments: z.array(Assignment),
   /** A request is listed until it is answered, so the agent remembers which it has carried out. */
   requests: z.array(NodeRequest),
-  /** Only for watches whose digest differs. */
+  /** Answers, only for the watches whose digest differs. */
   answers: z.array(WatchAnswer),
   /** The node's meta, with what operators have set through the API. */
   meta: z.record(z.string(), z.string()),
@@ -115,6 +115,8 @@ export function readSyncReply(body: unknown) {
 }
 export type ReceivedReply = ReturnType<typeof readSyncReply>;
 
-/** Answered with `{ job }`: the version that the allocation's claim names, if it is this one. Otherwise a 404. */
+/**
+ * Asks for a job, and is answered with `{ job }` if the allocation's claim names this version. Otherwise it is a 404.
+ */
 export const JobRequest = FromNode.extend({ allocId: z.uuid(), version: z.int() });
 export type JobRequest = z.infer<typeof JobRequest>;

@@ -48,7 +48,7 @@ export const Watch = z.object({
   allocId: z.uuid(),
   task: z.string(),
   lookup: Lookup,
-  /** Of the last answer that the agent holds. */
+  /** The digest of the last answer that the agent holds. */
   digest: z.string().optional(),
 });
 export type Watch = z.infer<typeof Watch>;

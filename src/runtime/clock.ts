@@ -1,7 +1,7 @@
 export interface Clock {
   /** Milliseconds since the epoch. */
   now(): number;
-  /** An abort ends the sleep early, without an error. */
+  /** Sleeps. An abort ends the sleep early, without an error. */
   sleep(ms: number, signal?: AbortSignal): Promise<void>;
 }
 

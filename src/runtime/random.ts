@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 
 export interface Random {
-  /** In [0, 1). */
+  /** A number in [0, 1). */
   fraction(): number;
-  /** Unguessable on a real platform, so it serves for secrets too. */
+  /** A UUID that is unguessable on a real platform, so it serves for secrets too. */
   uuid(): string;
 }
 

@@ -8,7 +8,10 @@ import type { JobState } from './state.ts';
 
 /** How long finished allocations, deployments, evaluations and jobs stay readable. */
 export const RETENTION_MS = 4 * 60 * 60_000;
-/** Every pass reads them, so a job in a crash loop may not pile them up for hours. */
+/**
+ * Bounds the superseded allocations that are kept: every pass reads them, so a crash loop may not pile them up for
+ * hours.
+ */
 const MAX_SUPERSEDED = 1000;
 const KEPT_VERSIONS = 6;
 
@@ -16,7 +19,7 @@ export interface Garbage {
   allocations: Allocation[];
   deployments: Deployment[];
   versions: Version[];
-  /** When there will be more. */
+  /** When there will be more garbage. */
   wakeAt: number | undefined;
 }
 
@@ -44,7 +47,8 @@ export function findGarbage(state: JobState, now: number): Garbage {
   const marksPlace = ({ incarnation, next, canary, group, index }: Allocation) =>
     incarnation === head.incarnation && next === undefined && !canary && index < (counts.get(group) ?? 0);
 
-  // Without these, finished work would run again, spent attempts would be given back and taken ports tried again.
+  // These allocations are kept, or finished work would run again, spent attempts be given back and taken ports be tried
+  // again.
   const decides = (each: Allocation) =>
     marksPlace(each) ||
     (each.report?.portsTaken !== undefined && now - (each.endedAt ?? 0) < PORT_TAKEN_MS) ||

@@ -9,7 +9,7 @@ interface Facts {
   meta: Record<string, string>;
   capacity: Amounts;
   usablePorts: PortRange[];
-  /** Nodes with the same one pass the same rules, but for rules on `unique.` attributes. */
+  /** Nodes with the same likeness pass the same rules, but for rules on `unique.` attributes. */
   likeness: string;
 }
 
@@ -36,7 +36,10 @@ function workOut(node: Node): Facts {
   };
 }
 
-/** Worked out once for each revision of a node. It is asked several times for each candidate, so a hit makes no closure. */
+/**
+ * A node's facts, worked out once for each revision. This is asked several times for each candidate, so a hit makes no
+ * closure.
+ */
 export const factsOf = (node: Node): Facts => known.get(node) ?? upsert(known, node, () => workOut(node));
 
 export const NODE_ID = '${node.unique.id}';

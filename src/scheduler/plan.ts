@@ -6,18 +6,18 @@ import type { Unplaced } from './place/failure.ts';
 import { type Placed, Placer } from './place/placer.ts';
 import type { Intent } from './reconcile/job.ts';
 import { concluded } from './rollout.ts';
-import type { Change, Fleet, JobState, Moment } from './state.ts';
+import type { AllocationChange, Fleet, JobState, PassContext } from './state.ts';
 
-/** Each is committed whole. After any of them, planning again from the records finishes the work. */
+/** One step of a plan, which is committed whole. After any step, planning again from the records finishes the work. */
 export type Step =
-  | ({ kind: 'change' } & Change)
+  | ({ kind: 'change' } & AllocationChange)
   | ({ kind: 'place' } & Placed)
   | { kind: 'deployment'; deployment: Deployment; stable?: Version }
   | { kind: 'forget'; allocation?: Allocation; deployment?: Deployment; version?: Version };
 
 export interface Outcome {
   unplaced: Unplaced[];
-  /** As they will be once the plan is committed. */
+  /** The job's allocations as they will be once the plan is committed. */
   allocations: Allocation[];
   deployment: Deployment | undefined;
   /** The job has no allocation or deployment left. */
@@ -34,7 +34,7 @@ const sameDeployment = (a: Deployment, b: Deployment): boolean =>
   JSON.stringify(Deployment.parse(a)) === JSON.stringify(Deployment.parse(b));
 
 /** Yields steps as it decides them, so that a commit that is refused early has wasted little planning. */
-export function* plan(state: JobState, intent: Intent, fleet: Fleet, moment: Moment): Generator<Step, Outcome> {
+export function* plan(state: JobState, intent: Intent, fleet: Fleet, context: PassContext): Generator<Step, Outcome> {
   const { head } = state;
   let written = state.deployments.find((each) => each.id === intent.deployment?.id);
   function* write(deployment: Deployment | undefined): Generator<Step> {
@@ -52,21 +52,21 @@ export function* plan(state: JobState, intent: Intent, fleet: Fleet, moment: Mom
   for (const change of intent.changes) yield { kind: 'change', ...change };
 
   const allocations = new Map(intent.allocations.map((allocation) => [allocation.id, allocation]));
-  const placer = intent.asks.length > 0 ? new Placer(head, intent.allocations, fleet, moment) : undefined;
+  const placer = intent.asks.length > 0 ? new Placer(head, intent.allocations, fleet, context) : undefined;
   for (const placed of placer?.placeAll(intent.asks) ?? []) {
     allocations.set(placed.allocation.id, placed.allocation);
     if (placed.superseded) allocations.set(placed.superseded.after.id, placed.superseded.after);
     yield { kind: 'place', ...placed };
   }
 
-  const deployment = intent.deployment && concluded(intent.deployment, [...allocations.values()], moment.now);
+  const deployment = intent.deployment && concluded(intent.deployment, [...allocations.values()], context.now);
   yield* write(deployment);
 
   const deployments = [
     ...state.deployments.filter((each) => each.id !== deployment?.id),
     ...(deployment ? [deployment] : []),
   ];
-  const garbage = findGarbage({ ...state, allocations: [...allocations.values()], deployments }, moment.now);
+  const garbage = findGarbage({ ...state, allocations: [...allocations.values()], deployments }, context.now);
   for (const allocation of garbage.allocations) yield { kind: 'forget', allocation };
   for (const each of garbage.deployments) yield { kind: 'forget', deployment: each };
   for (const version of garbage.versions) yield { kind: 'forget', version };

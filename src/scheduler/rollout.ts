@@ -51,7 +51,7 @@ function healthyCanaries(deployment: Deployment, allocations: readonly Allocatio
   return (group) => group.canaries.filter((id) => healthy.has(id)).length;
 }
 
-/** Takes a deployment with fresh counts. */
+/** Why a deployment cannot be promoted yet. Its counts must be fresh. */
 export function promotionObstacle(
   deployment: Deployment,
   allocations: readonly Allocation[],
@@ -84,7 +84,7 @@ function recounted(stored: Deployment, allocations: readonly Allocation[], now: 
   return { ...deployment, groups };
 }
 
-/** Before a plan: promotion and failure, which the plan then acts on. */
+/** A deployment before a plan: promoted or failed if that is due, which the plan then acts on. */
 export function reviewed(stored: Deployment, allocations: readonly Allocation[], state: JobState, now: number) {
   const deployment = recounted(stored, allocations, now);
   if (deployment.status !== 'running') return deployment;
@@ -98,7 +98,7 @@ export function reviewed(stored: Deployment, allocations: readonly Allocation[],
   return automatic && !promotionObstacle(deployment, allocations) ? promoted(deployment) : deployment;
 }
 
-/** After a plan, so that success is never said before the last old allocation has been ordered to stop. */
+/** A deployment after a plan, so that success is never said before the last old allocation has been ordered to stop. */
 export function concluded(stored: Deployment, allocations: readonly Allocation[], now: number): Deployment {
   const deployment = recounted(stored, allocations, now);
   const done = deployment.groups.every((group) => !awaitsPromotion(group) && group.healthy >= group.desiredTotal);

@@ -14,42 +14,42 @@ export interface JobState {
   job: Job;
   /** The current version, and every other that an allocation runs or may be replaced with. */
   specs: ReadonlyMap<number, Job>;
-  /** These three span incarnations. */
+  /** The versions, allocations and deployments span incarnations. */
   versions: readonly Version[];
   allocations: readonly Allocation[];
   deployments: readonly Deployment[];
   causes: readonly Cause[];
 }
 
-export interface Host {
+export interface NodeLoad {
   node: Node;
   usage: Amounts;
 }
 
-export type Hosts = ReadonlyMap<string, Host>;
+export type Loads = ReadonlyMap<string, NodeLoad>;
 
-export interface Moment {
+export interface PassContext {
   now: number;
-  /** For the records that the plan creates. */
+  /** The index of the records that the plan creates. */
   index: number;
   evalId: string;
   newId(): string;
 }
 
 export interface Fleet {
-  hosts: Hosts;
-  /** Of the few nodes that have been looked into, for who holds what. */
+  loads: Loads;
+  /** The claims of the few nodes that have been looked into, to tell who holds what. */
   claims: ReadonlyMap<string, readonly Claim[]>;
   /** Claims that have been released since the job was read. */
   released: ReadonlySet<string>;
   config: SchedulerConfig;
-  /** In [0, 1). */
+  /** A random number in [0, 1). */
   chance(): number;
   /** Set while workers are meeting on nodes: each tries its lowest lanes first, so that they stop. */
   lane?: (node: Node) => number;
 }
 
-export interface Change {
+export interface AllocationChange {
   before: Allocation;
   after: Allocation;
 }
@@ -63,10 +63,10 @@ export interface Ask {
   group: TaskGroup;
   index: number;
   previous?: Allocation;
-  /** For a system job. */
+  /** The node that a system job's allocation must go on. */
   nodeId?: string;
   canary?: boolean;
-  /** A drain waits for it, so its agent must judge its health as it would a migration's. */
+  /** A drain waits for the allocation, so its agent must judge its health as it would a migration's. */
   awaited?: boolean;
   deploymentId?: string;
   reschedules?: Allocation['reschedules'];

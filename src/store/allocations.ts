@@ -35,7 +35,8 @@ export function updatePlacement(before: Allocation, after: Allocation, fence: nu
   const changed = PLACEMENT_FIELDS.filter((field) => before[field] !== after[field]);
   const set = { ...Object.fromEntries(changed.map((field) => [field, after[field]])), fence };
   const conditions = [exists('not collected since')];
-  // Its node is read after it is. Work that finished in between, before the node went, must not be replaced.
+  // An allocation's node is read after the allocation. Work that finished in between, before the node went, must not be
+  // replaced.
   if (after.disconnectedAt !== undefined && before.endedAt === undefined)
     conditions.push({ name: 'not ended since', attribute: 'endedAt', is: 'absent' });
   return { kind: 'update', key: allocationKey(after, after.id), set, conditions };
@@ -44,7 +45,7 @@ export function updatePlacement(before: Allocation, after: Allocation, fence: nu
 export const ENDED_IS_FINAL = 'ended is final';
 export const NEWEST_REPORT = 'an older report is ignored';
 
-/** Without a sequence, as when a node is retired, it overrides whatever the agent has said. */
+/** Records a report. Without a sequence, as when a node is retired, it overrides whatever the agent has said. */
 export function updateReported(job: JobRef, id: string, reported: Reported): Operation {
   const conditions: Condition[] = [
     exists(ENDED_IS_FINAL),

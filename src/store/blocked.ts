@@ -10,7 +10,7 @@ import { packedRecord } from './core/record.ts';
 
 type Position = { pool: string; place: string };
 
-/** Most wakes are taken by one of the first few jobs. */
+/** Pages are small, since most wakes are taken by one of the first few jobs. */
 const PAGE = 25;
 
 const blockedRecord = packedRecord('blocked', Blocked);
@@ -40,5 +40,5 @@ export async function* waitingFor(platform: Platform, pool: string, behind?: str
   }
 }
 
-/** One for each blocked evaluation, since the two are written together. */
+/** Lists the blocked records: one for each blocked evaluation, since the two are written together. */
 export const listBlocked = (platform: Platform) => listById(platform, blockedRecord);

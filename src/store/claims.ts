@@ -52,7 +52,7 @@ export const servicesAsRead = (claim: Claim): Condition[] => [
   { name: 'its services are as read', attribute: 'registered', is: 'atMost', value: claim.registered ?? 0 },
 ];
 
-/** That the claim still exists is what lowers a ledger only once for it. */
+/** Deletes a claim that still exists, which is what lowers a ledger only once for it. */
 export const deleteClaim = (nodeId: string, claim: Claim): Operation => ({
   kind: 'delete',
   key: claimKey(nodeId, claim.allocId),

@@ -12,14 +12,14 @@ import { evaluationFromFormat1 } from './upgrades/format-1-failures.ts';
 const evaluationRecord = packedRecord('evaluation', Evaluation, [evaluationFromFormat1]);
 const evaluationKey = (id: string): Key => ({ pk: `eval#${segment(id)}`, sk: 'eval' });
 
-/** Consistent, so an evaluation is readable as soon as its submission returns. */
+/** Reads an evaluation consistently, so that it is readable as soon as its submission returns. */
 export const getEvaluation = (platform: Platform, id: string) => get(platform, evaluationRecord, evaluationKey(id));
 export const getEvaluations = async (platform: Platform, ids: readonly string[]): Promise<Evaluation[]> =>
   ofKind(evaluationRecord, await getItems(platform, ids.map(evaluationKey)));
 
 export const listEvaluations = (platform: Platform, span?: Span) => listById(platform, evaluationRecord, span);
 
-/** Of every incarnation. */
+/** Lists a job's evaluations, of every incarnation. */
 export const listJobEvaluations = (platform: Platform, job: JobRef, order: 'newest' | 'oldest' = 'newest') =>
   listOwned(platform, evaluationRecord, jobPartition(job), order === 'newest');
 

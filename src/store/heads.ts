@@ -10,7 +10,10 @@ import { equals, isNew, ofKind, openRecord } from './core/record.ts';
 export const ONE_WRITER = 'one writer per job';
 
 export const headRecord = openRecord('job', Head);
-/** It sorts first. A query is no snapshot, and a row that is read after the head is at least as new as the head says. */
+/**
+ * The head sorts first in its partition. A query is no snapshot, and a row that is read after the head is at least as
+ * new as the head says.
+ */
 const headKey = (job: JobRef): Key => ({ pk: jobPartition(job), sk: '#head' });
 
 /** A space sorts below all that an encoded namespace can hold, so jobs list by namespace and then by ID. */
@@ -49,7 +52,7 @@ export const checkNoHead = (job: JobRef): Operation => ({
   conditions: fenceOf(undefined),
 });
 
-/** By namespace and ID, purged ones too. Without a namespace, it lists them all. */
+/** Lists heads by namespace and ID, purged ones too. Without a namespace, it lists them all. */
 export function listHeads(platform: Platform, scope: { namespace?: string; prefix?: string; from?: JobRef } = {}) {
   const { namespace, prefix = '' } = scope;
   const from = scope.from && listName(scope.from);

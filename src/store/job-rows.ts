@@ -18,10 +18,10 @@ import { deploymentFromFormat1 } from './upgrades/format-1.ts';
 /** Everything in a job's partition, of every incarnation. */
 export interface JobRows {
   head: Head;
-  /** Oldest first. */
+  /** The job's versions, oldest first. */
   versions: Version[];
   allocations: Allocation[];
-  /** Oldest first. */
+  /** The job's deployments, oldest first. */
   deployments: Deployment[];
   prompts: Prompt[];
 }
@@ -41,7 +41,7 @@ const deploymentKey = (deployment: Deployment): Key => ({
 export const getVersion = (platform: Platform, job: JobRef, version: VersionRef) =>
   get(platform, versionRecord, versionKey(job, version));
 
-/** `fence` stamps the row. A new version needs no stamp, as the head names it. */
+/** Writes a version, which `fence` stamps. A new version needs no stamp, as the head names it. */
 export const putVersion = (job: JobRef, version: Version, fence?: number): Operation => ({
   kind: 'put',
   item: versionRecord.item(versionKey(job, version), version, { fence }),
@@ -63,12 +63,12 @@ export const deleteDeployment = (deployment: Deployment): Operation => ({
   key: deploymentKey(deployment),
 });
 
-/** With the counts of the job's last pass. `withProgress` brings them up to date. */
+/** Finds a deployment, with the counts of the job's last pass. `withProgress` brings them up to date. */
 export const findDeployment = (platform: Platform, id: string) => findById(platform, deploymentRecord, id);
 export const listDeployments = (platform: Platform, span?: Span) => listById(platform, deploymentRecord, span);
 
 /**
- * One read of the partition. With `whole`, it throws `HalfVisible` unless it saw all of the last commit, which is
+ * Reads a job's partition once. With `whole`, it throws `HalfVisible` unless it saw all of the last commit, which is
  * what a writer needs. Rows newer than the head do no harm, since a write built on them fails at the fence.
  */
 export async function readJobRows(platform: Platform, job: JobRef, whole = false): Promise<JobRows | undefined> {

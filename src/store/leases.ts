@@ -10,9 +10,9 @@ const SHARDS = 4;
 const Lease = z.object({
   nodeId: z.string(),
   expiresAt: z.number(),
-  /** Of the newest sync. */
+  /** The sequence of the newest sync. */
   sequence: z.int().optional(),
-  /** Its node has been marked down, so ticks can pass it over. */
+  /** The lease's node has been marked down, so ticks can pass it over. */
   lapsed: z.boolean().optional(),
 });
 export type Lease = z.infer<typeof Lease>;
@@ -20,7 +20,10 @@ export type Lease = z.infer<typeof Lease>;
 const leaseRecord = openRecord('lease', Lease);
 const leaseKey = (nodeId: string): Key => ({ pk: `lease#${shardOf(nodeId, SHARDS)}`, sk: nodeId });
 
-/** Returns the newest sequence seen, which is past the one given when this sync is stale and renewed nothing. */
+/**
+ * Renews a lease. Returns the newest sequence seen, which is past the one given when this sync is stale and renewed
+ * nothing.
+ */
 export async function renewLease(platform: Platform, nodeId: string, expiresAt: number, sequence?: number) {
   const set = { kind: leaseRecord.kind, format: FIRST_FORMAT, nodeId, expiresAt, lapsed: undefined };
   const newest = { name: 'an older sync is ignored', attribute: 'sequence', is: 'atMost' } as const;
@@ -51,21 +54,26 @@ export const deleteLease = (platform: Platform, nodeId: string): Promise<void> =
   write(platform, [{ kind: 'delete', key: leaseKey(nodeId) }], platform.leases);
 
 /** The control plane's own heartbeat. */
-const Pulse = z.object({
+const LastTick = z.object({
   tickedAt: z.number(),
   /** No lease expires before this, because the silence may have been our fault. */
   holdUntil: z.number().optional(),
   nodes: z.int(),
 });
-export type Pulse = z.infer<typeof Pulse>;
+export type LastTick = z.infer<typeof LastTick>;
 
-const pulseRecord = openRecord('pulse', Pulse);
-const PULSE: Key = { pk: 'pulse', sk: 'pulse' };
+const lastTickRecord = openRecord('pulse', LastTick);
+const LAST_TICK: Key = { pk: 'pulse', sk: 'pulse' };
 
-export const getPulse = (platform: Platform) => get(platform, pulseRecord, PULSE, platform.leases);
+export const getLastTick = (platform: Platform) => get(platform, lastTickRecord, LAST_TICK, platform.leases);
 
-/** Without `holdUntil` it leaves the stored one, which another tick may have just set. */
-export function recordPulse(platform: Platform, { holdUntil, ...rest }: Pulse): Promise<void> {
-  const set = { kind: pulseRecord.kind, format: FIRST_FORMAT, ...rest, ...(holdUntil !== undefined && { holdUntil }) };
-  return write(platform, [{ kind: 'update', key: PULSE, set }], platform.leases);
+/** Records a tick. Without `holdUntil` it leaves the stored one, which another tick may have just set. */
+export function recordTick(platform: Platform, { holdUntil, ...rest }: LastTick): Promise<void> {
+  const set = {
+    kind: lastTickRecord.kind,
+    format: FIRST_FORMAT,
+    ...rest,
+    ...(holdUntil !== undefined && { holdUntil }),
+  };
+  return write(platform, [{ kind: 'update', key: LAST_TICK, set }], platform.leases);
 }

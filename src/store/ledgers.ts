@@ -7,9 +7,9 @@ import { getItems, queryShards } from './core/access.ts';
 import { shardOf, shardPartitions } from './core/keys.ts';
 import { checkFormat, equals, exists, FIRST_FORMAT } from './core/record.ts';
 
-/** Each partition takes 1,000 write units a second, which is 500 ledger updates. */
+/** Ledgers are sharded, since a partition takes 1,000 write units a second, which is 500 ledger updates. */
 const SHARDS = 8;
-/** With the ledger's other clauses, a write stays inside DynamoDB's 300 operators. */
+/** With so many resources and the ledger's other clauses, a write stays inside DynamoDB's 300 operators. */
 export const MAX_RESOURCES_PER_UPDATE = 94;
 
 export const STILL_FITS = 'no double booking';
@@ -43,7 +43,7 @@ export async function getLedgers(platform: Platform, nodeIds: readonly string[])
 export const readAllLedgers = async (platform: Platform): Promise<Ledger[]> =>
   (await queryShards(platform, shardPartitions('ledger', SHARDS))).map(readLedger);
 
-/** Goes with every write of a node, and leaves the usage alone. */
+/** Copies a node's state to its ledger. It goes with every write of a node, and leaves the usage alone. */
 export function mirrorNode(node: Node): Operation {
   const header: z.infer<typeof Header> = {
     revision: node.revision,
@@ -55,7 +55,10 @@ export function mirrorNode(node: Node): Operation {
   return { kind: 'update', key: ledgerKey(node.id), set: { ...header, kind: 'ledger', format: FIRST_FORMAT } };
 }
 
-/** Bounds usage rather than naming a version, so that plans for one node do not refuse each other while they fit. */
+/**
+ * Adds to a ledger. It bounds usage rather than naming a version, so that plans for one node do not refuse each other
+ * while they fit.
+ */
 export function raiseLedger(node: Pick<Node, 'id' | 'revision'>, add: Amounts, ceilings: Amounts): Operation {
   const bounds = Object.entries(ceilings).map(
     ([attribute, value]): Condition => ({ name: STILL_FITS, attribute, is: 'atMost', value }),
@@ -64,7 +67,7 @@ export function raiseLedger(node: Pick<Node, 'id' | 'revision'>, add: Amounts, c
   return { kind: 'update', key: ledgerKey(node.id), add: { ...add }, conditions: [...unchanged, ...bounds] };
 }
 
-/** A port or core leaves the row at zero, which takes knowing its count. */
+/** Subtracts from a ledger. A port or core leaves the row at zero, which takes knowing its count. */
 export function lowerLedger(read: Ledger, freed: Amounts): Operation {
   const add: Record<string, number> = {};
   const remove: string[] = [];

@@ -9,7 +9,7 @@ export interface LogRef {
   stream: LogStream;
 }
 
-/** One blob. Stretches can overlap, and can leave a gap where rotation outran the agent. */
+/** One blob of an archived log. Stretches can overlap, and can leave a gap where rotation outran the agent. */
 export interface Stretch {
   key: string;
   offset: number;
@@ -19,7 +19,7 @@ export interface Stretch {
 /** `v1` is the format: plain bytes, named by the offset of the first. */
 const prefixOf = ({ allocId, task, stream }: LogRef): string => `${logBlobs(allocId)}v1/${segment(task)}.${stream}/`;
 
-/** In order of offset. */
+/** Lists a log's stretches in order of offset. */
 export async function listStretches(platform: Platform, log: LogRef): Promise<Stretch[]> {
   const prefix = prefixOf(log);
   return (await platform.blobs.list(prefix)).map(({ key, size }) => {

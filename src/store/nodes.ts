@@ -19,7 +19,7 @@ const nodeRecord = packedRecord('node', Node, [nodeFromFormat1]);
 const nodeKey = (nodeId: string): Key => ({ pk: nodePartition(nodeId), sk: 'node' });
 const instanceOwner = (instanceId: string): string => `instance#${segment(instanceId)}`;
 
-/** Retired nodes too. */
+/** Reads a node, even a retired one. */
 export const getNode = (platform: Platform, nodeId: string) => get(platform, nodeRecord, nodeKey(nodeId));
 export const getNodes = async (platform: Platform, nodeIds: readonly string[]): Promise<Node[]> =>
   ofKind(nodeRecord, await getItems(platform, nodeIds.map(nodeKey)));
@@ -28,7 +28,7 @@ export async function* listNodes(platform: Platform, span?: Span): AsyncGenerato
   for await (const node of listById(platform, nodeRecord, span)) if (node.status !== 'retired') yield node;
 }
 
-/** Newest first. An instance has several when its agent's data was lost. */
+/** An instance's nodes, newest first. It has several when its agent's data was lost. */
 export const nodesOfInstance = (platform: Platform, instanceId: string): Promise<Node[]> =>
   collect(listOwned(platform, nodeRecord, instanceOwner(instanceId), true));
 
@@ -59,28 +59,29 @@ export async function readNodeRows(
 }
 
 /** A node's pending row: it has changed, or one of its timers is due. `revision` is set when jobs must be told. */
-const Chore = z.object({ nodeId: z.string(), revision: z.int().optional(), token: z.string() });
-export type Chore = z.infer<typeof Chore>;
+const NodePrompt = z.object({ nodeId: z.string(), revision: z.int().optional(), token: z.string() });
+export type NodePrompt = z.infer<typeof NodePrompt>;
 
-export const choreRecord = openRecord('chore', Chore);
-const choreKey = ({ nodeId, revision }: Omit<Chore, 'token'>): Key => ({
+/** Stored rows have had this kind and these keys since format 1. */
+export const nodePromptRecord = openRecord('chore', NodePrompt);
+const nodePromptKey = ({ nodeId, revision }: Omit<NodePrompt, 'token'>): Key => ({
   pk: nodePartition(nodeId),
   sk: revision === undefined ? 'chore#timer' : 'chore#changed',
 });
 
-export function putChore({ clock, random }: Platform, chore: Omit<Chore, 'token'>): Operation {
-  const key = choreKey(chore);
+export function putNodePrompt({ clock, random }: Platform, prompt: Omit<NodePrompt, 'token'>): Operation {
+  const key = nodePromptKey(prompt);
   return {
     kind: 'put',
-    item: choreRecord.item(key, { ...chore, token: random.uuid() }, pendingSince(key, clock.now())),
+    item: nodePromptRecord.item(key, { ...prompt, token: random.uuid() }, pendingSince(key, clock.now())),
   };
 }
 
-export const readChores = async (platform: Platform, nodeId: string): Promise<Chore[]> =>
-  ofKind(choreRecord, await queryAll(platform, { partition: nodePartition(nodeId), range: { prefix: 'chore#' } }));
+export const readNodePrompts = async (platform: Platform, nodeId: string): Promise<NodePrompt[]> =>
+  ofKind(nodePromptRecord, await queryAll(platform, { partition: nodePartition(nodeId), range: { prefix: 'chore#' } }));
 
-export const settleChore = (chore: Chore): Operation => ({
+export const settleNodePrompt = (prompt: NodePrompt): Operation => ({
   kind: 'delete',
-  key: choreKey(chore),
-  conditions: [equals('no newer chore is lost', 'token', chore.token)],
+  key: nodePromptKey(prompt),
+  conditions: [equals('no newer prompt is lost', 'token', prompt.token)],
 });

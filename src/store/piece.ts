@@ -53,7 +53,7 @@ export class Piece {
   readonly allocations = new Map<string, { before?: Allocation; after: Allocation }>();
   readonly deployments = new Map<string, Deployment>();
   readonly ledgers = new Map<string, { node: Node; add: Amounts; ceilings: Record<string, number> }>();
-  /** With neither a new claim nor an order, it is only checked to exist. */
+  /** The piece's claims. One with neither a new claim nor an order is only checked to exist. */
   private readonly claims = new Map<string, { nodeId: string; created?: Claim; order?: Order }>();
   private readonly others = new Map<string, Operation>();
   private stable: Version | undefined;
@@ -63,7 +63,7 @@ export class Piece {
     private readonly released: ReadonlySet<string>,
   ) {}
 
-  /** In operations, less the head's. */
+  /** The piece's size in operations, less the head's. */
   get size(): number {
     const { allocations, deployments, ledgers, claims, others } = this;
     return allocations.size + deployments.size + ledgers.size + claims.size + others.size + (this.stable ? 1 : 0);
@@ -115,7 +115,7 @@ export class Piece {
     this.add(deleteDeployment(deployment));
   }
 
-  /** Of two for one item, the later stands. */
+  /** Adds operations. Of two for one item, the later stands. */
   add(...operations: Operation[]): void {
     for (const operation of operations) this.others.set(nameOf(operation), operation);
   }

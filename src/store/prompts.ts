@@ -41,7 +41,7 @@ export const settlePrompt = (prompt: Prompt): Operation => ({
 export const readPrompts = async (platform: Platform, job: JobRef): Promise<Prompt[]> =>
   ofKind(promptRecord, await queryAll(platform, { partition: jobPartition(job), range: { prefix: PREFIX } }));
 
-/** Prompts and chores written before a time, the oldest first. */
+/** Jobs' and nodes' prompts that were written before a time, the oldest first. */
 export async function readOverdue(platform: Platform, before: number, limit: number) {
   const partitions = shardPartitions('pending', PENDING_SHARDS);
   const entries = await queryShards(platform, partitions, { index: 'byId', range: { to: sortable(before) } });

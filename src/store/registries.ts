@@ -13,7 +13,10 @@ export const tokens = registry('token', Token, ({ accessorId }) => accessorId);
 export const variablesIn = (namespace: string) =>
   registry('variable', Variable, ({ path }) => path, segment(namespace));
 
-/** Copies, written with the originals, so that a request's token takes one read and a task's policies one query. */
+/**
+ * Copies of tokens and policies, written with the originals, so that a request's token takes one read and a task's
+ * policies one query.
+ */
 export const tokensBySecret = registry('token-secret', Token, ({ secretHash }) => secretHash);
 export const policiesAttachedIn = (namespace: string) =>
   registry('attached-policy', Policy, ({ name }) => name, segment(namespace));

@@ -14,7 +14,7 @@ export type Pending = z.infer<typeof Pending>;
 const requestRecord = packedRecord('request', Pending);
 const answerRecord = packedRecord('answer', Outcome);
 
-/** Leaves room for the keys. */
+/** Bounds an answer, leaving room in its item for the keys. */
 const MAX_ANSWER_BYTES = LIMITS.itemBytes - 1024;
 
 const requestKey = (nodeId: string, id: string): Key => ({ pk: nodePartition(nodeId), sk: `request#${segment(id)}` });
@@ -28,7 +28,7 @@ export const requestsAmong = (items: readonly Item[]): Pending[] => ofKind(reque
 export const getRequest = (platform: Platform, nodeId: string, id: string) =>
   get(platform, requestRecord, requestKey(nodeId, id));
 
-/** `dispatch` reads `nodeId` to ring the doorbell. */
+/** Writes a request. The stream then rings the node's doorbell. */
 export const putRequest = (request: Pending): Operation => ({
   kind: 'put',
   item: requestRecord.item(requestKey(request.nodeId, request.id), request, { nodeId: request.nodeId }),

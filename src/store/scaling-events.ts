@@ -10,7 +10,7 @@ const Log = z.object({ incarnation: z.string(), events: z.array(ScalingEvent) })
 const logRecord = packedRecord('scaling-events', Log);
 const logKey = (head: Head): Key => ({ pk: `scaling#${jobKey(head)}`, sk: 'events' });
 
-/** Newest first. */
+/** A job's scaling events, newest first. */
 export async function getScalingEvents(platform: Platform, head: Head): Promise<ScalingEvent[]> {
   const log = await get(platform, logRecord, logKey(head));
   return log?.incarnation === head.incarnation ? log.events : [];

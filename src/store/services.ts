@@ -18,7 +18,7 @@ const serviceKey = (claim: Claim, name: string): Key => ({
   sk: namePrefix(name) + claim.allocId,
 });
 
-/** As registered, whatever the state of their nodes. */
+/** A service's instances as registered, whatever the state of their nodes. */
 export async function readServices(platform: Platform, namespace: string, name?: string): Promise<CatalogueEntry[]> {
   const range = name === undefined ? undefined : { prefix: namePrefix(name) };
   return ofKind(serviceRecord, await queryAll(platform, { partition: partition(namespace), range })).flat();

@@ -55,7 +55,7 @@ export function putSpec(platform: Platform, ref: VersionRef, job: Job, source?: 
   return Promise.all([putPart(platform, ref, 'job', job), ...sources]);
 }
 
-/** Callers share the value, and must not change it. */
+/** Reads a version's body. Callers share the value, and must not change it. */
 export async function getSpec(platform: Platform, ref: VersionRef): Promise<Job | undefined> {
   const name = blobPrefix(ref);
   const cached = cache(platform).get(name);

@@ -7,7 +7,7 @@ import { exists, ofKind, openRecord } from './core/record.ts';
 
 const SHARDS = 4;
 
-/** It holds no order: when it is due, its owner looks at what time it is. */
+/** A timer only says when to look. The pass decides what to do. */
 export const Timer = z.object({
   dueAt: z.number(),
   owner: z.union([z.object({ namespace: z.string(), jobId: z.string() }), z.object({ nodeId: z.string() })]),

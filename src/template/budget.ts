@@ -1,22 +1,22 @@
 import { TemplateError } from './error.ts';
 
-/** For a template's text, its output, and any string made on the way. */
+/** Bounds a template's text, its output, and any string made on the way. */
 export const MAX_TEXT_LENGTH = 4 * 1024 * 1024;
-/** For any list or map, with all that it holds. */
+/** Bounds any list or map, with all that it holds. */
 export const MAX_ITEMS = 200_000;
-/** For data, and for the blocks and parentheses of a template's text. */
+/** Bounds the nesting of data, and of the blocks and parentheses of a template's text. */
 export const MAX_NESTING = 100;
 /** Rendering blocks the agent. This many steps take it a few seconds at worst. */
 export const MAX_STEPS = 2_000_000;
 /** Going over this many characters counts as one step. */
 const CHARACTERS_PER_STEP = 32;
 
-/** Call before making a string whose length the template chooses. */
+/** Checks the length of a string, before making one whose length the template chooses. */
 export function checkLength(length: number): void {
   if (length > MAX_TEXT_LENGTH) throw new TemplateError(`text is longer than ${MAX_TEXT_LENGTH} characters`);
 }
 
-/** Call before making a list whose length the template chooses. */
+/** Checks the length of a list, before making one whose length the template chooses. */
 export function checkCount(count: number): void {
   if (count > MAX_ITEMS) throw new TemplateError(`a list or map holds more than ${MAX_ITEMS} items`);
 }
@@ -28,11 +28,11 @@ export function joinWithinLimit(parts: readonly string[], separator: string): st
 
 /** The work that one rendering may do. */
 export class Budget {
-  #left = MAX_STEPS;
+  private left = MAX_STEPS;
 
   spend(steps: number): void {
-    this.#left -= steps;
-    if (this.#left < 0) throw new TemplateError(`rendering takes more than ${MAX_STEPS} steps`);
+    this.left -= steps;
+    if (this.left < 0) throw new TemplateError(`rendering takes more than ${MAX_STEPS} steps`);
   }
 
   spendOnText(length: number): void {

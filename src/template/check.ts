@@ -5,7 +5,7 @@ import type { Delimiters } from './lexer.ts';
 import { parse } from './parser.ts';
 import type { Template } from './syntax.ts';
 
-/** Finding the nearest known name is slow, and a long list helps nobody. */
+/** Bounds the problems told: finding the nearest known name is slow, and a long list helps nobody. */
 const MAX_PROBLEMS = 10;
 
 function unusableFunctions({ functions }: Template): TemplateError[] {

@@ -7,11 +7,11 @@ import { FUNCTIONS } from './functions/table.ts';
 import type { Template } from './syntax.ts';
 import { Dict } from './value.ts';
 
-/** Each look-up rides on every sync of its node, and each file is polled. */
-export const MAX_NEEDS = 100;
+/** Bounds what one template reads, since each look-up rides on every sync of its node, and each file is polled. */
+export const MAX_DEPENDENCIES = 100;
 
 /** What a template reads that can change. */
-export type Need = Lookup | { kind: 'file'; path: string };
+export type Dependency = Lookup | { kind: 'file'; path: string };
 export type Answer = LookupResult | { kind: 'file'; text: string | null };
 
 export interface Sources {
@@ -19,36 +19,36 @@ export interface Sources {
   now: number;
   namespace: string;
   variables: ReadonlyMap<string, string>;
-  /** By `nameOf` each need. */
+  /** The answers, by the `nameOf` each dependency. */
   answers: ReadonlyMap<string, Answer>;
   errorOnMissingKey?: boolean;
 }
 
-/** `needs` grows as answers come, since one answer can lead to the next question. */
-export type Rendering = { needs: Need[] } & (
+/** The list of dependencies grows as answers come, since one answer can lead to the next question. */
+export type Rendering = { dependencies: Dependency[] } & (
   | { status: 'done'; text: string }
   | { status: 'failed'; reason: string }
   | { status: 'waiting'; unanswered: string[]; missing: string[]; cause: TemplateWait }
 );
 
-/** Tells needs apart, and reads well in a sentence. */
-export function nameOf(need: Need): string {
-  if (need.kind === 'services') return 'the list of services';
-  if (need.kind === 'variables') return `variables under "${need.prefix}"`;
-  return `${need.kind} ${need.kind === 'service' ? need.name : need.path}`;
+/** A name that tells dependencies apart, and reads well in a sentence. */
+export function nameOf(dependency: Dependency): string {
+  if (dependency.kind === 'services') return 'the list of services';
+  if (dependency.kind === 'variables') return `variables under "${dependency.prefix}"`;
+  return `${dependency.kind} ${dependency.kind === 'service' ? dependency.name : dependency.path}`;
 }
 
 export function render(template: Template, sources: Sources): Rendering {
-  const needs = new Map<string, Need>();
+  const dependencies = new Map<string, Dependency>();
   const unanswered = new Set<string>();
   const missing = new Set<string>();
   let cause: TemplateWait = { code: 'other' };
-  const ask = (need: Need): Answer | undefined => {
-    const name = nameOf(need);
-    if (!needs.has(name) && needs.size === MAX_NEEDS) {
-      throw new TemplateError(`a template may read at most ${MAX_NEEDS} variables, services and files`);
+  const ask = (dependency: Dependency): Answer | undefined => {
+    const name = nameOf(dependency);
+    if (!dependencies.has(name) && dependencies.size === MAX_DEPENDENCIES) {
+      throw new TemplateError(`a template may read at most ${MAX_DEPENDENCIES} variables, services and files`);
     }
-    needs.set(name, need);
+    dependencies.set(name, dependency);
     const answer = sources.answers.get(name);
     if (answer === undefined) unanswered.add(name);
     if (answer?.kind === 'denied') missing.add(`access to ${name}: ${answer.reason}`);
@@ -86,7 +86,7 @@ export function render(template: Template, sources: Sources): Rendering {
     if (!(error instanceof TemplateError)) throw error;
     outcome = { status: 'failed', reason: error.message };
   }
-  const asked = { needs: [...needs.values()] };
+  const asked = { dependencies: [...dependencies.values()] };
   // An error may come only of what is missing, as in `index (service "web") 0` before the answer.
   if (unanswered.size + missing.size === 0) return { ...asked, ...outcome };
   return { ...asked, status: 'waiting', unanswered: [...unanswered], missing: [...missing], cause };

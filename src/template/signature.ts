@@ -12,7 +12,7 @@ export interface Context {
   namespace: string;
   scratch: Dict;
   env(name: string): string | undefined;
-  /** Undefined while there is no answer, in which case the output will not be used. */
+  /** Looks something up. Undefined while there is no answer, in which case the output will not be used. */
   lookup(lookup: Lookup): LookupResult | undefined;
   file(path: string): string | undefined;
   /** Says that the output must not be used until `what` exists. */
@@ -77,7 +77,7 @@ export const text: Parameter<string> = (value, budget) => {
   const plain = unwrap(value);
   if (typeof plain !== 'string') wrongType('a string', value);
   budget.spendOnText(plain.length);
-  // Such a string is converted a character at a time.
+  // A string with stray bytes is converted a character at a time.
   if (hasStrayBytes(plain)) budget.spend(plain.length / 4);
   return plain;
 };

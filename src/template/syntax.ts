@@ -11,9 +11,9 @@ export type Command = [Operand, ...Operand[]];
 
 export interface Pipeline {
   line: number;
-  /** Two only in a `range`. */
+  /** The variables that are set, of which only a `range` has two. */
   variables: string[];
-  /** `=` rather than `:=`. */
+  /** Whether it is `=` rather than `:=`. */
   assigns: boolean;
   commands: Command[];
 }
@@ -35,6 +35,6 @@ export type Node =
 export interface Template {
   body: Node[];
   definitions: Map<string, Node[]>;
-  /** Each function that it names, with the first line that does. */
+  /** Each function that the template names, with the first line that does. */
   functions: Map<string, number>;
 }

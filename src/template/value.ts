@@ -27,7 +27,7 @@ export class Dict extends Map<string, Value> {
 
 export class Struct {
   readonly methods: Methods;
-  /** What it prints and encodes as, where that is not its fields. */
+  /** What the value prints and encodes as, where that is not its fields. */
   readonly text?: string;
 
   constructor(

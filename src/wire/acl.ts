@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { listOf, maybe, text, timestamp } from './fields.ts';
 
-/** Lists leave out the rules. */
+/** An ACL policy. Lists leave out the rules. */
 export const Policy = z.object({
   Name: z.string(),
   Description: text,
@@ -9,7 +9,7 @@ export const Policy = z.object({
   JobACL: maybe(z.object({ Namespace: text, JobID: text, Group: text, Task: text })),
 });
 
-/** The secret is there only in the reply that creates the token, and for the token's own bearer. */
+/** An ACL token. The secret is there only in the reply that creates it, and for its own bearer. */
 export const Token = z.object({
   AccessorID: z.string(),
   SecretID: text,

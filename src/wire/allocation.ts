@@ -70,7 +70,7 @@ export type Allocation = z.infer<typeof Allocation>;
 /** Whether an allocation's `ClientStatus` is final. */
 export const hasEnded = (status: string): boolean => ['complete', 'failed', 'lost'].includes(status);
 
-/** Its tasks run, or are about to, on a node that is in touch. */
+/** Whether an allocation's tasks run, or are about to, on a node that is in touch. */
 export const isLive = (allocation: AllocationStub) => ['pending', 'running'].includes(allocation.ClientStatus);
 
 export const Check = z.object({
@@ -81,7 +81,7 @@ export const Check = z.object({
   Status: text,
   StatusCode: count,
   Output: text,
-  /** Unix seconds. */
+  /** This time is in Unix seconds. */
   Timestamp: count,
 });
 

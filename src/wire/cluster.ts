@@ -23,7 +23,7 @@ export const ServiceInstance = z.object({
   Tags: listOf(z.string()),
 });
 
-/** Lists leave out the items. */
+/** A variable. Lists leave out the items. */
 export const Variable = z.object({
   Namespace: text,
   Path: z.string(),
@@ -42,7 +42,7 @@ export const Members = z.object({
 
 export const Metrics = z.object({ Gauges: listOf(z.object({ Name: text, Value: count })) });
 
-/** Loose, because a change sends the whole configuration back. */
+/** The scheduler's configuration is read loosely, because a change sends all of it back. */
 export const SchedulerConfiguration = z.object({
   SchedulerConfig: z.looseObject({
     SchedulerAlgorithm: text,

@@ -8,7 +8,7 @@ export const PlacementMetric = z.object({
   NodesAvailable: mapOf(count),
   ConstraintFiltered: mapOf(count),
   DimensionExhausted: mapOf(count),
-  /** Failures beyond the first. */
+  /** Nomad counts only the failures after the first. */
   CoalescedFailures: count,
   Drover: maybe(z.object({ Reasons: listOf(z.string()) })),
 });

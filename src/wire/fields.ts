@@ -17,7 +17,7 @@ type Open<T> = T extends readonly (infer Item)[]
 /** What the API must send for a schema. Leaving a field out, or renaming it on one side, does not compile. */
 export type Sent<Schema extends z.ZodMiniType> = Open<z.input<Schema>>;
 
-/** The same, for the fields that one schema has beyond another's. */
+/** As `Sent`, for the fields that one schema has beyond another's. */
 export type SentBeside<Schema extends z.ZodMiniType, Base extends z.ZodMiniType> = Open<
   Omit<z.input<Schema>, keyof z.input<Base>>
 >;

@@ -22,7 +22,7 @@ export function shortageLabel({ code, subject }: ShortageId): string {
   return code === 'dynamic-ports' ? 'network: dynamic port selection failed' : code;
 }
 
-/** Finishes "too old to…". */
+/** A capability in the words that finish "too old to…". */
 export const wordCapability = (name: string): string => new Map(Object.entries(CAPABILITIES)).get(name) ?? name;
 
 function wordHolder(holder: PortHolder): string {

@@ -1,9 +1,9 @@
 import { awsAccess } from '../../src/agent/aws/access.ts';
 // Loaded now, since the hook's own import would take real time while the clock is virtual.
 import '../../src/agent/template/templates.ts';
+import type { AgentDeps } from '../../src/agent/deps.ts';
 import type { Driver, Exit, Run, RunSpec } from '../../src/agent/drivers/driver.ts';
 import { taskDirectories } from '../../src/agent/host/layout.ts';
-import type { AgentPorts } from '../../src/agent/ports.ts';
 import { templateHook } from '../../src/agent/template/hook.ts';
 import { CAPABILITIES } from '../../src/model/capabilities.ts';
 import type { Fingerprint } from '../../src/model/fingerprint.ts';
@@ -101,12 +101,12 @@ export class FakeDriver implements Driver {
 }
 
 /** A disk and a host with no I/O. `faults` is there for the caller to change. */
-export function memoryPorts({
+export function memoryDeps({
   clock,
   random,
   transport,
   fingerprint = FINGERPRINT,
-}: Pick<AgentPorts, 'clock' | 'random' | 'transport'> & { fingerprint?: Fingerprint }) {
+}: Pick<AgentDeps, 'clock' | 'random' | 'transport'> & { fingerprint?: Fingerprint }) {
   const faults = { diskFull: false, httpStatus: 200, takenPorts: new Set<number>() };
   const files = new Map();
   const taskFiles = new Map();
@@ -116,7 +116,7 @@ export function memoryPorts({
   };
   const driver = new FakeDriver(clock);
   const nothing = async () => undefined;
-  const ports: AgentPorts = {
+  const deps: AgentDeps = {
     clock,
     random,
     transport,
@@ -160,5 +160,5 @@ export function memoryPorts({
       isDiskFull: async () => faults.diskFull,
     },
   };
-  return { ports, driver, faults, files, taskFiles };
+  return { deps, driver, faults, files, taskFiles };
 }

@@ -4,7 +4,7 @@ import { NodeAgent } from '../../src/agent/node.ts';
 import { Link } from '../../src/agent/sync/link.ts';
 import { systemClock } from '../../src/runtime/clock.ts';
 import { FakeControlPlane } from './fake-control-plane.ts';
-import { memoryPorts } from './memory-host.ts';
+import { memoryDeps } from './memory-host.ts';
 
 export const pass = (seconds: number) => vi.advanceTimersByTimeAsync(seconds * 1000);
 
@@ -27,15 +27,15 @@ export async function simulatedNode(hooks = []) {
       return reply;
     },
   };
-  const world = memoryPorts({ clock: systemClock, random: { uuid: randomUUID, fraction: () => 0 }, transport });
-  const ports = { ...world.ports, hooks: [...world.ports.hooks, ...hooks] };
+  const world = memoryDeps({ clock: systemClock, random: { uuid: randomUUID, fraction: () => 0 }, transport });
+  const deps = { ...world.deps, hooks: [...world.deps.hooks, ...hooks] };
   const node = {
     ...world,
     plane,
     network,
     agent: undefined,
     async start() {
-      node.agent = await NodeAgent.start(ports, await Link.open(ports));
+      node.agent = await NodeAgent.start(deps, await Link.open(deps));
       await pass(0);
     },
     /** As if killed, and started again after this many seconds. */

@@ -69,7 +69,8 @@ describe('job run', () => {
   });
 
   test('follows a rollback to its end, and still exits 1', async () => {
-    const failed = deployment('failed', {}, { StatusDescription: 'Failed - rolling back to job version 0' });
+    const rollingBack = { StatusDescription: 'Failed - rolling back to job version 0', Drover: { RevertTo: 0 } };
+    const failed = deployment('failed', {}, rollingBack);
     const rollback = deployment('successful', {}, { ID: 'd2', JobVersion: 2 });
     const api = await submitted(
       { DeploymentID: 'd1' },

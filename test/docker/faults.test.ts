@@ -10,7 +10,7 @@ const engine = privateEngine({ liveRestore: true });
 const bench = () => benchFor(dockerSubject(engine));
 const running = async (spec) => (await engine.inspect(runName(spec))).State.Running;
 
-it('outwaits an outage, with the log whole, and carries out a kill that fell due during it', async () => {
+it('waits through an outage, with the log whole, and carries out a kill that fell due during it', async () => {
   const [talker, stubborn] = [bench(), bench()];
   const script = `echo before; ${waitForFile('away')}; echo during; : >/local/said; ${waitForFile('back')}; echo after; exit 5`;
   const { run, spec } = await talker.startWith(script);

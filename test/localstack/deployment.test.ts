@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { GetQueueAttributesCommand, SendMessageCommand, SetQueueAttributesCommand } from '@aws-sdk/client-sqs';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { SCALING_EVENTS } from '../../src/platform/aws/environment.ts';
+import { INSTANCE_EVENTS } from '../../src/platform/aws/environment.ts';
 import { SqsQueue } from '../../src/platform/aws/queue.ts';
 import { DynamoTable } from '../../src/platform/aws/table.ts';
 import { allocationRecord } from '../../src/store/allocations.ts';
@@ -65,14 +65,14 @@ async function instanceMetadata(instanceId: string): Promise<string> {
 }
 
 /** The emulator's Auto Scaling sends no events, so they are put where EventBridge would put them. */
-async function announce(kind: keyof typeof SCALING_EVENTS, EC2InstanceId: string) {
+async function announce(kind: keyof typeof INSTANCE_EVENTS, EC2InstanceId: string) {
   const detail = {
     EC2InstanceId,
     AutoScalingGroupName: await physicalId('FleetGroupASG'),
     LifecycleHookName: 'drain',
     LifecycleActionToken: randomUUID(),
   };
-  const MessageBody = JSON.stringify({ 'detail-type': SCALING_EVENTS[kind], time: new Date().toISOString(), detail });
+  const MessageBody = JSON.stringify({ 'detail-type': INSTANCE_EVENTS[kind], time: new Date().toISOString(), detail });
   await sqs.send(new SendMessageCommand({ QueueUrl: await physicalId('FleetScaleInEvents'), MessageBody }));
 }
 

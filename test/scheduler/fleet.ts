@@ -58,18 +58,18 @@ export class Paper {
       deployments: [],
       causes: [],
     };
-    const hosts = new Map(this.nodes.map((node) => [node.id, { node, usage: this.usage(node) }]));
+    const loads = new Map(this.nodes.map((node) => [node.id, { node, usage: this.usage(node) }]));
     const index = ++this.#plans;
     let ids = 0;
-    const moment = { now: index, index, evalId: 'e', newId: () => `${index}-${ids++}` };
+    const context = { now: index, index, evalId: 'e', newId: () => `${index}-${ids++}` };
     const fleet = {
-      hosts,
+      loads,
       claims: new Map(),
       released: new Set(),
       config: DEFAULT_SCHEDULER_CONFIG,
       chance: seeded(`${this.seed}/${index}`),
     };
-    const planning = plan(state, reconcile(state, hosts, moment), fleet, moment);
+    const planning = plan(state, reconcile(state, loads, context), fleet, context);
     const steps = [];
     let next = planning.next();
     for (; !next.done && steps.length < limit; next = planning.next()) {

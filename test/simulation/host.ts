@@ -1,10 +1,10 @@
+import type { Transport } from '../../src/agent/deps.ts';
 import type { RunSpec } from '../../src/agent/drivers/driver.ts';
 import { NodeAgent } from '../../src/agent/node.ts';
-import type { Transport } from '../../src/agent/ports.ts';
 import { Link } from '../../src/agent/sync/link.ts';
 import type { Fingerprint } from '../../src/model/fingerprint.ts';
 import { AGENT_ROUTES } from '../../src/protocol/sync.ts';
-import { memoryPorts } from '../agent/memory-host.ts';
+import { memoryDeps } from '../agent/memory-host.ts';
 import type { Cloud } from './cloud/cloud.ts';
 
 const MAX_SKEW_MS = 120_000;
@@ -28,7 +28,7 @@ export class Host {
   agent: NodeAgent | undefined;
   readonly name: string;
   readonly memory: number;
-  readonly machine: ReturnType<typeof memoryPorts>;
+  readonly machine: ReturnType<typeof memoryDeps>;
   private link: Link | undefined;
   private isStarting = false;
 
@@ -41,9 +41,9 @@ export class Host {
     const { observer } = options;
     [this.name, this.memory] = [fingerprint.name, fingerprint.total.memory];
     const clock = timeline.clock(weather.strikes('clockSkew') ? weather.between(-MAX_SKEW_MS, MAX_SKEW_MS) : 0);
-    this.machine = memoryPorts({ clock, random: weather, transport: { post: this.post }, fingerprint });
-    const { ports, driver } = this.machine;
-    ports.log = (level, message) => level === 'error' && observer?.agentFailed?.(this, message);
+    this.machine = memoryDeps({ clock, random: weather, transport: { post: this.post }, fingerprint });
+    const { deps, driver } = this.machine;
+    deps.log = (level, message) => level === 'error' && observer?.agentFailed?.(this, message);
     const start = driver.start.bind(driver);
     driver.start = async (spec) => {
       observer?.starting?.(this, spec);
@@ -68,8 +68,8 @@ export class Host {
   async startAgent(): Promise<void> {
     if (this.agent || this.isStarting) return;
     this.isStarting = true;
-    this.link = await Link.open(this.machine.ports);
-    this.agent = await NodeAgent.start(this.machine.ports, this.link);
+    this.link = await Link.open(this.machine.deps);
+    this.agent = await NodeAgent.start(this.machine.deps, this.link);
     this.isStarting = false;
   }
 

@@ -36,7 +36,7 @@ describe('a template is stopped', () => {
   ])('from %s without end', (_, source, reason) => expect(() => rendered(source)).toThrow(reason));
 
   it('from asking the cluster without end', () => {
-    expect(rendering('{{range 9999}}{{service (print "s" .)}}{{end}}').needs).toHaveLength(100);
+    expect(rendering('{{range 9999}}{{service (print "s" .)}}{{end}}').dependencies).toHaveLength(100);
   });
 
   it.each([`{{${'('.repeat(9999)}}}`, '{{if 1}}'.repeat(9999)])('from nesting without end', (source) => {

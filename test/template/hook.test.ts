@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { PermanentError } from '../../src/agent/drivers/driver.ts';
 import { templateHook } from '../../src/agent/template/hook.ts';
 import { inTurn } from '../../src/agent/template/turns.ts';
@@ -293,13 +293,13 @@ it.each([
 
 it('a slow rendering lets the agent work before the next, even if it failed', async () => {
   const order = [];
-  const clock = vi.spyOn(performance, 'now').mockReturnValue(0);
-  onTestFinished(() => clock.mockRestore());
-  const slow = inTurn(systemClock, () => {
+  let now = 0;
+  const clock = { ...systemClock, now: () => now };
+  const slow = inTurn(clock, () => {
     setImmediate(() => order.push('heartbeat'));
-    clock.mockReturnValue(60);
+    now = 60;
     throw new Error('too many steps');
   });
-  await Promise.all([expect(slow).rejects.toThrow('steps'), inTurn(systemClock, () => order.push('next'))]);
+  await Promise.all([expect(slow).rejects.toThrow('steps'), inTurn(clock, () => order.push('next'))]);
   expect(order).toEqual(['heartbeat', 'next']);
 });

@@ -6,7 +6,7 @@ import { Action } from '../../parts/action.tsx';
 import { Heading, Panel } from '../../parts/layout.tsx';
 import { Empty, Loaded, Notice } from '../../parts/states.tsx';
 import { go, to } from '../../places.ts';
-import { type Draft, draftOf, isJson, type Planned, planDraft, runPlanned } from './draft.ts';
+import { draftOf, type Edit, isJson, type Planned, planDraft, runPlanned } from './edit.ts';
 import { Effects, PlanResult } from './plan.tsx';
 
 const EXAMPLE = `job "example" {
@@ -31,9 +31,9 @@ const EXAMPLE = `job "example" {
 `;
 
 /** Edits outlive a visit to another page. They may hold secrets, so they are not stored. */
-const unsaved = new Map<string, Draft>();
+const unsaved = new Map<string, Edit>();
 
-function Editor({ name, start, namespace }: { name: string; start: Draft; namespace: string }) {
+function Editor({ name, start, namespace }: { name: string; start: Edit; namespace: string }) {
   const [draft, setDraft] = useState(unsaved.get(name) ?? start);
   const [outcome, setOutcome] = useState<{ busy?: boolean; planned?: Planned; problem?: string }>({});
   // Only the very text that was planned can be run.
@@ -44,7 +44,7 @@ function Editor({ name, start, namespace }: { name: string; start: Draft; namesp
     const planning = planDraft(connect(), draft, namespace).then((result) => ({ planned: result }));
     setOutcome(await planning.catch((error) => ({ problem: messageOf(error) })));
   }
-  const field = (part: keyof Draft, label: string) => (
+  const field = (part: keyof Edit, label: string) => (
     <textarea
       class={part}
       aria-label={label}
@@ -120,7 +120,7 @@ function Editor({ name, start, namespace }: { name: string; start: Draft; namesp
 }
 
 export function EditJob({ job }: { job: Job }) {
-  const [live, setLive] = useState<Live<Draft>>({});
+  const [live, setLive] = useState<Live<Edit>>({});
   // Read once, so that an update never replaces text that is being edited.
   useEffect(() => {
     if (live.value) return;
@@ -136,7 +136,7 @@ export function EditJob({ job }: { job: Job }) {
   );
 }
 
-const NEW_JOB: Draft = { source: EXAMPLE, variables: '' };
+const NEW_JOB: Edit = { source: EXAMPLE, variables: '' };
 
 export function RunPage() {
   // Nothing else on this page would notice that a token is needed.

@@ -1,7 +1,7 @@
 import { number, quantity } from '../../format.ts';
 import { Notice } from '../../parts/states.tsx';
 import { Diff } from './diff.tsx';
-import type { Planned } from './draft.ts';
+import type { Planned } from './edit.ts';
 
 const VERBS = new Map([
   ['create', 'to start'],

@@ -2,12 +2,12 @@ import type { AssignedPort } from '../../model/assignment.ts';
 import { formatMs, toMs } from '../../model/job/duration.ts';
 import { inRanges } from '../../model/port-ranges.ts';
 import { shortId } from '../../model/short-id.ts';
+import type { Host, Limits } from '../deps.ts';
 import { messageOf } from '../log.ts';
-import type { Host, Limits } from '../ports.ts';
 import type { AllocationRecord, Ending } from '../records.ts';
-import type { Placement } from '../task/environment.ts';
+import type { AllocationFacts } from '../task/environment.ts';
 import type { TaskOwner, TaskRunner } from '../task/runner.ts';
-import type { AllocationRunner, Neighbourhood } from './runner.ts';
+import type { AllocationOwner, AllocationRunner } from './runner.ts';
 
 /** What stands between a claim and its first process. */
 
@@ -16,14 +16,14 @@ const MAX_PORTS_REPORTED = 100;
 /** An allocation that may still have processes here. */
 export interface Holder {
   allocId: string;
-  /** Absent until the agent has taken it in. */
+  /** The allocation's record. Absent until the agent has taken the allocation in. */
   record?: AllocationRecord;
-  /** When its last process should have been killed. */
+  /** When the allocation's last process should have been killed. */
   goneBy?: number;
 }
 
 /** What admission needs of its allocation. */
-export interface AdmissionOwner extends Pick<TaskOwner, 'ports' | 'condition' | 'placement' | 'changed'> {
+export interface AdmissionOwner extends Pick<TaskOwner, 'deps' | 'waits' | 'facts' | 'changed'> {
   readonly record: AllocationRecord;
   readonly tasks: readonly TaskRunner[];
   /** Whether a sync has listed the claim since the agent started. */
@@ -34,32 +34,35 @@ export interface AdmissionOwner extends Pick<TaskOwner, 'ports' | 'condition' | 
   warn(message: string): void;
 }
 
-type Neighbours = Pick<Neighbourhood, 'find' | 'holder'>;
+type Neighbours = Pick<AllocationOwner, 'find' | 'holder'>;
 
 /** Waits until an allocation may start, and then marks it started. It returns without that if the allocation ends first. */
 export async function admit(allocation: AdmissionOwner, node: Neighbours): Promise<void> {
-  const { record, ports, condition } = allocation;
+  const { record, deps, waits } = allocation;
   const { follows = [], previous } = record.assignment;
-  const { Sticky, Migrate } = allocation.placement().group.EphemeralDisk;
+  const { Sticky, Migrate } = allocation.facts().group.EphemeralDisk;
   const inherits = previous !== undefined && (Sticky || Migrate);
-  await condition.until(() => allocation.isConfirmed());
+  await waits.until(() => allocation.isConfirmed());
 
   const donors = inherits ? predecessorsOf(allocation, node).filter((each) => each.record.ending) : [];
   for (const allocId of [...follows, ...donors.map(({ id }) => id)]) await awaitExit(allocation, node, allocId);
   allocation.waitFor(undefined);
 
-  const portsTaken = record.ending ? [] : await takenPorts(ports.host, record.assignment.ports);
+  const portsTaken = record.ending ? [] : await takenPorts(deps.host, record.assignment.ports);
   if (portsTaken.length > 0)
     allocation.end({ cause: 'lost', description: `Another process holds port ${portsTaken.join(', ')}`, portsTaken });
   if (record.ending) return;
 
   if (inherits) await inheritDisk(allocation, node);
-  for (const warning of admissionWarnings(allocation.placement(), ports.limits)) allocation.warn(warning);
-  record.startedAt = ports.clock.now();
+  for (const warning of admissionWarnings(allocation.facts(), deps.limits)) allocation.warn(warning);
+  record.startedAt = deps.clock.now();
   allocation.changed();
 }
 
-/** The allocations that one replaces on this node, back to the last that started, which has the data of a sticky disk. */
+/**
+ * The allocations that an allocation replaces on this node, back to the last that started, which has the data of a
+ * sticky disk.
+ */
 export function predecessorsOf({ record }: Pick<AdmissionOwner, 'record'>, node: Neighbours): AllocationRunner[] {
   const previous = node.find(record.assignment.previous ?? '');
   if (!previous) return [];
@@ -73,7 +76,7 @@ async function awaitExit(allocation: AdmissionOwner, node: Neighbours, allocId: 
   };
   for (let now = reason(); now !== undefined; now = reason()) {
     allocation.waitFor(now);
-    await allocation.condition.until(() => reason() !== now);
+    await allocation.waits.until(() => reason() !== now);
   }
 }
 
@@ -85,11 +88,11 @@ async function inheritDisk(allocation: AdmissionOwner, node: Neighbours): Promis
       : 'its data is on another node, or has been collected';
     return allocation.warn(`the sticky disk starts empty: ${cause}`);
   }
-  const { host } = allocation.ports;
-  for (const { bench, task } of allocation.tasks) {
+  const { host } = allocation.deps;
+  for (const { setup, task } of allocation.tasks) {
     await host
-      .prepare(bench.directories, task.LogConfig)
-      .then(() => host.inherit(host.directories(donor.id, task.Name), bench.directories))
+      .prepare(setup.directories, task.LogConfig)
+      .then(() => host.inherit(host.directories(donor.id, task.Name), setup.directories))
       .catch((error) => allocation.warn(`cannot take over the sticky disk: ${messageOf(error)}`));
   }
 }
@@ -97,7 +100,7 @@ async function inheritDisk(allocation: AdmissionOwner, node: Neighbours): Promis
 export function describeWait(waiter: AllocationRecord, { allocId, record, goneBy }: Holder): string {
   const wanted = new Set(waiter.assignment.ports.map(({ value }) => value));
   const shared = record?.assignment.ports.filter(({ value }) => wanted.has(value)).map(({ value }) => value) ?? [];
-  // This is shown to whoever may read the waiting job, so it names no job of another namespace.
+  // Names the holder to whoever may read the waiting job, so it names no job of another namespace.
   const whose =
     record?.assignment.namespace === waiter.assignment.namespace ? ` of job "${record.assignment.jobId}"` : '';
   const holds = shared.length > 0 ? `, which holds port ${shared.join(', ')},` : '';
@@ -116,15 +119,15 @@ async function takenPorts(host: Host, ports: readonly AssignedPort[]): Promise<n
 }
 
 /** What the job asks for and this node will not give. */
-function admissionWarnings(placement: Placement, { maxKillTimeoutMs }: Limits): string[] {
-  const hurried = placement.group.Tasks.filter(({ KillTimeout }) => toMs(KillTimeout) > maxKillTimeoutMs).map(
+function admissionWarnings(facts: AllocationFacts, { maxKillTimeoutMs }: Limits): string[] {
+  const hurried = facts.group.Tasks.filter(({ KillTimeout }) => toMs(KillTimeout) > maxKillTimeoutMs).map(
     ({ Name }) =>
       `task "${Name}" has its kill_timeout cut to the node's max_kill_timeout of ${formatMs(maxKillTimeoutMs)}`,
   );
-  return [...staticPortWarnings(placement), ...hurried];
+  return [...staticPortWarnings(facts), ...hurried];
 }
 
-function staticPortWarnings({ assignment, node }: Placement): string[] {
+function staticPortWarnings({ assignment, node }: AllocationFacts): string[] {
   return assignment.ports
     .filter(({ dynamic, value }) => !dynamic && inRanges(node.fingerprint.ports.ephemeral, value))
     .map(

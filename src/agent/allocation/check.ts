@@ -1,11 +1,11 @@
 import { toMs } from '../../model/job/duration.ts';
 import type { Check } from '../../model/job.ts';
 import type { CheckResult } from '../../model/report.ts';
-import type { Condition } from '../condition.ts';
+import type { AgentDeps } from '../deps.ts';
 import type { ExecResult } from '../drivers/driver.ts';
 import { messageOf } from '../log.ts';
-import type { AgentPorts } from '../ports.ts';
 import { hostAndPort } from '../task/environment.ts';
+import type { Waits } from '../waits.ts';
 
 const MAX_OUTPUT = 1024;
 /** A task seldom listens the moment that it starts, so the first few failures are not left standing for an interval. */
@@ -19,15 +19,15 @@ export interface CheckPlan {
   id: string;
   service: string;
   task: string | undefined;
-  /** With `${…}` filled in. */
+  /** The job's check, with `${…}` filled in. */
   check: Check;
   address: string;
   port: number;
 }
 
 export interface CheckOwner {
-  readonly ports: AgentPorts;
-  readonly condition: Condition;
+  readonly deps: AgentDeps;
+  readonly waits: Waits;
   exec(command: string[], timeoutMs: number): Promise<ExecResult>;
   restart(reason: string): void;
   changed(): void;
@@ -64,7 +64,7 @@ export class CheckRunner {
       mode: check.OnUpdate === 'ignore' ? 'readiness' : 'healthiness',
       status: INITIAL_STATUS[check.InitialStatus],
       output: '',
-      at: owner.ports.clock.now(),
+      at: owner.deps.clock.now(),
     };
   }
 
@@ -79,7 +79,7 @@ export class CheckRunner {
   }
 
   private async live(): Promise<void> {
-    const { clock } = this.owner.ports;
+    const { clock } = this.owner.deps;
     const { check } = this.plan;
     const graceEnds = clock.now() + toMs(check.CheckRestart?.Grace ?? 0);
     for (let tries = 1; !this.stopped; tries++) {
@@ -91,7 +91,7 @@ export class CheckRunner {
       this.record(seen);
       if (began >= graceEnds) this.considerRestart(seen, began);
       const early = tries <= EARLY_TRIES && seen.verdict === 'critical';
-      await this.owner.condition.until(
+      await this.owner.waits.until(
         () => this.stopped,
         Math.min(toMs(check.Interval), early ? EARLY_INTERVAL_MS : Number.POSITIVE_INFINITY),
       );
@@ -100,7 +100,7 @@ export class CheckRunner {
 
   private async observe(): Promise<Observation> {
     const { check, address, port } = this.plan;
-    const { host } = this.owner.ports;
+    const { host } = this.owner.deps;
     const timeoutMs = toMs(check.Timeout);
     if (check.Type === 'tcp')
       return { verdict: 'passing', ...(await host.probe({ type: 'tcp', address, port, timeoutMs })) };
@@ -135,7 +135,7 @@ export class CheckRunner {
       status,
       statusCode,
       output: output.slice(0, MAX_OUTPUT),
-      at: this.owner.ports.clock.now(),
+      at: this.owner.deps.clock.now(),
     };
     this.owner.changed();
   }
@@ -145,7 +145,7 @@ export class CheckRunner {
     if (!policy?.Limit) return;
     const failing = verdict === 'critical' || (verdict === 'warning' && !policy.IgnoreWarnings);
     this.failingSince = failing ? (this.failingSince ?? at) : undefined;
-    // Timers can fire a little early, hence the half interval.
+    // Timers can fire a little early, so half an interval is allowed for.
     if (this.failingSince === undefined || at - this.failingSince < toMs(Interval) * (policy.Limit - 1.5)) return;
     this.owner.restart(`healthcheck: check "${this.result.name}" unhealthy`);
   }

@@ -13,7 +13,7 @@ const RESUME_MS = 5000;
 /** Gives each deployment, and a drain, one verdict on an allocation. */
 export class HealthJudge {
   constructor(
-    private readonly owner: Pick<TaskOwner, 'ports' | 'condition' | 'placement' | 'changed' | 'save'>,
+    private readonly owner: Pick<TaskOwner, 'deps' | 'waits' | 'facts' | 'changed' | 'save'>,
     private readonly record: AllocationRecord,
     private readonly tasks: readonly TaskRunner[],
     private readonly services: Services,
@@ -27,27 +27,27 @@ export class HealthJudge {
       const rule = this.rule();
       const superseded = () => record.assignment.deploymentId !== deploymentId;
       if (rule && (!record.trial || record.trial.deploymentId !== deploymentId)) {
-        record.trial = { deploymentId, since: owner.ports.clock.now() };
+        record.trial = { deploymentId, since: owner.deps.clock.now() };
         record.health = undefined;
       }
       const healthy = rule && !record.health ? await this.judge(rule, superseded) : undefined;
       if (healthy !== undefined) {
-        record.health = { deploymentId, healthy, at: owner.ports.clock.now() };
+        record.health = { deploymentId, healthy, at: owner.deps.clock.now() };
         await owner.save();
         owner.changed();
       }
-      await owner.condition.until(() => superseded() || record.ending !== undefined);
+      await owner.waits.until(() => superseded() || record.ending !== undefined);
     } while (!record.ending);
   }
 
   private rule(): Rule | undefined {
-    const { assignment, group } = this.owner.placement();
+    const { assignment, group } = this.owner.facts();
     const rule = assignment.deploymentId ? group.Update : assignment.migrated ? group.Migrate : null;
     return rule && rule.HealthCheck !== 'manual' ? rule : undefined;
   }
 
   private async judge(rule: Rule, superseded: () => boolean): Promise<boolean | undefined> {
-    const { condition, ports } = this.owner;
+    const { waits, deps } = this.owner;
     const { record } = this;
     const over = () => superseded() || record.ending !== undefined;
     const well = () => this.complaints(rule).length === 0;
@@ -55,13 +55,13 @@ export class HealthJudge {
     // Time for which the agent was down must not condemn tasks that ran well all along.
     const lastChance = Math.max(
       deadline,
-      ports.clock.now() + Math.min(toMs(rule.HealthyDeadline), 2 * toMs(rule.MinHealthyTime) + RESUME_MS),
+      deps.clock.now() + Math.min(toMs(rule.HealthyDeadline), 2 * toMs(rule.MinHealthyTime) + RESUME_MS),
     );
-    const left = () => lastChance - ports.clock.now();
-    while (left() > 0 && (await condition.until(() => over() || well(), left())) && !over()) {
+    const left = () => lastChance - deps.clock.now();
+    while (left() > 0 && (await waits.until(() => over() || well(), left())) && !over()) {
       const needed = toMs(rule.MinHealthyTime);
       const enough = needed <= left();
-      const broken = await condition.until(() => over() || !well(), Math.min(needed, left()));
+      const broken = await waits.until(() => over() || !well(), Math.min(needed, left()));
       if (!broken && enough) return true;
       if (!broken) break;
     }

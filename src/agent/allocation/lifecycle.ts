@@ -28,7 +28,7 @@ export function isReady(member: Member): boolean {
   return lasts ? isUp(member) : isDead(member) && !member.record.failed;
 }
 
-/** Why a task's turn has not come. */
+/** Why a task may not start yet, by the order of the lifecycle. */
 export function lifecycleObstacle(member: Member, all: readonly Member[]): string | undefined {
   if (member.record.admitted) return undefined;
   const hook = hookOf(member.task);

@@ -17,7 +17,7 @@ export function summarise(
 ): Pick<Report, 'status' | 'description' | 'interrupted' | 'portsTaken'> {
   const { ending, tasks } = record;
   if (!ended || !ending) {
-    // Between the last exit and the end of tear-down, it still holds what it claimed.
+    // Between the last exit and the end of tear-down, the allocation still holds what it claimed.
     const running =
       tasks.some(({ state }) => state === 'running') || (ending && tasks.some(({ startedAt }) => startedAt));
     const description = ending

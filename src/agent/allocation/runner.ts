@@ -2,15 +2,15 @@ import type { Assignment } from '../../model/assignment.ts';
 import { formatMs, toMs } from '../../model/job/duration.ts';
 import type { Job } from '../../model/job.ts';
 import type { Report } from '../../model/report.ts';
-import { backOff, Condition } from '../condition.ts';
+import type { AgentDeps } from '../deps.ts';
 import type { Driver } from '../drivers/driver.ts';
 import { messageOf } from '../log.ts';
-import type { AgentPorts } from '../ports.ts';
 import type { AllocationRecord, Ending } from '../records.ts';
-import type { NodeFacts, Placement } from '../task/environment.ts';
+import type { AllocationFacts, NodeFacts } from '../task/environment.ts';
 import type { TaskContext } from '../task/hook.ts';
 import { type TaskOwner, TaskRunner } from '../task/runner.ts';
-import { allocationSpec } from '../task/workbench.ts';
+import { allocationSpec } from '../task/setup.ts';
+import { backOff, Waits } from '../waits.ts';
 import { type AdmissionOwner, admit, type Holder } from './admission.ts';
 import { HealthJudge } from './health.ts';
 import { isMain, isPoststop, isWorker, lifecycleObstacle, naturalEnding } from './lifecycle.ts';
@@ -22,28 +22,28 @@ import { Shutdown, type ShutdownOwner } from './shutdown.ts';
 const MAX_RETRY_MS = 5000;
 
 /** What an allocation needs of its node. */
-export interface Neighbourhood {
-  readonly ports: AgentPorts;
+export interface AllocationOwner {
+  readonly deps: AgentDeps;
   node(): NodeFacts;
-  /** With only the allocation's own group. */
+  /** Fetches the claim's job, with only the allocation's own group. */
   fetchJob(assignment: Assignment): Promise<Job>;
-  /** Undefined once that allocation is gone from this node for good. */
+  /** Another allocation of this node. Undefined once that one is gone for good. */
   holder(allocId: string): Holder | undefined;
   find(allocId: string): AllocationRunner | undefined;
   changed(allocation: AllocationRunner): void;
-  /** Whether a sync has carried its present report. */
+  /** Whether a sync has carried an allocation's present report. */
   isReported(allocation: AllocationRunner): boolean;
   watch(allocId: string, task: string, ...watch: Parameters<TaskContext['watch']>): () => void;
 }
 
 /** Takes one allocation from its claim to its end. */
 export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwner {
-  readonly ports: AgentPorts;
-  readonly condition: Condition;
+  readonly deps: AgentDeps;
+  readonly waits: Waits;
   readonly saver: Saver;
   readonly tasks: TaskRunner[] = [];
   readonly shutdown = new Shutdown(this);
-  /** Its end is on disk, or could not be put there, and may now be told. */
+  /** The allocation's end is on disk, or could not be put there, and so may now be reported. */
   ended: boolean;
   /** The claim as last listed. Until a restarted agent has seen it, it starts nothing: it may have been replaced. */
   private claim: Assignment | undefined;
@@ -52,14 +52,14 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
   private driverCalls: Promise<unknown> = Promise.resolve();
 
   constructor(
-    private readonly node: Neighbourhood,
+    private readonly node: AllocationOwner,
     readonly record: AllocationRecord,
-    /** Its record was unreadable, so it may have processes that only their marks tell of. */
+    /** The allocation's record was unreadable, so it may have processes that only the marks of their runs tell of. */
     private readonly salvaged = false,
   ) {
-    this.ports = node.ports;
-    this.condition = new Condition(node.ports.clock);
-    this.saver = new Saver(async () => (this.condition.halted ? undefined : node.ports.store.saveAllocation(record)));
+    this.deps = node.deps;
+    this.waits = new Waits(node.deps.clock);
+    this.saver = new Saver(async () => (this.waits.halted ? undefined : node.deps.store.saveAllocation(record)));
     this.services = new Services(this, record, this.tasks);
     this.ended = record.endedAt !== undefined;
     this.tasks.push(...record.tasks.map((task) => new TaskRunner(this, task)));
@@ -69,7 +69,7 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
     return this.record.assignment.allocId;
   }
 
-  placement(): Placement {
+  facts(): AllocationFacts {
     const { assignment, job } = this.record;
     const group = job?.TaskGroups[0];
     if (!job || !group) throw new Error(`allocation ${this.id} has no job yet`);
@@ -109,7 +109,9 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
     if (isNews) this.changed();
   }
 
-  /** Ends it on the node's own authority, so that its poststop tasks need no word from the control plane. */
+  /**
+   * Ends the allocation on the node's own authority, so that its poststop tasks need no word from the control plane.
+   */
   abandon(description: string): void {
     this.claim ??= this.record.assignment;
     this.end({ cause: 'lost', description });
@@ -124,24 +126,24 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
   }
 
   changed(): void {
-    if (this.condition.halted) return;
+    if (this.waits.halted) return;
     const { services } = this;
     const known = services.problem;
     services.refresh(this.record.startedAt !== undefined);
     if (services.problem && services.problem !== known) this.warn(services.problem);
     this.node.changed(this);
-    this.condition.notify();
+    this.waits.notify();
   }
 
   async save(): Promise<boolean> {
     const saved = await this.saver.save();
     if (!saved) this.node.changed(this);
-    await this.condition.unlessHalted();
+    await this.waits.unlessHalted();
     return saved;
   }
 
   setUp(driver: Driver): Promise<void> {
-    const call = this.driverCalls.then(() => driver.setUp?.(allocationSpec(this.placement())));
+    const call = this.driverCalls.then(() => driver.setUp?.(allocationSpec(this.facts())));
     this.driverCalls = call.catch(() => undefined);
     return call;
   }
@@ -152,13 +154,13 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
 
   /** Stops watching, as the agent exits. The tasks run on. */
   detach(): void {
-    this.condition.halt();
+    this.waits.halt();
     this.services.refresh(false);
     for (const task of this.tasks) task.detach();
   }
 
   async live(): Promise<void> {
-    const { record, condition } = this;
+    const { record, waits } = this;
     if (this.ended) return;
     if (!record.job) await this.receive();
     if (record.job) {
@@ -168,11 +170,11 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
       const judged = new HealthJudge(this, record, this.tasks, this.services).live();
       await this.awaitEnding();
       await this.shutdown.stopAll();
-      await condition.until(() => this.tasks.every((task) => task.isDead));
+      await waits.until(() => this.tasks.every((task) => task.isDead));
       await Promise.all([judged, ...lives]);
       await this.tearDown();
     }
-    record.endedAt = this.ports.clock.now();
+    record.endedAt = this.deps.clock.now();
     await this.save();
     this.ended = true;
     this.changed();
@@ -180,7 +182,7 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
 
   end(ending: Omit<Ending, 'at'>): void {
     if (this.record.ending) return;
-    this.record.ending = { ...ending, at: this.ports.clock.now() };
+    this.record.ending = { ...ending, at: this.deps.clock.now() };
     void this.save();
     this.changed();
   }
@@ -198,18 +200,18 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
         return this.waitFor(undefined);
       } catch (error) {
         this.waitFor(`cannot fetch version ${assignment.version} of the job: ${messageOf(error)}`);
-        await this.condition.until(giveUp, backOff(failures, MAX_RETRY_MS));
+        await this.waits.until(giveUp, backOff(failures, MAX_RETRY_MS));
       }
     }
   }
 
   private async receive(): Promise<void> {
-    const { record, ports } = this;
+    const { record, deps } = this;
     await this.catchUp(() => record.ending !== undefined && !this.salvaged);
     const marks = new Map<string, string | undefined>();
     const names = record.job?.TaskGroups[0]?.Tasks.map(({ Name }) => Name) ?? [];
     for (const name of this.salvaged ? names : [])
-      marks.set(name, await ports.host.markedRun(ports.host.directories(this.id, name)));
+      marks.set(name, await deps.host.markedRun(deps.host.directories(this.id, name)));
     record.tasks = names.map((name) => ({
       name,
       state: 'pending',
@@ -219,7 +221,7 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
       runId: marks.get(name),
     }));
     this.tasks.push(...record.tasks.map((task) => new TaskRunner(this, task)));
-    if (this.tasks.some((task) => task.record.runId)) record.startedAt = ports.clock.now();
+    if (this.tasks.some((task) => task.record.runId)) record.startedAt = deps.clock.now();
     const pastPrestart = this.tasks.some((task) => isMain(task) && task.record.runId);
     for (const task of this.tasks) {
       if (pastPrestart && isWorker(task) && !isMain(task) && !task.record.runId) task.record.state = 'dead';
@@ -232,13 +234,11 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
     const { record } = this;
     const over = () => record.ending !== undefined;
     const isBehind = () => this.claim !== undefined && this.claim !== record.assignment;
-    while ((await this.condition.until(() => over() || isBehind())) && !over()) {
+    while ((await this.waits.until(() => over() || isBehind())) && !over()) {
       await this.catchUp(over);
-      for (const { bench, run, task } of this.tasks) {
+      for (const { setup, run, task } of this.tasks) {
         if (run)
-          await this.ports.host
-            .prepare(bench.directories, task.LogConfig)
-            .catch((error) => this.warn(messageOf(error)));
+          await this.deps.host.prepare(setup.directories, task.LogConfig).catch((error) => this.warn(messageOf(error)));
       }
       void this.save();
       this.changed();
@@ -246,12 +246,12 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
   }
 
   private async awaitEnding(): Promise<void> {
-    const { record, ports } = this;
-    const limit = () => toMs(this.placement().group.MaxRunDuration) || Number.POSITIVE_INFINITY;
+    const { record, deps } = this;
+    const limit = () => toMs(this.facts().group.MaxRunDuration) || Number.POSITIVE_INFINITY;
     while (!record.ending) {
       const limitMs = limit();
-      const left = (record.startedAt ?? 0) + limitMs - ports.clock.now();
-      const inTime = await this.condition.until(
+      const left = (record.startedAt ?? 0) + limitMs - deps.clock.now();
+      const inTime = await this.waits.until(
         () => !!(record.ending ?? naturalEnding(this.tasks)) || limit() !== limitMs,
         left,
       );
@@ -266,24 +266,24 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
     this.end({ cause: 'failed', description });
   }
 
-  /** Has no bound: a network namespace that is left may still hold the allocation's ports. */
+  /** Retries without a bound: a network namespace that is left may still hold the allocation's ports. */
   private async tearDown(): Promise<void> {
     if (this.record.startedAt === undefined) return;
     for (const name of new Set(this.tasks.map(({ task }) => task.Driver))) {
       for (let failures = 0; ; failures++) {
         try {
-          await this.ports.drivers.get(name)?.tearDown?.(allocationSpec(this.placement()));
+          await this.deps.drivers.get(name)?.tearDown?.(allocationSpec(this.facts()));
           break;
         } catch (error) {
           if (failures === 0) this.warn(`cannot clean up yet, and will keep trying: ${messageOf(error)}`);
-          await this.condition.sleep(backOff(failures, MAX_RETRY_MS));
+          await this.waits.sleep(backOff(failures, MAX_RETRY_MS));
         }
       }
     }
   }
 
   warn(message: string): void {
-    this.ports.log('warn', `allocation ${this.id}: ${message}`);
+    this.deps.log('warn', `allocation ${this.id}: ${message}`);
     this.tasks.find(isMain)?.event('Warning', message);
   }
 

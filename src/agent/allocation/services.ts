@@ -9,7 +9,10 @@ import { type CheckOwner, type CheckPlan, CheckRunner } from './check.ts';
 import { isMain, isPoststop } from './lifecycle.ts';
 
 const MAX_NAME = 256;
-/** Of one allocation's entries as JSON. The control plane could not store more, and would fail the node's every sync. */
+/**
+ * Bounds one allocation's entries as JSON. The control plane could not store more, and would fail the node's every
+ * sync.
+ */
 const MAX_CATALOGUE_BYTES = 256 * 1024;
 
 interface Registration {
@@ -37,7 +40,7 @@ export class Services {
   private checks = new Map<string, { runner: CheckRunner; key: string }>();
 
   constructor(
-    private readonly owner: Pick<TaskOwner, 'ports' | 'condition' | 'placement' | 'changed' | 'save'>,
+    private readonly owner: Pick<TaskOwner, 'deps' | 'waits' | 'facts' | 'changed' | 'save'>,
     private readonly record: AllocationRecord,
     private readonly tasks: readonly TaskRunner[],
   ) {}
@@ -53,7 +56,7 @@ export class Services {
     return [...this.checks.values()].map(({ runner }) => runner.result);
   }
 
-  /** `open` is from the allocation's start until the agent lets go of it. */
+  /** Works the catalogue entries out again. `open` holds from the allocation's start until the agent lets go of it. */
   refresh(open: boolean): void {
     const before = this.checks;
     this.checks = new Map();
@@ -69,20 +72,20 @@ export class Services {
   /** A task's services are listed while it runs. Once the allocation is ending, only those of poststop tasks are. */
   private scopes(): Scope[] {
     const { ending } = this.record;
-    const placement = this.owner.placement();
-    const variables = () => new Map([...nodeVariables(placement), ...allocationEnvironment(placement)]);
+    const facts = this.owner.facts();
+    const variables = () => new Map([...nodeVariables(facts), ...allocationEnvironment(facts)]);
     const ofTasks = this.tasks
       .filter((each) => isServing(each) && (!ending || isPoststop(each)))
       .map((runner) => ({
         runner,
         services: runner.task.Services,
-        variables: () => runner.bench.environment().variables,
+        variables: () => runner.setup.environment().variables,
       }));
-    return ending ? ofTasks : [{ runner: undefined, services: placement.group.Services, variables }, ...ofTasks];
+    return ending ? ofTasks : [{ runner: undefined, services: facts.group.Services, variables }, ...ofTasks];
   }
 
   private register(scope: Scope, service: Service, position: number, before: Services['checks']): void {
-    const { assignment } = this.owner.placement();
+    const { assignment } = this.owner.facts();
     const variables = scope.variables();
     const fill = (text: string) => interpolate(text, variables);
     const task = scope.runner?.record.name;
@@ -114,7 +117,7 @@ export class Services {
     if (instance.address) this.list({ instance, checkIds });
   }
 
-  /** Only here is the size known, since `${…}` has been filled in. */
+  /** Leaves out services that would not fit. Their size is known only here, once `${…}` has been filled in. */
   private list(registration: Registration): void {
     const { name } = registration.instance;
     const bytes = this.bytes + Buffer.byteLength(JSON.stringify(registration.instance));
@@ -130,7 +133,7 @@ export class Services {
 
   /** The address is empty while it belongs to a container that has not started. */
   private locate({ runner }: Scope, mode: string, label: string, written: string): { address: string; port: number } {
-    const { assignment, node } = this.owner.placement();
+    const { assignment, node } = this.owner.facts();
     const named = assignment.ports.filter((port) => port.label === label);
     const port = named.find((each) => each.task === runner?.record.name) ?? named[0];
     const literal = /^\d{1,5}$/.test(label) ? Number(label) : 0;
@@ -160,8 +163,8 @@ export class Services {
   private newCheck(plan: CheckPlan, subjects: TaskRunner[], key: string): CheckRunner {
     const { owner, record } = this;
     const checkOwner: CheckOwner = {
-      ports: owner.ports,
-      condition: owner.condition,
+      deps: owner.deps,
+      waits: owner.waits,
       changed: () => {
         record.checks = [...this.checks.values()].map((each) => ({ key: each.key, result: each.runner.result }));
         void owner.save();

@@ -8,7 +8,7 @@ import { isPoststop, stopWaves } from './lifecycle.ts';
 const MAX_DEREGISTER_MS = 3000;
 
 /** What a shutdown needs of its allocation. */
-export interface ShutdownOwner extends Pick<TaskOwner, 'condition' | 'placement' | 'changed'> {
+export interface ShutdownOwner extends Pick<TaskOwner, 'waits' | 'facts' | 'changed'> {
   readonly record: AllocationRecord;
   readonly tasks: readonly TaskRunner[];
   /** Whether the order to stop came with `-no-shutdown-delay`. */
@@ -26,8 +26,8 @@ export class Shutdown {
 
   /** Ends every task but the poststop ones, a wave at a time. The record's `ending` has withdrawn all services. */
   async stopAll(): Promise<void> {
-    const { tasks, condition } = this.owner;
-    const { group } = this.owner.placement();
+    const { tasks, waits } = this.owner;
+    const { group } = this.owner.facts();
     const live = tasks.filter((task) => !isPoststop(task) && task.record.runId !== undefined);
     if (live.length > 0) {
       const hadServices = [group, ...live.map(({ task }) => task)].some(({ Services }) => Services.length > 0);
@@ -38,7 +38,7 @@ export class Shutdown {
         this.sayWhy(task);
         task.stop();
       }
-      await condition.until(() => wave.every((task) => task.isDead));
+      await waits.until(() => wave.every((task) => task.isDead));
     }
     // No task ever began, so a poststop task has nothing to clean up after.
     if (!tasks.some((task) => task.record.window)) for (const task of tasks) task.stop();
@@ -64,7 +64,7 @@ export class Shutdown {
     if (!record.ending || !record.job) return undefined;
     const longest = (wave: TaskRunner[]) =>
       Math.max(0, ...wave.map((each) => this.delayMs(each.task.ShutdownDelay) + each.killTimeoutMs));
-    const firstWaveAt = record.ending.at + this.delayMs(this.owner.placement().group.ShutdownDelay);
+    const firstWaveAt = record.ending.at + this.delayMs(this.owner.facts().group.ShutdownDelay);
     return stopWaves(tasks).reduce((at, wave) => at + longest(wave), firstWaveAt);
   }
 
@@ -76,10 +76,10 @@ export class Shutdown {
     announce?: (delayMs: number) => void,
   ) {
     const { owner } = this;
-    if (hadServices) await owner.condition.until(() => owner.isReported(), MAX_DEREGISTER_MS);
+    if (hadServices) await owner.waits.until(() => owner.isReported(), MAX_DEREGISTER_MS);
     const delayMs = this.delayMs(delay);
     if (delayMs > 0) announce?.(delayMs);
-    await owner.condition.until(() => owner.skipsDelay() || isOver(), delayMs);
+    await owner.waits.until(() => owner.skipsDelay() || isOver(), delayMs);
   }
 
   private delayMs(nanoseconds: number | null): number {

@@ -10,7 +10,7 @@ import { type Bytes, type Entry, type Fetching, Meter, meterFor, PLAIN_MODE, rea
 import { outputOf } from './program.ts';
 
 const LONG_NAMES: Record<string, string> = { tgz: 'tar.gz', tbz2: 'tar.bz2', txz: 'tar.xz', tzst: 'tar.zst' };
-/** Node has only gzip. */
+/** The host's programs that decompress each format, since Node has only gzip. */
 const PROGRAMS: Record<string, string> = { bz2: 'bzip2', xz: 'xz', zst: 'zstd' };
 const MAX_LINK_BYTES = 4096;
 const FILE_TYPE = 0o170000;

@@ -18,7 +18,7 @@ export async function* readLazily(file: string): Bytes {
   yield* createReadStream(file);
 }
 
-/** The same items, with any error put in better words. */
+/** Yields the same items, with any error put in better words. */
 export async function* rewording<T>(
   items: AsyncIterable<T> | Iterable<T>,
   reword: (error: unknown) => unknown,
@@ -33,14 +33,14 @@ export async function* rewording<T>(
 /** What a getter is given. */
 export interface Fetching {
   settings: ArtifactSettings;
-  /** Empty at first, closed to tasks, and removed afterwards. */
+  /** A scratch directory: empty at first, closed to tasks, and removed afterwards. */
   staging: string;
   signal: AbortSignal;
 }
 
-/** Counts towards a limit. */
+/** Counts bytes or files towards a limit. */
 export class Meter {
-  #used = 0;
+  private used = 0;
 
   constructor(
     private readonly most: number,
@@ -49,12 +49,12 @@ export class Meter {
 
   /** Throws unless there is room for this much more. */
   expect(amount: number): void {
-    if (this.#used + amount > this.most) throw new PermanentError(`it has more than ${this.most} ${this.what}`);
+    if (this.used + amount > this.most) throw new PermanentError(`it has more than ${this.most} ${this.what}`);
   }
 
   add(amount: number): void {
     this.expect(amount);
-    this.#used += amount;
+    this.used += amount;
   }
 
   async *count(bytes: Bytes): Bytes {

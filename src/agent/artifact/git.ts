@@ -54,7 +54,7 @@ async function environmentFor({ options }: ArtifactSource, insecure: boolean, st
   if (key) await writeFile(keyFile, Buffer.from(key.replaceAll(' ', '+'), 'base64'), { mode: 0o600 });
   return {
     HOME: homedir(),
-    // Not file: or ext:, by which a submodule could read the host's files or run a program.
+    // The protocols leave out file: and ext:, by which a submodule could read the host's files or run a program.
     GIT_ALLOW_PROTOCOL: 'http:https:ssh:git',
     GIT_TERMINAL_PROMPT: '0',
     GIT_SSH_COMMAND: `ssh -o BatchMode=yes${key ? ' -o IdentitiesOnly=yes -i "$KEY_FILE"' : ''}`,
@@ -66,7 +66,7 @@ async function environmentFor({ options }: ArtifactSource, insecure: boolean, st
 async function watchSize(fetching: Fetching, signal: AbortSignal): Promise<never> {
   for (;;) {
     await sleep(MEASURE_EVERY_MS, undefined, { signal });
-    // Files come and go under the walk.
+    // Files come and go while the directory is measured.
     await measure(fetching).catch((error: unknown) => {
       if (error instanceof PermanentError) throw error;
     });

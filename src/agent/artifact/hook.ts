@@ -18,7 +18,7 @@ export const artifactHook: HookFactory = (hookSettings) => {
         if (left.length === 0) return;
         context.event('Downloading Artifacts', 'Client is downloading artifacts');
         const { fetchArtifact } = await import('./fetch.ts');
-        // One at a time, since a later artifact may replace an earlier one's files.
+        // Artifacts are fetched one at a time, since a later one may replace an earlier one's files.
         for (const artifact of left) {
           await fetchArtifact(context, settings, artifact).finally(() => context.waiting(undefined));
           context.files.saveRecord(RECORD, { version: 1, fetched: ++fetched });

@@ -25,7 +25,7 @@ function get(url: URL, { headers, insecure }: HttpOptions, signal: AbortSignal):
   });
 }
 
-/** The body as it is sent: `fetch` would undo a `Content-Encoding`, and so spoil a checksum. */
+/** Downloads the body exactly as it is sent: `fetch` would undo a `Content-Encoding`, and so spoil a checksum. */
 export async function download(
   address: string,
   options: HttpOptions,

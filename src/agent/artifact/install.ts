@@ -35,58 +35,61 @@ export async function install(entries: AsyncIterable<Entry>, target: Target): Pr
 }
 
 class Installer {
-  readonly #files: Meter;
-  readonly #bytes: Meter;
-  /** Names by real path, since a later link can change where a name leads. */
-  readonly #links = new Map<string, string>();
-  readonly #owned = new Set<string>();
-  #installed = 0;
-  #escaped: string | undefined;
+  private readonly files: Meter;
+  private readonly bytes: Meter;
+  /** The links that were made, by real path, since a later link can change where a name leads. */
+  private readonly links = new Map<string, string>();
+  private readonly owned = new Set<string>();
+  private installed = 0;
+  private escaped: string | undefined;
 
   constructor(private readonly target: Target) {
-    this.#files = meterFor(target.settings, 'decompression_file_count_limit');
-    this.#bytes = meterFor(target.settings, 'decompression_size_limit');
+    this.files = meterFor(target.settings, 'decompression_file_count_limit');
+    this.bytes = meterFor(target.settings, 'decompression_size_limit');
   }
 
   async add(entry: Entry): Promise<void> {
     const { asFile, destination, signal } = this.target;
     signal.throwIfAborted();
-    this.#files.add(1);
-    const place = this.#placeOf(entry.path);
+    this.files.add(1);
+    const place = this.placeOf(entry.path);
     if (place === undefined || (asFile && entry.kind === 'directory')) return;
-    if (asFile && (this.#installed > 0 || entry.kind !== 'file')) {
+    if (asFile && (this.installed > 0 || entry.kind !== 'file')) {
       throw new PermanentError('mode "file" needs exactly one file, and there is more');
     }
     if (!asFile && place === destination && entry.kind !== 'directory') {
       throw new PermanentError('its address gives no file name; set mode = "file" and a destination');
     }
-    this.#installed++;
+    this.installed++;
     const path = asFile ? destination : place;
-    if (entry.kind === 'file') await this.#write(path, entry.content, entry.mode);
+    if (entry.kind === 'file') await this.write(path, entry.content, entry.mode);
     else if (entry.kind === 'directory') await (await makeDirectoryInside(this.target.root, path)).handle.close();
-    else if (entry.kind === 'symlink') await this.#link(path, entry.path, entry.target);
-    else await this.#copy(path, entry.target);
-    if (!asFile) await this.#ownDirectories(entry.kind === 'directory' ? path : dirname(path));
+    else if (entry.kind === 'symlink') await this.link(path, entry.path, entry.target);
+    else await this.copy(path, entry.target);
+    if (!asFile) await this.ownDirectories(entry.kind === 'directory' ? path : dirname(path));
   }
 
   /** Links can lead through each other, so each is judged again once all are there. */
   async removeEscapingLinks(): Promise<void> {
-    for (const [link, name] of this.#links) {
+    for (const [link, name] of this.links) {
       if (await resolveInside(this.target.root, link).catch(() => false)) continue;
-      this.#escaped ??= name;
-      await this.#atParent(link, async (pinned) => (await readlink(pinned)) && rm(pinned)).catch(() => undefined);
+      this.escaped ??= name;
+      await this.atParent(link, async (pinned) => (await readlink(pinned)) && rm(pinned)).catch(() => undefined);
     }
   }
 
   finish(): void {
     const { subdirectory } = this.target;
-    if (this.#escaped !== undefined) throw new EscapeError(this.#escaped);
-    if (this.#installed === 0)
+    if (this.escaped !== undefined) throw new EscapeError(this.escaped);
+    if (this.installed === 0)
       throw new PermanentError(subdirectory ? `it has no directory "${subdirectory}"` : 'it is empty');
   }
 
-  /** Undefined for what lies outside the chosen subdirectory, in which `*` stands for any part of a name. */
-  #placeOf(path: string): string | undefined {
+  /**
+   * Where an entry goes. Undefined if it lies outside the chosen subdirectory, in which `*` stands for any part of a
+   * name.
+   */
+  private placeOf(path: string): string | undefined {
     const split = (text: string) => text.split('/').filter((part) => part !== '' && part !== '.');
     const parts = split(path);
     if (parts.includes('..')) throw new PermanentError(`"${path}" leads outside the destination`);
@@ -95,48 +98,48 @@ class Installer {
     return join(this.target.destination, ...parts.slice(prefix.length));
   }
 
-  #write(path: string, content: Bytes, mode: number): Promise<void> {
+  private write(path: string, content: Bytes, mode: number): Promise<void> {
     const { root, owner } = this.target;
-    // Never set-user-ID.
-    return writeInside(root, path, this.#bytes.count(content), {
+    // An archive never makes a set-user-ID file.
+    return writeInside(root, path, this.bytes.count(content), {
       mode: mode & 0o777,
       uid: owner?.uid,
       gid: owner?.gid,
     });
   }
 
-  async #copy(path: string, original: string): Promise<void> {
-    const place = this.#placeOf(original);
+  private async copy(path: string, original: string): Promise<void> {
+    const place = this.placeOf(original);
     if (place === undefined) throw new PermanentError(`a hard link needs "${original}", which is not being unpacked`);
     const { handle } = await openInside(this.target.root, place);
     try {
-      await this.#write(path, handle.createReadStream({ autoClose: false }), (await handle.stat()).mode);
+      await this.write(path, handle.createReadStream({ autoClose: false }), (await handle.stat()).mode);
     } finally {
       await handle.close();
     }
   }
 
-  async #link(path: string, name: string, linkTarget: string): Promise<void> {
+  private async link(path: string, name: string, linkTarget: string): Promise<void> {
     const { root, owner } = this.target;
-    await this.#atParent(path, async (pinned, parent) => {
+    await this.atParent(path, async (pinned, parent) => {
       const inside = isWithin(await resolveInside(root, '.'), resolve(parent, linkTarget));
       if (isAbsolute(linkTarget) || !inside) throw new EscapeError(name);
       await rm(pinned, { force: true });
       await symlink(linkTarget, pinned);
-      this.#links.set(join(parent, basename(path)), name);
+      this.links.set(join(parent, basename(path)), name);
       if (owner) await lchown(pinned, owner.uid, owner.gid);
     });
   }
 
-  async #atParent(path: string, act: (pinned: string, parent: string) => Promise<unknown>): Promise<void> {
+  private async atParent(path: string, act: (pinned: string, parent: string) => Promise<unknown>): Promise<void> {
     const parent = await makeDirectoryInside(this.target.root, dirname(path));
     await act(join(parent.pinned, basename(path)), parent.real).finally(() => parent.handle.close());
   }
 
-  async #ownDirectories(path: string): Promise<void> {
+  private async ownDirectories(path: string): Promise<void> {
     const { root, destination, owner } = this.target;
-    for (let each = path; owner && isWithin(destination, each) && !this.#owned.has(each); each = dirname(each)) {
-      this.#owned.add(each);
+    for (let each = path; owner && isWithin(destination, each) && !this.owned.has(each); each = dirname(each)) {
+      this.owned.add(each);
       const { handle, real } = await openInside(root, each);
       // Whoever owns the allocation's or a task's own directory could replace what the agent mounts from it.
       const isAgents = [real, dirname(real)].includes(await resolveInside(root, '.'));

@@ -21,7 +21,7 @@ export interface Location {
   bucket: string;
   key: string;
   region: string;
-  /** Of a compatible store. Absent for AWS's own. */
+  /** The address of a compatible store. Absent for AWS's own. */
   endpoint?: string;
 }
 
@@ -34,7 +34,7 @@ export function locate({ address, options }: ArtifactSource): Location {
   const bucket = named ?? parts.shift() ?? '';
   const region = options.get('region') ?? aws?.region ?? 'us-east-1';
   if (!/^[\w.-]+$/.test(bucket)) throw new PermanentError('the address names no bucket');
-  // It becomes part of a host name.
+  // The region becomes part of a host name.
   if (!/^[\w-]+$/.test(region)) throw new PermanentError('region must look like "eu-west-1"');
   return { bucket, key: parts.join('/'), region, endpoint: aws || named ? undefined : url.origin };
 }
@@ -62,7 +62,7 @@ export class Bucket {
     this.client = this.clientIn(this.location.region);
   }
 
-  /** Undefined when the address names no object, and so may name a directory. */
+  /** Opens the object. Undefined when the address names none, and so may name a directory. */
   async object(): Promise<Bytes | undefined> {
     const { key } = this.location;
     if (key === '' || key.endsWith('/')) return undefined;

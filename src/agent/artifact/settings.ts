@@ -16,7 +16,7 @@ const size = text
   });
 
 const Settings = z.strictObject({
-  /** For any download, whatever its getter. */
+  /** Bounds every download, whatever its getter. */
   http_max_size: size.prefault('10GB'),
   decompression_size_limit: size.prefault('20GB'),
   decompression_file_count_limit: integer().transform(orNone).prefault(100_000),

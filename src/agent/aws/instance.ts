@@ -3,7 +3,7 @@ import type { Clock } from '../../runtime/clock.ts';
 import { type Log, messageOf } from '../log.ts';
 import type { InstanceMetadata } from './metadata.ts';
 
-/** As AWS advises for the Spot notice. */
+/** AWS advises asking for the Spot notice this often. */
 const POLL_MS = 5000;
 /** Tasks that are still running at a drain's deadline need time to stop before the host goes. */
 const SPOT_MARGIN_MS = 30_000;

@@ -2,17 +2,17 @@ import type { AssignedPort } from '../../model/assignment.ts';
 import type { TaskGroup } from '../../model/job.ts';
 import type { Log } from '../log.ts';
 
-/** Absolute paths on the host. */
+/** A task's directories, as absolute paths on the host. */
 export interface TaskDirectories {
   /** The allocation's directory, which holds `shared` and each task's `task`. */
   root: string;
-  /** `<root>/alloc`. */
+  /** The directory that the group's tasks share: `<root>/alloc`. */
   shared: string;
   /** `<root>/<task>`: the working directory, and what `destination` in a job is relative to. */
   task: string;
   local: string;
   secrets: string;
-  /** Outside `root` and closed to tasks: for the records of drivers and hooks. It lasts as long as `root`. */
+  /** A directory for the records of drivers and hooks: outside `root`, closed to tasks, and as long-lived as `root`. */
   state: string;
 }
 
@@ -37,7 +37,7 @@ export interface AllocationSpec {
 
 /** One run of a task. Each restart is a new run. */
 export interface RunSpec {
-  /** Unique, and saved before `start` is called: the handle by which `attach` finds the run again. */
+  /** The handle by which `attach` finds the run again. It is unique, and saved before `start` is called. */
   runId: string;
   allocation: AllocationSpec;
   task: string;
@@ -47,9 +47,9 @@ export interface RunSpec {
   user: string | undefined;
   directories: TaskDirectories;
   mounts: readonly Mount[];
-  /** In MHz and MiB. `cores` is empty unless the task reserves some. */
+  /** The task's resources, in MHz and MiB. `cores` is empty unless the task reserves some. */
   resources: { cpu: number; cores: readonly number[]; memory: number; memoryMax: number | undefined };
-  /** Pass it to `launch` or `openLogWriter`. Undefined when the job disables logs. */
+  /** Where the logs go, for `launch` or `openLogWriter`. Undefined when the job disables logs. */
   logs: LogTarget | undefined;
 }
 
@@ -61,7 +61,7 @@ export interface LogTarget {
 }
 
 export interface Exit {
-  /** 128 + the signal's number after a signal, and -1 when it cannot be known, as after a reboot. */
+  /** The exit code: 128 + the signal's number after a signal, and -1 when it cannot be known, as after a reboot. */
   code: number;
   signal?: number;
   outOfMemory?: boolean;
@@ -83,19 +83,21 @@ export interface ExecResult {
 }
 
 export interface Run {
-  /** Settles once every process is gone and the logs are complete. Never rejects: it outwaits an engine's outage. */
+  /**
+   * Settles once every process is gone and the logs are complete. Never rejects: it waits through an engine's outage.
+   */
   readonly exited: Promise<Exit>;
-  /** For `address_mode = "driver"` or `"alloc"`. */
+  /** The run's own address, for `address_mode = "driver"` or `"alloc"`. */
   readonly address?: string;
   /** Whether the task is known to have exited, even if `exited` has yet to settle. */
   hasExited?(): boolean;
-  /** A name such as `SIGHUP`. */
+  /** Sends a signal by its name, such as `SIGHUP`. */
   signal(signal: string): Promise<void>;
   /** Sends the signal, and SIGKILL after the timeout. The agent then waits on `exited`, and retries a rejection. */
   stop(signal: string, timeoutMs: number): Promise<void>;
   /** Runs a command where the task runs, as its user and with its environment. */
   exec(command: readonly string[], timeoutMs: number): Promise<ExecResult>;
-  /** `cpuSeconds` counts from the start of the run. */
+  /** What the run uses now. `cpuSeconds` counts from its start. */
   stats(): Promise<{ cpuSeconds: number; memoryBytes: number }>;
   /** Removes what is left of a run whose exit has been recorded, such as its container. */
   destroy(): Promise<void>;
@@ -106,7 +108,7 @@ export interface Run {
 export interface DriverFingerprint {
   healthy: boolean;
   description: string;
-  /** Whole names, such as `driver.docker.version`. The agent adds `driver.<name>`. */
+  /** Node attributes by their whole names, such as `driver.docker.version`. The agent adds `driver.<name>`. */
   attributes: Record<string, string>;
 }
 
@@ -136,17 +138,19 @@ export interface Driver {
 export interface DriverSetup {
   /** The body of `plugin "<name>" { config { … } }`, or `{}`. A nested block is a list of objects, as in task config. */
   config: Record<string, unknown>;
-  /** `client { options }`. */
+  /** The agent's `client { options }`. */
   options: Record<string, string>;
   dataDir: string;
-  /** Lasts as long as the data directory. Label with it, since several agents can share an engine. */
+  /**
+   * An ID that lasts as long as the data directory. Drivers label with it, since several agents can share an engine.
+   */
   ownerId: string;
   log: Log;
-  /** Shown in `node status`, as for a setting that is not supported. */
+  /** Adds a warning to `node status`, as for a setting that is not supported. */
   warn(message: string): void;
 }
 
-/** Throws on bad settings, and opens nothing until `fingerprint`. */
+/** Makes a driver. It throws on bad settings, and opens nothing until `fingerprint`. */
 export type DriverFactory = (setup: DriverSetup) => Driver;
 
 /** A failure that trying again cannot mend, such as a bad config. It fails the task at once. */

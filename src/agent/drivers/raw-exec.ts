@@ -93,7 +93,10 @@ function pinTo(cores: readonly number[]): string[] {
   return allowed.length > 0 ? ['taskset', '-c', cores.map((core) => allowed[core % allowed.length]).join(',')] : [];
 }
 
-/** Looks in `local/`, the task's directory and then PATH. A file that an artifact or template brought is made runnable. */
+/**
+ * Finds the command in `local/`, the task's directory and then PATH. A file that an artifact or template brought is
+ * made runnable.
+ */
 async function findProgram(command: string, { directories, env }: RunSpec): Promise<string> {
   const own = isAbsolute(command)
     ? [command]

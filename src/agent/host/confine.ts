@@ -5,7 +5,7 @@ import { basename, dirname, join, resolve, sep } from 'node:path';
 import { PermanentError } from '../drivers/driver.ts';
 import { codeOf } from '../log.ts';
 
-/** The kernel's own limit. */
+/** The kernel's own limit on the links in one path. */
 const MAX_LINKS = 40;
 
 export class EscapeError extends PermanentError {
@@ -90,9 +90,9 @@ export async function writeInside(
 ): Promise<void> {
   const real = await resolveInside(root, path);
   const directory = await makeDirectoryInside(root, dirname(real));
-  const draft = join(directory.pinned, `.${randomUUID()}`);
+  const partial = join(directory.pinned, `.${randomUUID()}`);
   try {
-    const file = await open(draft, 'wx', 0o600);
+    const file = await open(partial, 'wx', 0o600);
     try {
       await writeFile(file, data);
       if (uid !== -1 || gid !== -1) await file.chown(uid, gid);
@@ -100,9 +100,9 @@ export async function writeInside(
     } finally {
       await file.close();
     }
-    await rename(draft, join(directory.pinned, basename(real)));
+    await rename(partial, join(directory.pinned, basename(real)));
   } finally {
-    await rm(draft, { force: true });
+    await rm(partial, { force: true });
     await directory.handle.close();
   }
 }

@@ -18,7 +18,7 @@ const OPEN = 0o1777;
 /** Files that root put there, such as a rendered template, must be the task's to replace. */
 const WRITABLE = 0o777;
 
-/** Safe to repeat, whatever an earlier run has left in place of a directory. */
+/** Makes a task's directories. Safe to repeat, whatever an earlier run has left in place of one. */
 export function makeTaskDirectories(directories: TaskDirectories): void {
   const { root, shared, task, local, secrets } = directories;
   mkdirSync(logTarget(directories).directory, { recursive: true, mode: 0o700 });
@@ -32,7 +32,7 @@ export function makeTaskDirectories(directories: TaskDirectories): void {
 function makeDirectory(path: string, mode: number): void {
   if (lstatSync(path, { throwIfNoEntry: false })) return;
   mkdirSync(path);
-  // A sibling that is running could swap it for a link.
+  // The directory is held open, since a sibling task that is running could swap it for a link.
   const descriptor = openSync(path, constants.O_DIRECTORY | constants.O_NOFOLLOW);
   try {
     fchmodSync(descriptor, mode);
@@ -41,7 +41,7 @@ function makeDirectory(path: string, mode: number): void {
   }
 }
 
-/** The shim reads these as it goes, so a change needs no restart. */
+/** Writes the limits on logs. The shim reads them as it goes, so a change needs no restart. */
 export function setLogLimits(logs: LogTarget, fileBytes: number, files: number): void {
   const path = join(logs.directory, 'limits');
   writeFileSync(`${path}.new`, `${fileBytes} ${files}\n`);

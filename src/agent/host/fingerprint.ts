@@ -9,13 +9,13 @@ import { readText } from '../shim/processes.ts';
 import { ephemeralPorts, findNetworks } from './network.ts';
 
 const MIB = 1024 * 1024;
-/** For processors that do not tell their speed, as most Arm ones. */
+/** The speed assumed for processors that do not tell theirs, as most Arm ones. */
 const ASSUMED_MHZ = 2000;
 /** The release of Nomad whose job files and API Drover follows, for jobs with a constraint on it. */
 const NOMAD_VERSION = '1.11.3';
 const GO_ARCHITECTURES: Record<string, string> = { x64: 'amd64', ia32: '386' };
 
-/** The present speed drifts, so it is the last resort. */
+/** A core's speed. The present speed drifts, so that is the last resort. */
 function coreMhz(cpu: os.CpuInfo | undefined): number {
   const top = Number(readText('/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq')) / 1000;
   const named = Number(/@ ([\d.]+)GHz/.exec(cpu?.model ?? '')?.[1]) * 1000;

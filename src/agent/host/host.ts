@@ -2,8 +2,8 @@ import { mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { lstat, readdir, rename, statfs } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Fingerprint } from '../../model/fingerprint.ts';
+import type { Host } from '../deps.ts';
 import type { TaskDirectories } from '../drivers/driver.ts';
-import type { Host } from '../ports.ts';
 import type { Settings } from '../settings/settings.ts';
 import { openInside, writeInside } from './confine.ts';
 import { makeTaskDirectories, setLogLimits } from './directories.ts';
@@ -13,7 +13,7 @@ import { isTaken, probe } from './probes.ts';
 import { taskFiles } from './task-files.ts';
 
 const MIB = 1024 * 1024;
-/** A list of what is harmless, since no list of secrets could be complete. */
+/** The variables that tasks inherit. It lists what is harmless, since no list of secrets could be complete. */
 const INHERITED = /^(PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|TMPDIR|LANG|LANGUAGE|LC_[A-Z]+)$/;
 
 export function inheritable(env: NodeJS.ProcessEnv, { options }: Settings['client']): Record<string, string> {

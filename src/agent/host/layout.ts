@@ -31,5 +31,8 @@ export const logTarget = (directories: TaskDirectories): LogTarget => ({
   linkPrefix: join(directories.shared, 'logs', directories.task.slice(directories.root.length + 1)),
 });
 
-/** In a task's state directory, followed by the run's ID: a directory that exists while the run may have processes. */
+/**
+ * The name of a directory that exists while a run may have processes, in the task's state directory. The run's ID
+ * follows.
+ */
 export const RUN_PREFIX = 'run-';

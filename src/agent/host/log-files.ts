@@ -14,12 +14,12 @@ export interface Position {
   offset: number;
 }
 
-/** Offsets count every byte ever written to the log. */
-export interface Stretch {
+/** A stretch of a log. Offsets count every byte ever written to the log. */
+export interface LogSlice {
   data: Buffer;
   offset: number;
   size: number;
-  /** The number of the file in which it starts. */
+  /** The number of the file in which the stretch starts. */
   file: number;
 }
 
@@ -54,17 +54,17 @@ function listLogFiles(logs: LogTarget, stream: LogStream): LogFile[] {
   return files;
 }
 
-export async function readLog(logs: LogTarget, stream: LogStream, from: Position, maxBytes: number): Promise<Stretch> {
+export async function readLog(logs: LogTarget, stream: LogStream, from: Position, maxBytes: number): Promise<LogSlice> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await readStretch(listLogFiles(logs, stream), from, maxBytes);
+      return await readSlice(listLogFiles(logs, stream), from, maxBytes);
     } catch (error) {
       if (codeOf(error) !== 'ENOENT' || attempt === MAX_READ_ATTEMPTS) throw error;
     }
   }
 }
 
-async function readStretch(files: LogFile[], from: Position, maxBytes: number): Promise<Stretch> {
+async function readSlice(files: LogFile[], from: Position, maxBytes: number): Promise<LogSlice> {
   const size = (files.at(-1)?.offset ?? 0) + (files.at(-1)?.size ?? 0);
   const asked = from.origin === 'start' ? from.offset : size - from.offset;
   const offset = Math.min(size, Math.max(asked, files[0]?.offset ?? 0));

@@ -16,7 +16,7 @@ export function ephemeralPorts(procRoot: string): PortRange[] {
   return subtractRanges(range.length > 0 ? range : [DEFAULT_EPHEMERAL], parseRanges(read('ip_local_reserved_ports')));
 }
 
-/** IPv4 first. */
+/** The host's addresses, IPv4 first. */
 function addresses() {
   const all = Object.entries(networkInterfaces()).flatMap(([device, infos = []]) =>
     infos.map((info) => ({ device, ...info })),

@@ -1,9 +1,9 @@
 import { createSocket } from 'node:dgram';
 import { connect, createServer, isIPv6 } from 'node:net';
 import type { AssignedPort } from '../../model/assignment.ts';
+import type { Host, Probe } from '../deps.ts';
 import { send } from '../http.ts';
 import { codeOf } from '../log.ts';
-import type { Host, Probe } from '../ports.ts';
 
 const MAX_BODY_BYTES = 1024;
 

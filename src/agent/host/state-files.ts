@@ -13,8 +13,8 @@ import { readdir, readFile, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { z } from 'zod';
+import type { StateStore } from '../deps.ts';
 import { codeOf, messageOf } from '../log.ts';
-import type { StateStore } from '../ports.ts';
 import { AllocationRecord, NodeRecord } from '../records.ts';
 import { isAlive, ownIdentity, readText } from '../shim/processes.ts';
 import { allocationRoot, allocationState, RUN_PREFIX } from './layout.ts';
@@ -33,7 +33,7 @@ async function flush(path: string, text?: string): Promise<void> {
   }
 }
 
-/** A crash or a full disk leaves the old record whole. */
+/** Replaces a file in one step, so that a crash or a full disk leaves the old record whole. */
 async function replace(path: string, record: unknown): Promise<void> {
   await flush(`${path}.new`, JSON.stringify(record));
   await rename(`${path}.new`, path);
@@ -128,21 +128,21 @@ export class StateFiles implements StateStore {
     return names.some((name) => name.split('/')[2]?.startsWith(RUN_PREFIX));
   }
 
-  /** The link makes the lock appear whole, or not at all. */
+  /** Takes the lock. It is made by a link, so that it appears whole or not at all. */
   private lock(): void {
     const path = join(this.client, 'lock');
-    const draft = `${path}.${process.pid}`;
+    const partial = `${path}.${process.pid}`;
     const holder = lockHolder(path);
     if (holder !== undefined) throw new Error(`another agent (process ${holder}) is using ${this.dataDir}`);
     rmSync(path, { force: true });
     try {
-      writeFileSync(draft, JSON.stringify(ownIdentity()));
-      linkSync(draft, path);
+      writeFileSync(partial, JSON.stringify(ownIdentity()));
+      linkSync(partial, path);
     } catch (error) {
       // On a full disk, an agent without a lock is better than tasks without an agent.
       if (codeOf(error) !== 'ENOSPC') throw new Error(`cannot lock ${this.dataDir}: ${messageOf(error)}`);
     } finally {
-      rmSync(draft, { force: true });
+      rmSync(partial, { force: true });
     }
   }
 }

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import type { TaskFiles } from '../deps.ts';
 import type { TaskDirectories } from '../drivers/driver.ts';
 import { codeOf } from '../log.ts';
-import type { TaskFiles } from '../ports.ts';
 import { openInside, writeInside } from './confine.ts';
 import { loadRecord, trySaveRecord } from './records.ts';
 

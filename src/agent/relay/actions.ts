@@ -11,7 +11,7 @@ import { Declined } from './declined.ts';
 import { listFiles, readFileChunk, statFile } from './files.ts';
 import { nodeStats, taskStats } from './stats.ts';
 
-/** Only while someone follows a file. */
+/** A file is polled this often, and only while someone follows it. */
 const FOLLOW_POLL_MS = 100;
 const MAX_WAIT_MS = 25_000;
 
@@ -65,31 +65,31 @@ function taskNamed(allocation: AllocationRunner, name: string): TaskRunner {
   return task;
 }
 
-async function logChunk({ bench }: TaskRunner, stream: 'stdout' | 'stderr', from: Position): Promise<Chunk> {
-  const logs = logTarget(bench.directories);
+async function logChunk({ setup }: TaskRunner, stream: 'stdout' | 'stderr', from: Position): Promise<Chunk> {
+  const logs = logTarget(setup.directories);
   const { data, offset, size, file } = await readLog(logs, stream, from, MAX_CHUNK_BYTES);
   return {
     data: data.toString('base64'),
     offset,
     size,
-    file: `${relative(bench.directories.root, logs.linkPrefix)}.${stream}.${file}`,
+    file: `${relative(setup.directories.root, logs.linkPrefix)}.${stream}.${file}`,
   };
 }
 
 async function follow(
-  { condition, ports }: AllocationRunner,
+  { waits, deps }: AllocationRunner,
   from: Position,
   waitMs: number,
   isOver: () => boolean,
   read: (from: Position) => Promise<Chunk>,
 ): Promise<Chunk> {
-  const deadline = ports.clock.now() + Math.min(waitMs, MAX_WAIT_MS);
+  const deadline = deps.clock.now() + Math.min(waitMs, MAX_WAIT_MS);
   for (let position = from; ; ) {
-    const isLast = isOver() || ports.clock.now() >= deadline;
+    const isLast = isOver() || deps.clock.now() >= deadline;
     const chunk = await read(position);
     if (chunk.data || isLast) return chunk;
     position = { origin: 'start', offset: chunk.offset };
-    await condition.sleep(FOLLOW_POLL_MS);
+    await waits.sleep(FOLLOW_POLL_MS);
   }
 }
 
@@ -111,7 +111,7 @@ function restart(allocation: AllocationRunner, { task, allTasks }: Action & { ki
   if (allocation.record.ending) throw new Declined('invalid', 'the allocation is stopping or has stopped');
   const running = runningTasks(allocation, task);
   if (allTasks) {
-    // Those that run are marked first, so that none counts as up for a task whose turn comes after it.
+    // Tasks that run are marked first, so that none counts as up for a task whose turn comes after it.
     const tasks = new Set([...running, ...allocation.tasks.filter((each) => !isPoststop(each))]);
     for (const each of tasks) each.rewind('User requested all tasks to restart');
   } else {

@@ -2,22 +2,23 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LogStream, MAX_ARCHIVE_BYTES } from '../../protocol/relay.ts';
 import type { AllocationRunner } from '../allocation/runner.ts';
+import type { TaskAddress } from '../deps.ts';
 import { logTarget, taskDirectories } from '../host/layout.ts';
 import { newestLogFile, readLog } from '../host/log-files.ts';
 import { type Log, messageOf } from '../log.ts';
-import type { TaskAddress } from '../ports.ts';
 import { readText } from '../shim/processes.ts';
-import { type Link, Refusal } from '../sync/link.ts';
+import type { Link } from '../sync/link.ts';
+import { ControlPlaneError } from '../sync/link.ts';
 
-/** Each holds up to `MAX_ARCHIVE_BYTES`, several times over once encoded. */
+/** Bounds the uploads at once. Each holds up to `MAX_ARCHIVE_BYTES`, several times over once encoded. */
 const MAX_UPLOADS = 4;
 
-/** `rotated` leaves out the file that is still being written. */
+/** How much of a log to send. `rotated` leaves out the file that is still being written. */
 type Extent = 'all' | 'rotated';
 
 /** Sends logs to the control plane, so that they outlast the node. `STREAM.sent` holds how far it has come. */
 export class Archive {
-  /** All uploads of one task share a lane, so they go in order. */
+  /** The uploads of each task are chained, so that they go in order. */
   private readonly lanes: Promise<unknown>[] = [];
   /** Marks that a full disk refused, without which the same stretch would be sent for ever. */
   private readonly unwritten = new Map<string, number>();
@@ -29,7 +30,7 @@ export class Archive {
     private readonly log: Log,
   ) {}
 
-  /** Whether all of it got through. */
+  /** Sends a task's logs, and says whether everything got through. */
   send(task: TaskAddress, extent: Extent): Promise<boolean> {
     const lane = Number.parseInt(task.allocId.slice(0, 2), 16) % MAX_UPLOADS;
     const sending = Promise.resolve(this.lanes[lane]).then(async () => {
@@ -37,7 +38,7 @@ export class Archive {
         for (const stream of LogStream.options) await this.upload(task, stream, extent);
         return true;
       } catch (error) {
-        if (!(error instanceof Refusal) || error.status >= 500 || error.status === 429) return false;
+        if (!(error instanceof ControlPlaneError) || error.status >= 500 || error.status === 429) return false;
         this.log('warn', `the logs of allocation ${task.allocId} were refused: ${messageOf(error)}`);
         return true;
       }
@@ -46,7 +47,7 @@ export class Archive {
     return sending;
   }
 
-  /** Sends that much of what running tasks have logged, and what an outage kept from being sent at a task's exit. */
+  /** Sends what running tasks have logged, and what an outage kept from being sent at a task's exit. */
   async catchUp(allocations: Iterable<AllocationRunner>, ofRunning: Extent): Promise<void> {
     for (const { record, tasks } of [...allocations]) {
       const { namespace, jobId, allocId } = record.assignment;

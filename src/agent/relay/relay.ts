@@ -3,9 +3,9 @@ import { type Log, messageOf } from '../log.ts';
 import type { Link } from '../sync/link.ts';
 import { failureOf } from './declined.ts';
 
-/** Requests expire long before so many more have come. */
+/** Bounds the IDs that are remembered. Requests expire long before so many more have come. */
 const MAX_REMEMBERED = 2000;
-/** Each may hold a chunk in memory. Any more wait for a later sync. */
+/** Bounds the requests at once, since each may hold a chunk in memory. Any more wait for a later sync. */
 const MAX_IN_PROGRESS = 64;
 
 type Result = Extract<Outcome, { ok: true }>['result'];

@@ -9,7 +9,7 @@ import { DYNAMIC_PORTS, parseRanges } from '../../model/port-ranges.ts';
 import { messageOf } from '../log.ts';
 
 const METADATA_URL = 'http://169.254.169.254';
-/** More would not fit the node's record. */
+/** More meta would not fit the node's record. */
 const MAX_META_BYTES = 64 * 1024;
 
 const OPTIONS = ['driver.allowlist', 'driver.denylist', 'driver.raw_exec.enable', 'env.allowlist', 'env.denylist'];

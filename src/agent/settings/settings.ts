@@ -9,7 +9,7 @@ import { settingsSchema, type WrittenSettings } from './schema.ts';
 
 const DEFAULT_ADDRESS = 'http://127.0.0.1:4646';
 
-/** What is given here overrides the file. */
+/** Where settings come from. What is given here overrides the file. */
 export interface SettingsSource {
   /** The path of a file in HCL or JSON. */
   config?: string;
@@ -22,7 +22,7 @@ export interface SettingsSource {
 }
 
 export interface Settings extends Omit<WrittenSettings, 'plugin' | 'data_dir'> {
-  /** With no slash at the end. */
+  /** The control plane's address, with no slash at the end. */
   address: string;
   dataDir: string;
   joinToken: string | undefined;

@@ -11,8 +11,9 @@ const MAX_STRING_BYTES = 128 * 1024 - 16;
 
 export interface Command {
   /**
-   * Runs first, with the agent's privileges and none of `env`, and must end by running the arguments that follow it with
-   * its own environment intact: `setpriv … --` or `bwrap … --`. `/usr/bin/env` has to exist where it leads.
+   * A command that runs first, with the agent's privileges and none of `env`, and must end by running the arguments
+   * that follow it with its own environment intact: `setpriv … --` or `bwrap … --`. `/usr/bin/env` has to exist where
+   * it leads.
    */
   wrapper: readonly string[];
   command: readonly string[];

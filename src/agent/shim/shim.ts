@@ -24,7 +24,7 @@ import { LOG_WRITER, SHIM } from './script.ts';
 
 /** The shim's files are watched, so a timer is needed only to notice a shim that was killed. */
 const SLOW_POLL_MS = 5000;
-/** While a run starts or ends, and where the host has run out of watches. */
+/** The shim's files are polled this often while a run starts or ends, and where the host has run out of watches. */
 const QUICK_POLL_MS = 50;
 /** A stranger that was handed the task's stdout can hold it open for ever. */
 const MAX_LOG_DRAIN_MS = 5000;
@@ -127,7 +127,7 @@ class RunFiles {
     return existsSync(join(this.directory, 'done')) || !isAlive(this.identity('lock'));
   }
 
-  /** Never settles once closed. */
+  /** Waits until the run's files pass a test. It never settles once they are closed. */
   async until(condition: () => boolean, pollMs: number, limitMs = Number.POSITIVE_INFINITY): Promise<void> {
     const deadline = Date.now() + limitMs;
     while (this.closed || (!condition() && Date.now() < deadline)) {
@@ -150,7 +150,7 @@ class RunFiles {
 
 export class ShimRun implements Run {
   readonly exited: Promise<Exit>;
-  /** Until then, processes that outlast the first one are left to end by themselves. */
+  /** Until this time, processes that outlast the first one are left to end by themselves. */
   private graceUntil = 0;
   private killTimer: NodeJS.Timeout | undefined;
 
@@ -218,7 +218,10 @@ export class ShimRun implements Run {
     return exitOf(code);
   }
 
-  /** Has no bound: what a process holds is not free while it lives, even one that SIGKILL cannot yet end. */
+  /**
+   * Kills what is left, without a bound: what a process holds is not free while it lives, even one that SIGKILL cannot
+   * yet end.
+   */
   private async clearLeftovers(): Promise<void> {
     while (!this.files.closed) {
       const left = await processesOf(this.spec.runId, this.leader, this.watched);

@@ -1,9 +1,9 @@
 import type { SyncReply } from '../../protocol/sync.ts';
 import type { Clock } from '../../runtime/clock.ts';
 import type { AwsAccess } from '../aws/access.ts';
-import { backOff } from '../condition.ts';
 import { send } from '../http.ts';
 import { type Log, messageOf } from '../log.ts';
+import { backOff } from '../waits.ts';
 
 type Address = NonNullable<SyncReply['doorbell']>;
 
@@ -30,7 +30,7 @@ export class Doorbell {
 
   constructor(private readonly setup: DoorbellSetup) {}
 
-  /** Undefined stops listening. */
+  /** Listens at an address, or stops listening for undefined. */
   listenAt(address: Address | undefined): void {
     const key = JSON.stringify(address);
     if (key === this.listening?.key) return;

@@ -4,7 +4,7 @@ import type { Assignment } from '../../model/assignment.ts';
 import { Job } from '../../model/job.ts';
 import type { Link } from './link.ts';
 
-/** Enough for the claims of one reply to share their fetches. Each allocation keeps its own copy afterwards. */
+/** The cache is large enough for the claims of one reply to share their fetches. Each allocation keeps its own copy. */
 const MAX_CACHED_JOBS = 16;
 
 const JobReply = z.object({ job: Job });

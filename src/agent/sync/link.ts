@@ -1,6 +1,6 @@
 import { PROTOCOL_VERSION } from '../../protocol/sync.ts';
+import type { AgentDeps, Route } from '../deps.ts';
 import { messageOf } from '../log.ts';
-import type { AgentPorts, Route } from '../ports.ts';
 import { type NodeRecord, RECORD_FORMAT } from '../records.ts';
 
 /** Sequence numbers are set aside on disk this many at a time, so that a sync costs no write. */
@@ -8,10 +8,10 @@ const SEQUENCE_BLOCK = 10_000;
 const CALL_TIMEOUT_MS = 15_000;
 const MAX_REFUSAL = 500;
 
-type LinkPorts = Pick<AgentPorts, 'transport' | 'store' | 'random' | 'log'>;
+type LinkDeps = Pick<AgentDeps, 'transport' | 'store' | 'random' | 'log'>;
 
 /** The control plane answered, but not with a 200. */
-export class Refusal extends Error {
+export class ControlPlaneError extends Error {
   constructor(
     readonly status: number,
     readonly body: string,
@@ -20,7 +20,7 @@ export class Refusal extends Error {
   }
 }
 
-function newIdentity({ random }: LinkPorts, ownerId: string): NodeRecord {
+function newIdentity({ random }: LinkDeps, ownerId: string): NodeRecord {
   return { format: RECORD_FORMAT, ownerId, nodeId: random.uuid(), secret: random.uuid(), sequenceLimit: 0 };
 }
 
@@ -29,19 +29,19 @@ export class Link {
   private sequence: number;
 
   private constructor(
-    private readonly ports: LinkPorts,
+    private readonly deps: LinkDeps,
     private record: NodeRecord,
-    /** The control plane cannot know this node yet. */
+    /** The node has not joined, so the control plane cannot know it yet. */
     readonly isNew: boolean,
   ) {
     this.sequence = record.sequenceLimit;
   }
 
-  static async open(ports: LinkPorts): Promise<Link> {
-    const saved = await ports.store.loadNode();
-    const record = saved ?? newIdentity(ports, ports.random.uuid());
-    if (!saved) await ports.store.saveNode(record);
-    return new Link(ports, record, !saved);
+  static async open(deps: LinkDeps): Promise<Link> {
+    const saved = await deps.store.loadNode();
+    const record = saved ?? newIdentity(deps, deps.random.uuid());
+    if (!saved) await deps.store.saveNode(record);
+    return new Link(deps, record, !saved);
   }
 
   get identity(): Readonly<NodeRecord> {
@@ -49,8 +49,8 @@ export class Link {
   }
 
   async becomeNewNode(): Promise<void> {
-    const record = newIdentity(this.ports, this.record.ownerId);
-    await this.ports.store.saveNode(record);
+    const record = newIdentity(this.deps, this.record.ownerId);
+    await this.deps.store.saveNode(record);
     this.record = record;
     this.sequence = 0;
   }
@@ -60,9 +60,9 @@ export class Link {
     this.sequence++;
     if (this.sequence > this.record.sequenceLimit) {
       this.record = { ...this.record, sequenceLimit: this.sequence + SEQUENCE_BLOCK };
-      await this.ports.store
+      await this.deps.store
         .saveNode(this.record)
-        .catch((error) => this.ports.log('error', `cannot save the node's record: ${messageOf(error)}`));
+        .catch((error) => this.deps.log('error', `cannot save the node's record: ${messageOf(error)}`));
     }
     return this.sequence;
   }
@@ -74,8 +74,8 @@ export class Link {
   async call(route: Route, fields: object, timeoutMs = CALL_TIMEOUT_MS): Promise<unknown> {
     const { nodeId, secret } = this.record;
     const request = { protocol: PROTOCOL_VERSION, nodeId, ...fields };
-    const { status, body } = await this.ports.transport.post(route, request, { secret, timeoutMs });
-    if (status !== 200) throw new Refusal(status, body);
+    const { status, body } = await this.deps.transport.post(route, request, { secret, timeoutMs });
+    if (status !== 200) throw new ControlPlaneError(status, body);
     return body ? JSON.parse(body) : undefined;
   }
 }

@@ -1,9 +1,9 @@
 import type { Fingerprint } from '../../model/fingerprint.ts';
 import { JoinReply, type ReceivedReply, readSyncReply, type SyncRequest, UNKNOWN_NODE } from '../../protocol/sync.ts';
-import { backOff, Condition } from '../condition.ts';
+import type { AgentDeps } from '../deps.ts';
 import { messageOf } from '../log.ts';
-import type { AgentPorts } from '../ports.ts';
-import { type Link, Refusal } from './link.ts';
+import { backOff, Waits } from '../waits.ts';
+import { ControlPlaneError, type Link } from './link.ts';
 import type { Outbox } from './outbox.ts';
 import type { Watches } from './watches.ts';
 
@@ -30,7 +30,7 @@ export interface Syncing {
 
 /** One call at a time: heartbeat, report and poll together. */
 export class SyncLoop {
-  readonly condition: Condition;
+  readonly waits: Waits;
   /** Whether any sync has succeeded. */
   hasSynced = false;
   private joined: boolean;
@@ -40,27 +40,27 @@ export class SyncLoop {
   private drain: { at: number; reason: string; told: boolean } | undefined;
 
   constructor(
-    private readonly ports: Pick<AgentPorts, 'clock' | 'random' | 'log'>,
+    private readonly deps: Pick<AgentDeps, 'clock' | 'random' | 'log'>,
     private readonly link: Link,
     private readonly node: Syncing,
   ) {
-    this.condition = new Condition(ports.clock);
+    this.waits = new Waits(deps.clock);
     this.joined = !link.isNew;
   }
 
   /** Asks for a sync that begins after this call, and no later than this from now. */
   nudge(withinMs = 0): void {
-    this.dueAt = Math.min(this.dueAt, this.ports.clock.now() + withinMs);
-    this.condition.notify();
+    this.dueAt = Math.min(this.dueAt, this.deps.clock.now() + withinMs);
+    this.waits.notify();
   }
 
   requestDrain({ deadlineMs, reason }: { deadlineMs: number; reason: string }): void {
-    this.drain = { at: this.ports.clock.now() + deadlineMs, reason, told: false };
+    this.drain = { at: this.deps.clock.now() + deadlineMs, reason, told: false };
     this.nudge();
   }
 
   async live(): Promise<never> {
-    const { clock, random, log } = this.ports;
+    const { clock, random, log } = this.deps;
     let lastContact = clock.now();
     let lastProblem: string | undefined;
     for (let failures = 0; ; ) {
@@ -72,14 +72,14 @@ export class SyncLoop {
         [failures, lastProblem, lastContact] = [0, undefined, began];
         await this.rest(this.intervalMs - Math.max(0, clock.now() - began));
       } catch (error) {
-        await this.condition.unlessHalted();
+        await this.waits.unlessHalted();
         // One failure says little: the agent itself may have been paused, or its connection stale.
         if (failures > 0) {
           if (messageOf(error) !== lastProblem) log('warn', `cannot sync, and will keep trying: ${messageOf(error)}`);
           lastProblem = messageOf(error);
           this.node.outOfTouch(clock.now() - lastContact);
         }
-        await this.condition.sleep(
+        await this.waits.sleep(
           backOff(failures++, Math.min(MAX_RETRY_MS, this.intervalMs)) * (1 - random.fraction() / 2),
         );
       }
@@ -87,12 +87,12 @@ export class SyncLoop {
   }
 
   private async rest(ms: number): Promise<void> {
-    const { clock } = this.ports;
+    const { clock } = this.deps;
     const end = clock.now() + ms;
     for (;;) {
       const { dueAt } = this;
       const left = Math.min(ms, Math.min(end, dueAt) - clock.now());
-      if (!(await this.condition.until(() => this.dueAt < dueAt, left))) return;
+      if (!(await this.waits.until(() => this.dueAt < dueAt, left))) return;
     }
   }
 
@@ -101,7 +101,7 @@ export class SyncLoop {
     try {
       await this.sync(timeoutMs);
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
+      if (!(error instanceof ControlPlaneError)) throw error;
       if (error.status === 409) this.link.skipTo(Number(error.body));
       else if (error.status === 404 && error.body.includes(UNKNOWN_NODE)) this.joined = false;
       throw error;
@@ -112,19 +112,19 @@ export class SyncLoop {
     const { link, node } = this;
     const request = { secret: link.identity.secret, fingerprint: node.fingerprint(), busy: node.isBusy() };
     const { retired } = JoinReply.parse(await link.call('join', request));
-    await this.condition.unlessHalted();
+    await this.waits.unlessHalted();
     if (retired) {
       await this.startOver();
       throw new Error('the node was retired, and joins as a new one');
     }
     this.joined = true;
-    this.ports.log('info', `joined as node ${link.identity.nodeId}`);
+    this.deps.log('info', `joined as node ${link.identity.nodeId}`);
   }
 
   private async sync(timeoutMs: number): Promise<void> {
     const { link, node, drain } = this;
     const sequence = await link.nextSequence();
-    await this.condition.unlessHalted();
+    await this.waits.unlessHalted();
     this.dueAt = Number.POSITIVE_INFINITY;
     const { reports, more, acknowledge } = node.outbox.take();
     const fingerprint = node.fingerprint();
@@ -139,11 +139,11 @@ export class SyncLoop {
       fingerprint: this.toldFingerprint ? undefined : fingerprint,
       drain:
         drain && !drain.told
-          ? { reason: drain.reason, deadlineMs: Math.max(0, Math.round(drain.at - this.ports.clock.now())) }
+          ? { reason: drain.reason, deadlineMs: Math.max(0, Math.round(drain.at - this.deps.clock.now())) }
           : undefined,
     };
     const reply = readSyncReply(await link.call('sync', request, timeoutMs));
-    await this.condition.unlessHalted();
+    await this.waits.unlessHalted();
     if (reply.sequence !== sequence) throw new Error(`the reply to sync ${sequence} was for ${reply.sequence}`);
     if (reply.retired) return this.startOver();
     acknowledge();
@@ -153,11 +153,11 @@ export class SyncLoop {
     this.hasSynced = true;
     node.apply(reply);
     if (more) this.nudge();
-    this.condition.notify();
+    this.waits.notify();
   }
 
   private async startOver(): Promise<void> {
-    this.ports.log('warn', `node ${this.link.identity.nodeId} was retired; stopping its tasks`);
+    this.deps.log('warn', `node ${this.link.identity.nodeId} was retired; stopping its tasks`);
     await this.node.retire();
     await this.link.becomeNewNode();
     this.joined = false;

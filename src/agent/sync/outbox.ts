@@ -1,17 +1,17 @@
 import type { Report } from '../../model/report.ts';
 import { MAX_REPORTS_PER_SYNC } from '../../protocol/sync.ts';
 
-/** In characters. Even at three bytes each, a sync stays well under the gateway's 6 MB. */
+/** Bounds a sync's reports, in characters. Even at three bytes each, a sync stays well under the gateway's 6 MB. */
 const MAX_SYNC_LENGTH = 1_000_000;
 
 /** Tracks which allocations' present state the control plane has not heard. */
 export class Outbox {
-  /** In the order of their first change, so that one busy allocation cannot starve the rest. */
+  /** The unsent allocations, in the order of their first change, so that a busy one cannot starve the rest. */
   private readonly unsent = new Map<string, Report>();
-  /** The latest report of each, as text. */
+  /** The latest report of each allocation, as text. */
   private readonly latest = new Map<string, string>();
 
-  /** Whether it is news. */
+  /** Takes a report, and says whether it is news. */
   offer(report: Report): boolean {
     const text = JSON.stringify(report);
     if (this.latest.get(report.allocId) === text) return false;
@@ -33,7 +33,7 @@ export class Outbox {
     this.latest.delete(allocId);
   }
 
-  /** `acknowledge` is for when a sync has carried them. */
+  /** The reports for the next sync. `acknowledge` is for when that sync has carried them. */
   take(): { reports: Report[]; more: boolean; acknowledge(): void } {
     const reports: Report[] = [];
     let length = 0;

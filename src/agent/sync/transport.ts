@@ -1,14 +1,14 @@
 import type { Agent } from 'node:http';
 import { AGENT_ROUTES } from '../../protocol/sync.ts';
 import type { AwsAccess } from '../aws/access.ts';
+import type { Route, Transport } from '../deps.ts';
 import { clientFor, send } from '../http.ts';
-import type { Route, Transport } from '../ports.ts';
 
 const JSON_BODY = { 'content-type': 'application/json' };
 
 export interface Joining {
   token: string | undefined;
-  /** Present on EC2, where the instance's role can stand in for a token. */
+  /** The instance's role, which on EC2 can stand in for a token. */
   role: { aws: AwsAccess; region(): Promise<string> } | undefined;
 }
 

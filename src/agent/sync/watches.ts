@@ -12,7 +12,7 @@ export class Watches {
   ) {}
 
   add(allocId: string, task: string, lookup: Lookup, onAnswer: (result: LookupResult) => void): () => void {
-    // The control plane would refuse the whole sync, and with it the node's heartbeat.
+    // The control plane would refuse a sync with too many watches, and with it the node's heartbeat.
     if (!Lookup.safeParse(lookup).success) {
       queueMicrotask(() => onAnswer({ kind: 'denied', reason: 'the name is too long' }));
       return () => {};

@@ -11,19 +11,19 @@ type Entry = [string, string];
 export interface NodeFacts {
   id: string;
   fingerprint: Fingerprint;
-  /** With what operators have set through the API. */
+  /** The node's meta, with what operators have set through the API. */
   meta: Record<string, string>;
 }
 
 /** An allocation, and where it is. */
-export interface Placement {
+export interface AllocationFacts {
   assignment: Assignment;
   job: Job;
   group: TaskGroup;
   node: NodeFacts;
 }
 
-export function nodeVariables({ node, job }: Placement): Variables {
+export function nodeVariables({ node, job }: AllocationFacts): Variables {
   const { fingerprint } = node;
   return new Map([
     ['node.unique.id', node.id],
@@ -37,7 +37,7 @@ export function nodeVariables({ node, job }: Placement): Variables {
   ]);
 }
 
-/** A name that is not known stays as written, since it may be meant for the task's shell. */
+/** Fills in `${…}`. A name that is not known stays as written, since it may be meant for the task's shell. */
 export function interpolate(text: string, variables: Variables): string {
   return text.replace(/\$\{([^${}]+)\}/g, (whole, reference: string) => {
     const name = reference
@@ -87,7 +87,7 @@ function portEntries(port: AssignedPort, task: Task | undefined): Entry[] {
   ];
 }
 
-export function resourcesOf({ assignment, group, node }: Placement, task: Task): RunSpec['resources'] {
+export function resourcesOf({ assignment, group, node }: AllocationFacts, task: Task): RunSpec['resources'] {
   const { CPU, Cores, MemoryMB, MemoryMaxMB } = task.Resources;
   const { total } = node.fingerprint;
   const before = group.Tasks.slice(0, group.Tasks.indexOf(task)).reduce((sum, each) => sum + each.Resources.Cores, 0);
@@ -100,14 +100,14 @@ export function resourcesOf({ assignment, group, node }: Placement, task: Task):
   };
 }
 
-/** Nomad leaves a port's label as it is in these, so a task gets both spellings. */
+/** Nomad leaves a port's label as it is in these variables, so a task gets both spellings. */
 const KEEPS_DASHES = /^NOMAD_(ALLOC_PORT|HOST_ADDR|HOST_IP)_[\w.-]+$/;
 const cleanName = (name: string): string => name.replace(/[^a-zA-Z0-9_.]/g, '_');
 
 /** The `NOMAD_*` variables that do not depend on where a task's files are. A group's services have no task. */
-export function allocationEnvironment(placement: Placement, task?: Task): Map<string, string> {
-  const { assignment, job, group, node } = placement;
-  const ofNode = nodeVariables(placement);
+export function allocationEnvironment(facts: AllocationFacts, task?: Task): Map<string, string> {
+  const { assignment, job, group, node } = facts;
+  const ofNode = nodeVariables(facts);
   const entries: Entry[] = [
     ['NOMAD_ALLOC_ID', assignment.allocId],
     ['NOMAD_SHORT_ALLOC_ID', shortId(assignment.allocId)],
@@ -145,10 +145,10 @@ export interface TaskSetting {
 }
 
 /** What the task gets, and the larger set that `${…}` can name. */
-export function taskEnvironment(placement: Placement, task: Task, setting: TaskSetting) {
+export function taskEnvironment(facts: AllocationFacts, task: Task, setting: TaskSetting) {
   const { directories, ownFilesystem } = setting;
-  const { cpu, cores, memory, memoryMax } = resourcesOf(placement, task);
-  const own = allocationEnvironment(placement, task)
+  const { cpu, cores, memory, memoryMax } = resourcesOf(facts, task);
+  const own = allocationEnvironment(facts, task)
     .set('NOMAD_TASK_NAME', task.Name)
     .set('NOMAD_ALLOC_DIR', ownFilesystem ? '/alloc' : directories.shared)
     .set('NOMAD_TASK_DIR', ownFilesystem ? '/local' : directories.local)
@@ -160,7 +160,7 @@ export function taskEnvironment(placement: Placement, task: Task, setting: TaskS
 
   const given = [...Object.entries(setting.inherited), ...own];
   const fromHooks = Object.entries(setting.fromHooks);
-  const ofNode = nodeVariables(placement);
+  const ofNode = nodeVariables(facts);
   const known = new Map([...ofNode, ...given, ...fromHooks]);
   const written = Object.entries(task.Env).map(([name, value]): Entry => [name, interpolate(value, known)]);
   const all = [...given, ...written, ...fromHooks];

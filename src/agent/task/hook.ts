@@ -4,14 +4,14 @@ import type { Lookup, LookupResult } from '../../protocol/watch.ts';
 import type { Clock } from '../../runtime/clock.ts';
 import type { Random } from '../../runtime/random.ts';
 import type { AwsAccess } from '../aws/access.ts';
+import type { TaskFiles } from '../deps.ts';
 import type { ExecResult, TaskDirectories } from '../drivers/driver.ts';
-import type { TaskFiles } from '../ports.ts';
 
 /** What a hook can know of its task and do to it. */
 export interface TaskContext {
   readonly allocId: string;
   readonly namespace: string;
-  /** As the job has it, with `${…}` not yet filled in. */
+  /** The task as the job has it, with `${…}` not yet filled in. */
   readonly task: Task;
   readonly directories: TaskDirectories;
   readonly files: TaskFiles;
@@ -37,10 +37,10 @@ export interface TaskContext {
   watch(lookup: Lookup, onAnswer: (result: LookupResult) => void): () => void;
   /** False from the moment a run is being ended until the next has started. */
   isRunning(): boolean;
-  /** These two do nothing unless the task is running. The restart costs no attempt. */
+  /** `restart` and `signal` do nothing unless the task is running. The restart costs no attempt. */
   restart(reason: string): void;
   sendSignal(signal: string, reason: string): Promise<void>;
-  /** Rejects unless the task is running. */
+  /** Runs a command beside the task. Rejects unless the task is running. */
   exec(command: readonly string[], timeoutMs: number): Promise<ExecResult>;
   /** Stops the task and fails it, with no restart. */
   fail(reason: string): void;
@@ -55,9 +55,9 @@ export interface TaskHook {
   prestart(): Promise<void>;
   /** Called in place of `prestart` when a restarted agent finds the task running. A rejection is only an event. */
   resume?(): Promise<void>;
-  /** Read at each start. */
+  /** Variables that the hook adds, read at each start. */
   environment?(): Record<string, string>;
-  /** The task has ended, or the agent exits. */
+  /** Called when the task has ended, or the agent exits. */
   dispose?(): void;
 }
 
@@ -70,5 +70,8 @@ export interface HookSettings {
   warn(message: string): void;
 }
 
-/** The outer call, at the agent's start, throws on bad settings. The inner returns nothing for a task that needs none. */
+/**
+ * Makes hooks. The outer call, at the agent's start, throws on bad settings. The inner returns nothing for a task that
+ * needs no hook.
+ */
 export type HookFactory = (settings: HookSettings) => (context: TaskContext) => TaskHook | undefined;

@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
 import type { Task } from '../../model/job.ts';
 import { type Mount, PermanentError } from '../drivers/driver.ts';
-import { interpolate, type Placement, type Variables } from './environment.ts';
+import { type AllocationFacts, interpolate, type Variables } from './environment.ts';
 
 /** A mount is read-only if the host, the group or the task says so. */
-export function mountsOf({ group, node }: Placement, task: Task, variables: Variables): Mount[] {
+export function mountsOf({ group, node }: AllocationFacts, task: Task, variables: Variables): Mount[] {
   return task.VolumeMounts.map((mount) => {
     const name = interpolate(mount.Volume, variables);
     const volume = Object.hasOwn(group.Volumes, name) ? group.Volumes[name] : undefined;

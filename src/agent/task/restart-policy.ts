@@ -2,7 +2,7 @@ import { formatDuration, toMs } from '../../model/job/duration.ts';
 import type { RestartPolicy } from '../../model/job.ts';
 import type { RestartWindow } from '../records.ts';
 
-/** So that tasks which fail together do not all come back together. */
+/** Restart delays vary by this share, so that tasks which fail together do not all come back together. */
 const JITTER = 0.25;
 
 export type RestartDecision = { window: RestartWindow; delayMs: number } | { refusal: string };

@@ -9,15 +9,15 @@ import {
 } from '../../model/report.ts';
 import { restartsOnSuccess } from '../allocation/lifecycle.ts';
 import type { Shutdown } from '../allocation/shutdown.ts';
-import { backOff, type Condition } from '../condition.ts';
+import type { AgentDeps } from '../deps.ts';
 import { type Driver, type ExecResult, type Exit, PermanentError, type Run } from '../drivers/driver.ts';
 import { messageOf } from '../log.ts';
-import type { AgentPorts } from '../ports.ts';
 import type { TaskRecord } from '../records.ts';
-import type { Placement } from './environment.ts';
+import { backOff, type Waits } from '../waits.ts';
+import type { AllocationFacts } from './environment.ts';
 import type { TaskContext } from './hook.ts';
 import { decideRestart } from './restart-policy.ts';
-import { Workbench } from './workbench.ts';
+import { TaskSetup } from './setup.ts';
 
 const MAX_TEXT = 2048;
 /** The longest pause before asking a driver, or the disk, again. */
@@ -27,14 +27,14 @@ const MAX_ARCHIVE_WAIT_MS = 400;
 
 /** What a task needs of its allocation. */
 export interface TaskOwner {
-  readonly ports: AgentPorts;
-  readonly condition: Condition;
-  placement(): Placement;
+  readonly deps: AgentDeps;
+  readonly waits: Waits;
+  facts(): AllocationFacts;
   /** Why the task may not start yet. */
   obstacle(task: TaskRunner): string | undefined;
-  /** The report has changed. */
+  /** Tells the allocation that its report has changed. */
   changed(): void;
-  /** Whether the record has reached the disk. */
+  /** Saves the allocation's record, and says whether it has reached the disk. */
   save(): Promise<boolean>;
   setUp(driver: Driver): Promise<void>;
   readonly shutdown: Pick<Shutdown, 'endRun'>;
@@ -46,11 +46,11 @@ type Outcome = 'succeeded' | 'failed' | 'hopeless' | 'stopped';
 
 /** Takes one task from pending to dead, through any number of runs. */
 export class TaskRunner {
-  readonly bench: Workbench;
+  readonly setup: TaskSetup;
   run: Run | undefined;
-  /** Its services are out of the catalogue, as its run has ended or is about to. */
+  /** The task's services are out of the catalogue, as its run has ended or is about to. */
   withdrawn = false;
-  /** A restarted agent has yet to learn what became of its run. */
+  /** A restarted agent has yet to learn what became of the task's run. */
   isInDoubt: boolean;
   private stopping = false;
   private living = false;
@@ -62,7 +62,7 @@ export class TaskRunner {
     readonly record: TaskRecord,
   ) {
     this.isInDoubt = record.runId !== undefined;
-    this.bench = new Workbench(owner.ports, () => owner.placement(), record.name, {
+    this.setup = new TaskSetup(owner.deps, () => owner.facts(), record.name, {
       waiting: (reason, templateWait) => this.waitFor(reason, templateWait),
       isRunning: () => this.run !== undefined && !this.stopping && !record.restarting,
       event: (type, message) => this.event(type, message),
@@ -75,7 +75,7 @@ export class TaskRunner {
   }
 
   get task(): Task {
-    return this.bench.task;
+    return this.setup.task;
   }
 
   get isDead(): boolean {
@@ -83,7 +83,7 @@ export class TaskRunner {
   }
 
   get killTimeoutMs(): number {
-    return Math.min(toMs(this.task.KillTimeout), this.owner.ports.limits.maxKillTimeoutMs);
+    return Math.min(toMs(this.task.KillTimeout), this.owner.deps.limits.maxKillTimeoutMs);
   }
 
   report(): TaskReport {
@@ -93,7 +93,7 @@ export class TaskRunner {
   }
 
   event(type: TaskEventType, message: string, details: Partial<TaskEvent> = {}): void {
-    const event = { ...details, type, message: message.slice(0, MAX_TEXT), at: this.owner.ports.clock.now() };
+    const event = { ...details, type, message: message.slice(0, MAX_TEXT), at: this.owner.deps.clock.now() };
     this.record.events = [...this.record.events, event].slice(-MAX_TASK_EVENTS);
     this.owner.changed();
   }
@@ -101,8 +101,8 @@ export class TaskRunner {
   stop(): void {
     if (this.isDead) return;
     this.stopping = true;
-    this.bench.interrupt();
-    this.owner.condition.notify();
+    this.setup.interrupt();
+    this.owner.waits.notify();
   }
 
   fail(reason: string): void {
@@ -141,8 +141,8 @@ export class TaskRunner {
     if (this.stopping) this.record.cutShort = true;
     this.event('Killing', `Sent interrupt. Waiting ${formatMs(this.killTimeoutMs)} before force killing`);
     await this.owner.save();
-    const signal = this.task.KillSignal.toUpperCase() || this.bench.driver.defaultKillSignal;
-    await this.insist('stop the task', async () => isOver() || run.stop(signal, this.killTimeoutMs));
+    const signal = this.task.KillSignal.toUpperCase() || this.setup.driver.defaultKillSignal;
+    await this.keepTrying('stop the task', async () => isOver() || run.stop(signal, this.killTimeoutMs));
   }
 
   async sendSignal(signal: string, reason: string): Promise<void> {
@@ -157,7 +157,7 @@ export class TaskRunner {
   }
 
   detach(): void {
-    this.bench.dispose();
+    this.setup.dispose();
     this.run?.detach();
   }
 
@@ -182,7 +182,9 @@ export class TaskRunner {
     const { record } = this;
     if (record.runId === undefined) return undefined;
     const { runId } = record;
-    const run = await this.insist('find the task', () => this.bench.driver.attach(this.bench.spec(runId, 'attach')));
+    const run = await this.keepTrying('find the task', () =>
+      this.setup.driver.attach(this.setup.spec(runId, 'attach')),
+    );
     if (run) {
       this.adopt(run);
       void this.resume(run);
@@ -196,31 +198,31 @@ export class TaskRunner {
 
   private async resume(run: Run): Promise<void> {
     if (run.hasExited?.()) return;
-    await this.bench.resume().catch((error) => this.stopping || this.event('Setup Failure', messageOf(error)));
+    await this.setup.resume().catch((error) => this.stopping || this.event('Setup Failure', messageOf(error)));
     this.isInDoubt = false;
     this.owner.changed();
   }
 
   private async start(): Promise<Run | Outcome> {
-    const { owner, record, bench } = this;
-    const { clock } = owner.ports;
-    await owner.condition.until(() => this.stopping, (record.notBefore ?? 0) - clock.now());
-    await owner.condition.until(() => this.stopping || owner.obstacle(this) === undefined);
+    const { owner, record, setup } = this;
+    const { clock } = owner.deps;
+    await owner.waits.until(() => this.stopping, (record.notBefore ?? 0) - clock.now());
+    await owner.waits.until(() => this.stopping || owner.obstacle(this) === undefined);
     if (this.stopping) return 'stopped';
     record.admitted = true;
     record.window ??= { start: clock.now(), count: 0 };
     let stage: TaskEventType = 'Setup Failure';
     try {
       if (record.restarts === 0) this.event('Task Setup', 'Building Task Directory');
-      await bench.prepare(record.startedAt === undefined);
+      await setup.prepare(record.startedAt === undefined);
       stage = 'Driver Failure';
-      await owner.setUp(bench.driver);
+      await owner.setUp(setup.driver);
       const runId = await this.recordRun();
       if (this.stopping) return 'stopped';
-      const progress = { signal: bench.signal, note: (message: string) => this.event('Driver', message) };
-      return this.adopt(await bench.driver.start(bench.spec(runId, 'start'), progress));
+      const progress = { signal: setup.signal, note: (message: string) => this.event('Driver', message) };
+      return this.adopt(await setup.driver.start(setup.spec(runId, 'start'), progress));
     } catch (error) {
-      await owner.condition.unlessHalted();
+      await owner.waits.unlessHalted();
       if (this.stopping) return 'stopped';
       this.event(stage, messageOf(error));
       return error instanceof PermanentError ? 'hopeless' : 'failed';
@@ -232,14 +234,14 @@ export class TaskRunner {
   /** Nothing starts that a restarted agent could not find. */
   private async recordRun(): Promise<string> {
     const { owner } = this;
-    const runId = owner.ports.random.uuid();
+    const runId = owner.deps.random.uuid();
     this.record.runId = runId;
     for (let failures = 0; !(await owner.save()) && !this.stopping; failures++) {
       this.waitFor('the agent cannot write its state; see the warnings of the node');
-      await owner.condition.until(() => this.stopping, backOff(failures, MAX_RETRY_MS));
+      await owner.waits.until(() => this.stopping, backOff(failures, MAX_RETRY_MS));
     }
-    await owner.ports.host.markRun(this.bench.directories, runId);
-    await owner.condition.unlessHalted();
+    await owner.deps.host.markRun(this.setup.directories, runId);
+    await owner.waits.unlessHalted();
     return runId;
   }
 
@@ -247,9 +249,9 @@ export class TaskRunner {
     this.run = run;
     this.withdrawn = false;
     this.record.address = run.address;
-    if (this.owner.condition.halted) run.detach();
+    if (this.owner.waits.halted) run.detach();
     if (this.record.state !== 'running') {
-      Object.assign(this.record, { state: 'running', startedAt: this.owner.ports.clock.now(), notBefore: undefined });
+      Object.assign(this.record, { state: 'running', startedAt: this.owner.deps.clock.now(), notBefore: undefined });
       this.event('Started', 'Task started by client');
       void this.owner.save();
     }
@@ -262,24 +264,21 @@ export class TaskRunner {
     let over = false;
     const exited = run.exited.finally(() => {
       over = true;
-      owner.condition.notify();
+      owner.waits.notify();
     });
-    await owner.condition.until(() => over || this.stopping || record.restarting !== undefined);
+    await owner.waits.until(() => over || this.stopping || record.restarting !== undefined);
     if (!over) void owner.shutdown.endRun(this, run);
     const exit = await exited;
     this.run = undefined;
     this.withdrawn = true;
-    owner.condition.notify();
+    owner.waits.notify();
     const ordered = record.cutShort || record.restarting === 'free';
     if (exit.code !== 0 && !ordered) {
-      const tail = await owner.ports.host.stderrTail(this.bench.directories, MAX_TEXT).catch(() => '');
+      const tail = await owner.deps.host.stderrTail(this.setup.directories, MAX_TEXT).catch(() => '');
       record.stderrTail = tail || undefined;
     }
-    const { namespace, jobId, allocId } = owner.placement().assignment;
-    await owner.condition.within(
-      MAX_ARCHIVE_WAIT_MS,
-      owner.ports.archive({ namespace, jobId, allocId, task: record.name }),
-    );
+    const { namespace, jobId, allocId } = owner.facts().assignment;
+    await owner.waits.within(MAX_ARCHIVE_WAIT_MS, owner.deps.archive({ namespace, jobId, allocId, task: record.name }));
     this.event('Terminated', describeExit(exit), {
       exitCode: exit.code,
       signal: exit.signal,
@@ -293,7 +292,7 @@ export class TaskRunner {
     const { record, owner } = this;
     const { restarting } = record;
     record.restarting = undefined;
-    if (outcome === 'succeeded' && !restarting && !restartsOnSuccess(owner.placement().job, this.task)) {
+    if (outcome === 'succeeded' && !restarting && !restartsOnSuccess(owner.facts().job, this.task)) {
       this.die();
     } else if (outcome === 'stopped' || this.stopping) {
       record.cutShort = true;
@@ -308,7 +307,7 @@ export class TaskRunner {
 
   private applyPolicy(outcome: Outcome): void {
     const { record } = this;
-    const { clock, random } = this.owner.ports;
+    const { clock, random } = this.owner.deps;
     const decision =
       outcome === 'hopeless'
         ? { refusal: 'Error was unrecoverable' }
@@ -324,35 +323,35 @@ export class TaskRunner {
   }
 
   private countRestart(delayMs: number): void {
-    const now = this.owner.ports.clock.now();
+    const now = this.owner.deps.clock.now();
     Object.assign(this.record, { state: 'pending', lastRestartAt: now, notBefore: now + delayMs });
     this.record.restarts++;
     this.event('Restarting', `Task restarting in ${formatMs(delayMs)}`);
   }
 
   private die(): void {
-    Object.assign(this.record, { state: 'dead', finishedAt: this.owner.ports.clock.now() });
-    this.bench.dispose();
+    Object.assign(this.record, { state: 'dead', finishedAt: this.owner.deps.clock.now() });
+    this.setup.dispose();
     this.owner.changed();
   }
 
   private async discard(run: Run): Promise<void> {
     try {
       await run.destroy();
-      await this.owner.ports.host.markRun(this.bench.directories, undefined);
+      await this.owner.deps.host.markRun(this.setup.directories, undefined);
     } catch (error) {
-      this.owner.ports.log('warn', `cannot clean up after task "${this.record.name}": ${messageOf(error)}`);
+      this.owner.deps.log('warn', `cannot clean up after task "${this.record.name}": ${messageOf(error)}`);
     }
   }
 
-  /** Has no bound: until the driver answers, the task may be running, and nothing else is safe to say. */
-  private async insist<T>(goal: string, work: () => Promise<T>): Promise<T> {
+  /** Retries without a bound: until the driver answers, the task may be running, and nothing else is safe to say. */
+  private async keepTrying<T>(goal: string, work: () => Promise<T>): Promise<T> {
     for (let failures = 0; ; failures++) {
       try {
         return await work();
       } catch (error) {
         if (failures === 0) this.event('Driver', `Cannot ${goal} yet, and will keep trying: ${messageOf(error)}`);
-        await this.owner.condition.sleep(backOff(failures, MAX_RETRY_MS));
+        await this.owner.waits.sleep(backOff(failures, MAX_RETRY_MS));
       }
     }
   }

@@ -6,7 +6,7 @@ import { toBytes } from '../../template/bytes.ts';
 import { compile } from '../../template/check.ts';
 import { parseEnvFile } from '../../template/env-file.ts';
 import { TemplateError } from '../../template/error.ts';
-import { type Need, nameOf, type Rendering, render, type Sources } from '../../template/render.ts';
+import { type Dependency, nameOf, type Rendering, render, type Sources } from '../../template/render.ts';
 import type { Template } from '../../template/syntax.ts';
 import { PermanentError } from '../drivers/driver.ts';
 import type { TaskContext } from '../task/hook.ts';
@@ -16,11 +16,11 @@ import { inTurn } from './turns.ts';
 
 /** What was last written. It outlasts the agent, so that a restart of the agent is not taken for a change. */
 export const Written = z.object({
-  /** Digests. The same inputs are never rendered twice, though `timestamp` would give another output. */
+  /** Digests of the inputs. The same inputs are never rendered twice, though `timestamp` would give another output. */
   inputs: z.string(),
   output: z.string(),
   env: z.array(z.tuple([z.string(), z.string()])),
-  /** The task has yet to be told. */
+  /** The task has yet to be told of the change. */
   unannounced: z.boolean(),
 });
 export type Written = z.infer<typeof Written>;
@@ -32,9 +32,9 @@ const digest = (text: string): string => createHash('sha256').update(toBytes(tex
 
 /** One `template` block and the file that it keeps. */
 export class Destination {
-  needs: Need[] = [];
-  #template: Template | undefined;
-  #unsettled: { inputs: string; since: number; latest: number } | undefined;
+  dependencies: Dependency[] = [];
+  private template: Template | undefined;
+  private unsettled: { inputs: string; since: number; latest: number } | undefined;
 
   constructor(
     private readonly context: TaskContext,
@@ -49,30 +49,32 @@ export class Destination {
 
   /** Makes the next update read the source and write the file afresh. */
   forget(): void {
-    this.written = this.#template = this.#unsettled = undefined;
+    this.written = this.template = this.unsettled = undefined;
   }
 
   async update(sources: Sources): Promise<Progress> {
     if (this.block.Once && this.written) return { status: 'current' };
-    this.#template ??= await this.#compile();
-    const template = this.#template;
+    this.template ??= await this.compile();
+    const template = this.template;
     const rendering = await inTurn(this.context.clock, () =>
       render(template, { ...sources, errorOnMissingKey: this.block.ErrMissingKey }),
     );
-    this.needs = rendering.needs;
+    this.dependencies = rendering.dependencies;
     if (rendering.status === 'failed') throw new TemplateError(rendering.reason);
     if (rendering.status === 'waiting') return rendering;
-    const inputs = digest(JSON.stringify(this.needs.map((need) => [need, sources.answers.get(nameOf(need))])));
+    const inputs = digest(
+      JSON.stringify(this.dependencies.map((dependency) => [dependency, sources.answers.get(nameOf(dependency))])),
+    );
     const changed = inputs !== this.written?.inputs;
-    const dueAt = changed && this.written ? this.#settledAt(inputs, sources.now) : sources.now;
+    const dueAt = changed && this.written ? this.settledAt(inputs, sources.now) : sources.now;
     if (dueAt > sources.now) return { status: 'settling', dueAt };
-    this.#unsettled = undefined;
+    this.unsettled = undefined;
     if (!changed) return { status: 'current' };
-    await this.#write(inputs, rendering.text);
+    await this.write(inputs, rendering.text);
     return { status: 'written' };
   }
 
-  async #compile(): Promise<Template> {
+  private async compile(): Promise<Template> {
     const { SourcePath, EmbeddedTmpl, LeftDelim, RightDelim } = this.block;
     const source = SourcePath && !EmbeddedTmpl ? await readTaskFile(this.context, SourcePath) : EmbeddedTmpl;
     if (source === null) throw new PermanentError(`its source "${SourcePath}" does not exist`);
@@ -82,20 +84,20 @@ export class Destination {
     return template;
   }
 
-  /** By `wait`: when the inputs will have been still for `min`, or unwritten for `max`. */
-  #settledAt(inputs: string, now: number): number {
+  /** When the `wait` block is over: the inputs will have been still for `min`, or unwritten for `max`. */
+  private settledAt(inputs: string, now: number): number {
     const { wait, wait_bounds: bounds } = this.settings;
     const own = (nanoseconds?: number | null) =>
       typeof nanoseconds === 'number' ? nanoseconds / MILLISECOND : undefined;
     const bounded = (ms: number) => Math.min(Math.max(ms, bounds?.min ?? 0), bounds?.max || Number.POSITIVE_INFINITY);
     const min = bounded(own(this.block.Wait?.Min) ?? wait?.min ?? 0);
     const max = bounded(own(this.block.Wait?.Max) ?? wait?.max ?? 4 * min);
-    if (this.#unsettled?.inputs !== inputs)
-      this.#unsettled = { inputs, since: this.#unsettled?.since ?? now, latest: now };
-    return Math.min(this.#unsettled.latest + min, this.#unsettled.since + max);
+    if (this.unsettled?.inputs !== inputs)
+      this.unsettled = { inputs, since: this.unsettled?.since ?? now, latest: now };
+    return Math.min(this.unsettled.latest + min, this.unsettled.since + max);
   }
 
-  async #write(inputs: string, text: string): Promise<void> {
+  private async write(inputs: string, text: string): Promise<void> {
     const { block, context, written } = this;
     const output = digest(text);
     if (written?.output === output) {
@@ -108,6 +110,6 @@ export class Destination {
     const owner = { mode: Number.parseInt(block.Perms, 8) & 0o777, uid: block.Uid ?? -1, gid: block.Gid ?? -1 };
     await context.files.write(context.hostPath(block.DestPath), toBytes(text), owner);
     this.written = { inputs, output, env, unannounced: written !== undefined && block.ChangeMode !== 'noop' };
-    if (block.Once) this.needs = [];
+    if (block.Once) this.dependencies = [];
   }
 }

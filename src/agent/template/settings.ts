@@ -7,7 +7,7 @@ const span = block({ min: duration.optional(), max: duration.optional() });
 
 const TemplateSettings = z.strictObject({
   function_denylist: texts,
-  /** For a template with no `wait` of its own. */
+  /** The `wait` of a template that has none of its own. */
   wait: span.optional(),
   wait_bounds: span.optional(),
 });

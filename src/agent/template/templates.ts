@@ -11,9 +11,9 @@ import { Destination, Written } from './destination.ts';
 import { later } from './later.ts';
 import type { TemplateSettings } from './settings.ts';
 
-/** After a write fails, as on a full disk. */
+/** The pause before a failed write is tried again, as on a full disk. */
 const RETRY_MS = 10_000;
-/** While a change waits for the task to finish starting. */
+/** How often to look whether the task has started, while a change waits for that. */
 const START_POLL_MS = 250;
 
 const RECORD = 'templates.json';
@@ -30,165 +30,168 @@ const chiefOf = (waits: Wait[]): TemplateWait =>
 
 /** Keeps one task's templates rendered, and tells the task of changes. */
 export class Templates {
-  readonly #destinations: Destination[];
-  readonly #answers: Answers;
-  /** As they were before any template added to them, or `PATH={{ env "PATH" }}:/opt` would grow at each rendering. */
-  readonly #variables: ReadonlyMap<string, string>;
-  readonly #complaints = new Map<Destination, string>();
+  private readonly destinations: Destination[];
+  private readonly answers: Answers;
+  /**
+   * The task's variables before any template added to them, or `PATH={{ env "PATH" }}:/opt` would grow at each
+   * rendering.
+   */
+  private readonly variables: ReadonlyMap<string, string>;
+  private readonly complaints = new Map<Destination, string>();
   /** Set while a start waits for the first rendering. */
-  #start: { resolve(): void; reject(error: unknown): void } | undefined;
-  #passes = Promise.resolve();
-  #passQueued = false;
-  #cancelNextPass: (() => void) | undefined;
-  #cancelSplay: (() => void) | undefined;
-  #disposed = false;
+  private start: { resolve(): void; reject(error: unknown): void } | undefined;
+  private passes = Promise.resolve();
+  private passQueued = false;
+  private cancelNextPass: (() => void) | undefined;
+  private cancelSplay: (() => void) | undefined;
+  private disposed = false;
 
   constructor(
     private readonly context: TaskContext,
     settings: TemplateSettings,
   ) {
     const saved = context.files.loadRecord(RECORD, Saved)?.written ?? [];
-    this.#destinations = context.task.Templates.map(
+    this.destinations = context.task.Templates.map(
       (block, index) => new Destination(context, settings, block, saved[index] ?? undefined),
     );
-    this.#variables = new Map(context.variables());
-    this.#answers = new Answers(context, () => this.#queuePass());
+    this.variables = new Map(context.variables());
+    this.answers = new Answers(context, () => this.queuePass());
     context.signal.addEventListener('abort', () => this.dispose(), { once: true });
   }
 
   /** Files from an earlier run serve as they are, so a task can restart while the control plane is out of reach. */
   async prestart(): Promise<void> {
-    await this.#passes;
+    await this.passes;
     this.context.signal.throwIfAborted();
-    for (const destination of this.#destinations) {
+    for (const destination of this.destinations) {
       if (this.context.task.RestartPolicy.RenderTemplates || !destination.exists()) destination.forget();
     }
     try {
       await new Promise<void>((resolve, reject) => {
-        this.#start = { resolve, reject };
-        this.#queuePass();
+        this.start = { resolve, reject };
+        this.queuePass();
       });
     } finally {
-      this.#start = undefined;
+      this.start = undefined;
       this.context.waiting(undefined);
     }
     // The run about to start sees every change so far.
-    this.#takeUnannounced();
-    this.#save();
+    this.takeUnannounced();
+    this.save();
   }
 
   resume(): void {
-    this.#queuePass();
+    this.queuePass();
   }
 
   environment(): Record<string, string> {
-    return Object.fromEntries(this.#destinations.flatMap(({ written }) => written?.env ?? []));
+    return Object.fromEntries(this.destinations.flatMap(({ written }) => written?.env ?? []));
   }
 
   dispose(): void {
-    this.#disposed = true;
-    this.#answers.follow([]);
-    this.#cancelNextPass?.();
-    this.#cancelSplay?.();
-    this.#start?.reject(this.context.signal.reason);
+    this.disposed = true;
+    this.answers.follow([]);
+    this.cancelNextPass?.();
+    this.cancelSplay?.();
+    this.start?.reject(this.context.signal.reason);
   }
 
-  #queuePass(): void {
-    if (this.#passQueued) return;
-    this.#passQueued = true;
-    this.#passes = this.#passes.then(() => {
-      this.#passQueued = false;
-      return this.#disposed ? undefined : this.#pass();
+  private queuePass(): void {
+    if (this.passQueued) return;
+    this.passQueued = true;
+    this.passes = this.passes.then(() => {
+      this.passQueued = false;
+      return this.disposed ? undefined : this.pass();
     });
   }
 
-  async #pass(): Promise<void> {
+  private async pass(): Promise<void> {
     const waits: Wait[] = [];
     let dueAt = Number.POSITIVE_INFINITY;
-    for (const destination of this.#destinations) {
-      const outcome = await this.#update(destination);
+    for (const destination of this.destinations) {
+      const outcome = await this.update(destination);
       if (outcome.wait) waits.push(outcome.wait);
       dueAt = Math.min(dueAt, outcome.dueAt ?? dueAt);
     }
-    if (this.#disposed) return;
-    this.#answers.follow(this.#destinations.flatMap(({ needs }) => needs));
-    this.#cancelNextPass?.();
+    if (this.disposed) return;
+    this.answers.follow(this.destinations.flatMap(({ dependencies }) => dependencies));
+    this.cancelNextPass?.();
     if (Number.isFinite(dueAt))
-      this.#cancelNextPass = later(this.context.clock, dueAt - this.context.clock.now(), () => this.#queuePass());
-    if (!this.#start) this.#announceAfterSplay();
-    else if (this.#destinations.every(({ written }) => written)) this.#start.resolve();
+      this.cancelNextPass = later(this.context.clock, dueAt - this.context.clock.now(), () => this.queuePass());
+    if (!this.start) this.announceAfterSplay();
+    else if (this.destinations.every(({ written }) => written)) this.start.resolve();
     else if (waits.length > 0) this.context.waiting(waits.map(({ text }) => text).join('; '), chiefOf(waits));
   }
 
-  async #update(destination: Destination): Promise<{ wait?: Wait; dueAt?: number }> {
+  private async update(destination: Destination): Promise<{ wait?: Wait; dueAt?: number }> {
     const name = `Template ${destination.block.DestPath}`;
     const sources = {
       now: this.context.clock.now(),
       namespace: this.context.namespace,
-      variables: this.#variables,
-      answers: new Map(this.#answers.latest),
+      variables: this.variables,
+      answers: new Map(this.answers.latest),
     };
     try {
       const progress = await destination.update(sources);
-      if (progress.status === 'written') this.#save();
+      if (progress.status === 'written') this.save();
       if (progress.status !== 'waiting') {
-        this.#complaints.delete(destination);
+        this.complaints.delete(destination);
         return progress.status === 'settling' ? progress : {};
       }
       const wait = `${name} waits for ${(progress.missing.length > 0 ? progress.missing : progress.unanswered).join(', and ')}`;
-      if (progress.missing.length > 0) this.#complain(destination, wait);
+      if (progress.missing.length > 0) this.complain(destination, wait);
       return destination.written ? {} : { wait: { text: wait, cause: progress.cause } };
     } catch (error) {
       const permanent = error instanceof TemplateError || error instanceof PermanentError;
       const message = `${name} failed: ${messageOf(error)}`;
-      if (this.#start && !destination.written) {
-        this.#start.reject(permanent ? new PermanentError(message) : new Error(message));
+      if (this.start && !destination.written) {
+        this.start.reject(permanent ? new PermanentError(message) : new Error(message));
         return {};
       }
       // A bad value in the cluster must not take down every task that reads it.
-      this.#complain(destination, `${message}; the task keeps the last rendering`);
+      this.complain(destination, `${message}; the task keeps the last rendering`);
       return permanent ? {} : { dueAt: this.context.clock.now() + RETRY_MS };
     }
   }
 
-  #complain(destination: Destination, message: string): void {
-    if (this.#complaints.get(destination) !== message) this.context.event('Template', message);
-    this.#complaints.set(destination, message);
+  private complain(destination: Destination, message: string): void {
+    if (this.complaints.get(destination) !== message) this.context.event('Template', message);
+    this.complaints.set(destination, message);
   }
 
   /** The random delay keeps the allocations of a job from all restarting at once. */
-  #announceAfterSplay(): void {
-    const splays = this.#destinations.filter(({ written }) => written?.unannounced).map(({ block }) => block.Splay);
+  private announceAfterSplay(): void {
+    const splays = this.destinations.filter(({ written }) => written?.unannounced).map(({ block }) => block.Splay);
     if (splays.length === 0) return;
-    this.#cancelSplay ??= later(
+    this.cancelSplay ??= later(
       this.context.clock,
       (this.context.random.fraction() * Math.max(...splays)) / MILLISECOND,
-      () => this.#announce(),
+      () => this.announce(),
     );
   }
 
-  async #announce(): Promise<void> {
+  private async announce(): Promise<void> {
     // A run that is starting has already been given its environment. One yet to start will call this off.
     if (!this.context.isRunning()) {
-      this.#cancelSplay = later(this.context.clock, START_POLL_MS, () => this.#announce());
+      this.cancelSplay = later(this.context.clock, START_POLL_MS, () => this.announce());
       return;
     }
     await announceChange(
       this.context,
-      this.#takeUnannounced().map(({ block }) => block),
+      this.takeUnannounced().map(({ block }) => block),
     );
-    this.#save();
+    this.save();
   }
 
-  #takeUnannounced(): Destination[] {
-    this.#cancelSplay?.();
-    this.#cancelSplay = undefined;
-    const changed = this.#destinations.filter(({ written }) => written?.unannounced);
+  private takeUnannounced(): Destination[] {
+    this.cancelSplay?.();
+    this.cancelSplay = undefined;
+    const changed = this.destinations.filter(({ written }) => written?.unannounced);
     for (const { written } of changed) if (written) written.unannounced = false;
     return changed;
   }
 
-  #save(): void {
-    this.context.files.saveRecord(RECORD, { version: 1, written: this.#destinations.map(({ written }) => written) });
+  private save(): void {
+    this.context.files.saveRecord(RECORD, { version: 1, written: this.destinations.map(({ written }) => written) });
   }
 }

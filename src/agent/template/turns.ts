@@ -2,7 +2,7 @@ import type { Clock } from '../../runtime/clock.ts';
 
 /** Work shorter than this needs no rest after it. */
 const NOTICEABLE_MS = 50;
-/** The clock can be set forward in the middle of a rendering. */
+/** Bounds a rest, since the clock can be set forward in the middle of a rendering. */
 const MAX_REST_MS = 5000;
 
 let free: Promise<unknown> = Promise.resolve();

@@ -9,12 +9,12 @@ import {
   listAllocations,
   readWork,
 } from '../../control/jobs/reads.ts';
-import { readJobStateOf } from '../../control/jobs/versions.ts';
+import { readJobOfAllocation } from '../../control/jobs/versions.ts';
 import type { Allocation } from '../../model/allocation.ts';
 import { queryFlag, queryOf } from '../input.ts';
-import { inArea, inNamespace, mayReadLogs, onObject, toList } from '../needs.ts';
 import { byAge, isListed, page, pageOf, spanOf } from '../page.ts';
 import { found, json } from '../reply.ts';
+import { inArea, inNamespace, mayReadLogs, onObject, toList } from '../requirements.ts';
 import { type Call, jobOf, route } from '../route.ts';
 import { accepted } from '../shapes/accepted.ts';
 import { allocationStub, checkStatus, fullAllocation, resourcesOf } from '../shapes/allocation.ts';
@@ -45,7 +45,10 @@ export const allocationList = (call: Call, allocations: readonly Allocation[], i
   pageOf(call, allocations, { ...byAge, index, row: stubsFor(call, allocations.length <= MAX_LISTED_WITH_EVENTS) });
 
 async function inFull(call: Call, allocation: Allocation, onlyItsGroup = false) {
-  const [state, details] = await Promise.all([readJobStateOf(call.platform, allocation), detailsFor(call, allocation)]);
+  const [state, details] = await Promise.all([
+    readJobOfAllocation(call.platform, allocation),
+    detailsFor(call, allocation),
+  ]);
   if (!state) return undefined;
   const TaskGroups = state.job.TaskGroups.filter(({ Name }) => !onlyItsGroup || Name === allocation.group);
   return fullAllocation(allocation, { ...state, job: { ...state.job, TaskGroups } }, details);
@@ -73,7 +76,8 @@ export const ALLOCATIONS = [
     return allocationList(call, allocations, head?.modifyIndex);
   }),
 
-  // Each comes with its job, cut down to its own group: a job of many groups would otherwise fill the page alone.
+  // Each allocation comes with its job, cut down to its own group: a job of many groups would otherwise fill the page
+  // alone.
   route('GET /v1/node/:id/allocations', inArea('node', 'read'), async (call) => {
     const allocations = await allocationsOnNode(call.platform, call.id);
     const readable = allocations.filter(({ namespace }) => call.permissions.inNamespace(namespace, 'read-job'));

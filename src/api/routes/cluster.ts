@@ -3,8 +3,8 @@ import { configureScheduler, getSchedulerConfig } from '../../control/settings/s
 import { SchedulerConfig } from '../../model/scheduler-config.ts';
 import type * as wire from '../../wire/index.ts';
 import { bodyOf, fields, flag, queryCount, queryOf, unsupported } from '../input.ts';
-import { A_TOKEN, inArea, NOTHING } from '../needs.ts';
 import { json } from '../reply.ts';
+import { A_TOKEN, inArea, NOTHING } from '../requirements.ts';
 import { type Call, route } from '../route.ts';
 
 /** The release whose API this follows. Clients choose features by it. */

@@ -2,8 +2,8 @@ import { readFile } from 'node:fs/promises';
 import { extname } from 'node:path';
 import { z } from 'zod';
 import type { HttpResponse } from '../http.ts';
-import { NOTHING } from '../needs.ts';
 import { found, reply } from '../reply.ts';
+import { NOTHING } from '../requirements.ts';
 import { route } from '../route.ts';
 
 /** The console's files hold nothing of the cluster, so they need no token. */

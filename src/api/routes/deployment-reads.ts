@@ -4,9 +4,9 @@ import { type Allocation, allocationIndex } from '../../model/allocation.ts';
 import { type Deployment, isActive, withProgress } from '../../model/deployment.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { queryFlag, queryOf } from '../input.ts';
-import { inNamespace, onObject, toList } from '../needs.ts';
 import { byAge, isListed, page, pageOf, spanOf } from '../page.ts';
 import { found, json } from '../reply.ts';
+import { inNamespace, onObject, toList } from '../requirements.ts';
 import { type Call, jobOf, route } from '../route.ts';
 import { deploymentShape } from '../shapes/deployment.ts';
 import { allocationList } from './allocations.ts';
@@ -27,7 +27,7 @@ async function upToDate(platform: Platform, deployment: Deployment) {
   return counted(rows?.deployments.find(({ id }) => id === deployment.id) ?? deployment, rows?.allocations ?? []);
 }
 
-/** Oldest first. */
+/** A job's deployments, oldest first. */
 async function deploymentsOfJob(call: Call) {
   const { all } = queryOf(call.request, z.object({ all: queryFlag }));
   const { head, deployments: listed, allocations } = await readWork(call.platform, jobOf(call), all);

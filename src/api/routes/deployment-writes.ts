@@ -8,7 +8,7 @@ import {
 import type { Accepted } from '../../control/jobs/jobs.ts';
 import type * as wire from '../../wire/index.ts';
 import { bodyOf, fields, flag, invalid } from '../input.ts';
-import { onObject } from '../needs.ts';
+import { onObject } from '../requirements.ts';
 import { route } from '../route.ts';
 import { accepted } from '../shapes/accepted.ts';
 import { requireDeployment } from './deployment-reads.ts';

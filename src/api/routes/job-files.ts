@@ -4,8 +4,8 @@ import { readJobFile } from '../../jobspec/job-file.ts';
 import { prepareJob } from '../../jobspec/prepare/prepare.ts';
 import { bodyOf, fields, flag, invalid, words } from '../input.ts';
 import { describeWarnings, JobBody } from '../job-input.ts';
-import { onObject } from '../needs.ts';
 import { json } from '../reply.ts';
+import { onObject } from '../requirements.ts';
 import { route } from '../route.ts';
 
 /** Routes that judge a job by its text alone, and read nothing of the cluster. */

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { dispatchJob, forceLaunch } from '../../control/jobs/launch.ts';
 import type * as wire from '../../wire/index.ts';
 import { bodyOf, entries, fields } from '../input.ts';
-import { inNamespace } from '../needs.ts';
+import { inNamespace } from '../requirements.ts';
 import { jobOf, route } from '../route.ts';
 import { accepted } from '../shapes/accepted.ts';
 

@@ -1,4 +1,4 @@
-import { dryRun } from '../../control/jobs/dry-run.ts';
+import { type DryRun, dryRun } from '../../control/jobs/dry-run.ts';
 import { allocationName } from '../../model/allocation.ts';
 import type { Job } from '../../model/job.ts';
 import type { BlockDiff } from '../../model/job-diff.ts';
@@ -8,16 +8,14 @@ import { requiresRestart } from '../../scheduler/update-kind.ts';
 import type * as wire from '../../wire/index.ts';
 import { bodyOf, fields, flag } from '../input.ts';
 import { admittedJob, describeWarnings, JobBody } from '../job-input.ts';
-import { onObject } from '../needs.ts';
 import { json } from '../reply.ts';
+import { onObject } from '../requirements.ts';
 import { type Call, route } from '../route.ts';
 import { failedGroups } from '../shapes/evaluation.ts';
 import { type Annotator, jobDiff } from '../shapes/job-diff.ts';
 import { timestamp } from '../shapes/time.ts';
 
-type DryRun = Awaited<ReturnType<typeof dryRun>>;
-
-/** The scheduler's own rule, asked of the group as if it had only this task. */
+/** Asks the scheduler's own rule whether a change restarts a task, as if its group had only this one. */
 function restarts(before: Job | undefined, after: Job, group: string, task: BlockDiff): boolean {
   const alone = (job: Job | undefined) => {
     const found = job?.TaskGroups.find(({ Name }) => Name === group);

@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import { type JobView, readJob, readJobView } from '../../control/jobs/job-view.ts';
 import { childrenOf, getScalingEvents, listHeads } from '../../control/jobs/reads.ts';
-import { readJobState, readSource, readVersions } from '../../control/jobs/versions.ts';
+import { readJobAtVersion, readSource, readVersions } from '../../control/jobs/versions.ts';
 import type { Head } from '../../model/head.ts';
 import type * as wire from '../../wire/index.ts';
 import { queryCount, queryFlag, queryOf, unsupported } from '../input.ts';
-import { inNamespace, toList } from '../needs.ts';
 import { page, spanOf, splitToken } from '../page.ts';
 import { found, json } from '../reply.ts';
+import { inNamespace, toList } from '../requirements.ts';
 import { ALL_NAMESPACES, type Call, jobOf, route } from '../route.ts';
 import { fullJob, jobStub, jobSubmission, jobSummary, scaleStatus, viewIndex } from '../shapes/job.ts';
 import { jobDiff } from '../shapes/job-diff.ts';
@@ -55,7 +55,7 @@ const Versions = z.object({
   diff_tag: unsupported('Drover has no version tags'),
 });
 
-/** Newest first. Each diff is from the version before, or from `diff_version`. */
+/** A job's versions, newest first. Each diff is from the version before, or from `diff_version`. */
 async function versions(call: Call) {
   const { diffs, diff_version: base } = queryOf(call.request, Versions);
   const view = await requireView(call);
@@ -87,7 +87,7 @@ export const JOB_READS = [
   route('GET /v1/job/*id/submission', inNamespace('read-job'), submission),
 
   route('GET /v1/job/*id', inNamespace('read-job'), async (call) => {
-    const state = found(await readJobState(call.platform, jobOf(call)), 'job');
+    const state = found(await readJobAtVersion(call.platform, jobOf(call)), 'job');
     return json(fullJob(state), state.head.modifyIndex);
   }),
 

@@ -5,13 +5,13 @@ import { scaleJob } from '../../control/jobs/scale.ts';
 import type { Submission } from '../../model/head.ts';
 import { bodyOf, entries, fields, flag, invalid, queryFlag, queryOf, unsupported, words } from '../input.ts';
 import { admittedJob, describeWarnings, JobBody } from '../job-input.ts';
-import { inNamespace, onObject } from '../needs.ts';
+import { inNamespace, onObject } from '../requirements.ts';
 import { type Call, jobOf, route } from '../route.ts';
 import { accepted } from '../shapes/accepted.ts';
 
 /** Nomad's default bound on the text that is kept for `job inspect -hcl`. */
 const MAX_SUBMISSION_BYTES = 1024 * 1024;
-/** Twenty events are one record. */
+/** Bounds an event's message, since twenty events are one record. */
 const MAX_SCALING_MESSAGE = 4096;
 
 const count = z.int().min(0);

@@ -2,8 +2,8 @@ import { z } from 'zod';
 import { readGauges } from '../../control/history/gauges.ts';
 import type * as wire from '../../wire/index.ts';
 import { queryOf } from '../input.ts';
-import { A_TOKEN } from '../needs.ts';
 import { json, reply } from '../reply.ts';
+import { A_TOKEN } from '../requirements.ts';
 import { route } from '../route.ts';
 
 const named = (gauges: Awaited<ReturnType<typeof readGauges>>): [name: string, value: number][] => [

@@ -3,13 +3,13 @@ import { applyNamespace, deleteNamespace, getNamespace, readNamespaces } from '.
 import { NAMESPACE_NAME, type Namespace } from '../../model/namespace.ts';
 import type * as wire from '../../wire/index.ts';
 import { bodyOf, description, fields, invalid, meta, unsupported } from '../input.ts';
-import { A_TOKEN, MANAGEMENT, type Need } from '../needs.ts';
 import { pageOf } from '../page.ts';
 import { empty, found, json, withIndex } from '../reply.ts';
+import { A_TOKEN, MANAGEMENT, type Requirement } from '../requirements.ts';
 import { ALL_NAMESPACES, type Call, route } from '../route.ts';
 import { indexesOf } from '../shapes/stamps.ts';
 
-const SEES: Need = {
+const SEES: Requirement = {
   name: 'a rule for the namespace',
   scope: 'cluster',
   allows: (held, _, id) => held.seesNamespace(id),

@@ -12,9 +12,9 @@ import { toMs } from '../../model/job/duration.ts';
 import type { Node } from '../../model/node.ts';
 import { nodeWarnings } from '../../wording/node-warnings.ts';
 import { bodyOf, entries, fields, flag, invalid, meta, nanoseconds, queryFlag, queryOf } from '../input.ts';
-import { inArea } from '../needs.ts';
 import { page, spanOf } from '../page.ts';
 import { json } from '../reply.ts';
+import { inArea } from '../requirements.ts';
 import { type Call, route } from '../route.ts';
 import { fullNode, nodeMetadata, nodeResources, nodeStub } from '../shapes/node.ts';
 

@@ -1,5 +1,5 @@
 import { allocationsOnNode } from '../../control/jobs/reads.ts';
-import { readFleet, readHosts } from '../../control/scheduling/hosts.ts';
+import { readFleet, readLoads } from '../../control/scheduling/loads.ts';
 import { glanceAtJob } from '../../control/why/explain.ts';
 import { type Allocation, clientStatus, healthOf, isEnded } from '../../model/allocation.ts';
 import { heldPorts } from '../../model/amounts.ts';
@@ -7,11 +7,11 @@ import type { Head } from '../../model/head.ts';
 import { isParameterized, isPeriodic } from '../../model/job-kind.ts';
 import { capacityOf } from '../../model/node.ts';
 import { timeOfIndex } from '../../model/stamp.ts';
-import type { Host } from '../../scheduler/state.ts';
+import type { NodeLoad } from '../../scheduler/state.ts';
 import type * as wire from '../../wire/index.ts';
-import { inArea, inNamespace, toList } from '../needs.ts';
 import { page, pageOf } from '../page.ts';
 import { found, json } from '../reply.ts';
+import { inArea, inNamespace, toList } from '../requirements.ts';
 import { type Call, route } from '../route.ts';
 import { headsFor, requireView } from './job-reads.ts';
 
@@ -60,7 +60,7 @@ async function jobRow({ platform, permissions }: Call, head: Head) {
   } satisfies wire.Sent<typeof wire.JobRow>;
 }
 
-/** It leaves out launches that have ended, of which a periodic job can have thousands. */
+/** The list leaves out launches that have ended, of which a periodic job can have thousands. */
 function jobs(call: Call) {
   const shown = (head: Head) => call.may(head.namespace) && !head.purged && !(head.parent && head.status === 'dead');
   return page(call, headsFor(call, call.namespace), {
@@ -69,7 +69,7 @@ function jobs(call: Call) {
   });
 }
 
-function nodeRow({ node, usage }: Host) {
+function nodeRow({ node, usage }: NodeLoad) {
   const amounts = ({ cpu = 0, memory = 0, disk = 0 }) => ({ CPU: cpu, MemoryMB: memory, DiskMB: disk });
   const { name, datacenter, pool } = node.fingerprint;
   const open = node.revoked ? 'revoked' : node.drain ? 'draining' : node.eligible ? 'ready' : 'ineligible';
@@ -86,11 +86,11 @@ function nodeRow({ node, usage }: Host) {
 
 /** The ledger's sums and port numbers cover every namespace, and say nothing of whose they are. */
 async function node({ platform, permissions, id }: Call) {
-  const host = found((await readHosts(platform, [id])).get(id), 'node');
+  const load = found((await readLoads(platform, [id])).get(id), 'node');
   const allocations = await allocationsOnNode(platform, id);
   return json({
-    ...nodeRow(host),
-    HeldPorts: heldPorts(host.usage),
+    ...nodeRow(load),
+    HeldPorts: heldPorts(load.usage),
     Allocations: allocations.filter(({ namespace }) => permissions.inNamespace(namespace, 'read-job')).map(inTable),
   } satisfies wire.Sent<typeof wire.NodeUsage>);
 }
@@ -101,7 +101,7 @@ export const OVERVIEW = [
     pageOf(call, (await requireView(call)).allocations, { token: ({ id }) => id, row: inTable }),
   ),
   route('GET /drover/v1/overview/nodes', inArea('node', 'read'), async (call) =>
-    pageOf(call, [...(await readFleet(call.platform)).values()], { token: (host) => host.node.id, row: nodeRow }),
+    pageOf(call, [...(await readFleet(call.platform)).values()], { token: (load) => load.node.id, row: nodeRow }),
   ),
   route('GET /drover/v1/overview/node/:id', inArea('node', 'read'), node),
 ];

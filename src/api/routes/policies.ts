@@ -5,15 +5,15 @@ import type { Policy } from '../../model/acl.ts';
 import { NAMESPACE_NAME } from '../../model/namespace.ts';
 import type * as wire from '../../wire/index.ts';
 import { bodyOf, description, fields, invalid, words } from '../input.ts';
-import { A_TOKEN, MANAGEMENT } from '../needs.ts';
 import { pageOf } from '../page.ts';
 import { parseRules } from '../policy-rules.ts';
 import { empty, json, withIndex } from '../reply.ts';
+import { A_TOKEN, MANAGEMENT } from '../requirements.ts';
 import type { Call } from '../route.ts';
 import { indexesOf } from '../shapes/stamps.ts';
 import { aclRoute } from './tokens.ts';
 
-/** Every request reads the policies of its token. */
+/** Bounds a policy's rules, since every request reads the policies of its token. */
 const MAX_RULES_LENGTH = 32 * 1024;
 
 function stub(policy: Policy) {

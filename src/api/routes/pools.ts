@@ -5,21 +5,21 @@ import { ALL_POOLS } from '../../model/node.ts';
 import type { Pool } from '../../model/pool.ts';
 import type * as wire from '../../wire/index.ts';
 import { bodyOf, description, fields, invalid, meta, unsupported } from '../input.ts';
-import { A_TOKEN, type Need } from '../needs.ts';
 import { pageOf } from '../page.ts';
 import { empty, found, json, withIndex } from '../reply.ts';
+import { A_TOKEN, type Requirement } from '../requirements.ts';
 import { ALL_NAMESPACES, type Call, route } from '../route.ts';
 import { indexesOf } from '../shapes/stamps.ts';
 import { listJobs } from './job-reads.ts';
 import { listNodeStubs } from './nodes.ts';
 
-const onPool = (capability: 'read' | 'write' | 'delete'): Need => ({
+const onPool = (capability: 'read' | 'write' | 'delete'): Requirement => ({
   name: `${capability} on the node pool`,
   scope: 'cluster',
   allows: (held, _, id) => held.onPool(id || undefined, capability),
 });
 
-const POOL_AND_NODES: Need = {
+const POOL_AND_NODES: Requirement = {
   name: 'read on the node pool, and node:read',
   scope: 'cluster',
   allows: (held, _, id) => held.onPool(id, 'read') && held.inArea('node', 'read'),

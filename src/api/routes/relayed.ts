@@ -7,8 +7,8 @@ import type { Allocation } from '../../model/allocation.ts';
 import { type Action, LogStream, MAX_CHUNK_BYTES } from '../../protocol/relay.ts';
 import { answerRead } from '../follow.ts';
 import { bodyOf, fields, flag, invalid, queryCount, queryFlag, queryOf, words } from '../input.ts';
-import { inArea, LOGS, onObject } from '../needs.ts';
 import { json } from '../reply.ts';
+import { inArea, LOGS, onObject } from '../requirements.ts';
 import { type Call, route } from '../route.ts';
 import { allocationStats, fileInfo, hostStats } from '../shapes/host.ts';
 import type { Streamed } from '../ticket.ts';
@@ -51,7 +51,7 @@ async function logs(call: Call) {
   const allocation = await requireAllocation(call);
   const { task, type: stream, follow, plain, origin, offset } = queryOf(call.request, Logs);
   await checkTask(call, allocation, task);
-  // This is how the stock CLI asks for a bare `-f`. It expects recent lines too, and spins if the body just ends.
+  // This is how the stock CLI asks for a bare `-f`. That CLI expects recent lines too, and spins if the body just ends.
   const bare = follow && origin === 'end' && offset === 0;
   const from = { origin, offset: bare ? MAX_CHUNK_BYTES : offset };
   const read = { kind: 'logs' as const, allocId: allocation.id, task, stream, ...from };

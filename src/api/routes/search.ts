@@ -7,15 +7,15 @@ import type { Span } from '../../model/span.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type * as wire from '../../wire/index.ts';
 import { bodyOf, fields, invalid, keyName } from '../input.ts';
-import { A_TOKEN } from '../needs.ts';
 import { isListed } from '../page.ts';
 import { json } from '../reply.ts';
+import { A_TOKEN } from '../requirements.ts';
 import { ALL_NAMESPACES, type Call, route } from '../route.ts';
 import { listVariables } from './variables.ts';
 
-/** For each context, as in Nomad. */
+/** The most matches for each context, as in Nomad. */
 const MAX_MATCHES = 20;
-/** A short prefix can match much that is in other namespaces. */
+/** Bounds the records read, since a short prefix can match much that is in other namespaces. */
 const MAX_EXAMINED = 2000;
 
 /** Yields a name for each match, and undefined for each record that the caller is not shown. */

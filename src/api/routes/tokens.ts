@@ -13,19 +13,19 @@ import { parseDuration, toMs } from '../../model/job/duration.ts';
 import { timeOfIndex } from '../../model/stamp.ts';
 import type * as wire from '../../wire/index.ts';
 import { bodyOf, fields, flag, invalid, keyName, nanoseconds, secretOf, unsupported } from '../input.ts';
-import { A_TOKEN, MANAGEMENT, NOTHING } from '../needs.ts';
 import { pageOf } from '../page.ts';
 import { empty, found, json } from '../reply.ts';
+import { A_TOKEN, MANAGEMENT, NOTHING } from '../requirements.ts';
 import { type Call, route } from '../route.ts';
 import { indexesOf } from '../shapes/stamps.ts';
 import { timestamp } from '../shapes/time.ts';
 
-/** Every request reads them, in one batch. */
+/** Bounds a token's policies, since every request reads them in one batch. */
 const MAX_POLICIES = 100;
 
 /** Where no token is checked, none can be made: it would seem to protect something. */
-export const aclRoute: typeof route = (line, need, answer) =>
-  route(line, need, (call) => {
+export const aclRoute: typeof route = (line, requirement, answer) =>
+  route(line, requirement, (call) => {
     if (call.platform.settings.tokensRequired) return answer(call);
     throw invalid('ACL support disabled; start "drover dev" with --acl');
   });

@@ -1,8 +1,8 @@
 import { collectGarbage } from '../../control/jobs/garbage.ts';
 import { checkCluster } from '../../control/scheduling/check.ts';
 import type * as wire from '../../wire/index.ts';
-import { inArea, MANAGEMENT } from '../needs.ts';
 import { empty, json } from '../reply.ts';
+import { inArea, MANAGEMENT } from '../requirements.ts';
 import { route } from '../route.ts';
 
 export const UPKEEP = [

@@ -9,20 +9,24 @@ import {
 import type { Variable } from '../../model/variable.ts';
 import type * as wire from '../../wire/index.ts';
 import { bodyOf, entries, fields, invalid, queryCount, queryOf, unsupported } from '../input.ts';
-import type { Need } from '../needs.ts';
 import { page, spanOf, splitToken } from '../page.ts';
 import { empty, found, json } from '../reply.ts';
+import type { Requirement } from '../requirements.ts';
 import { type Call, route } from '../route.ts';
 import { stampsOf } from '../shapes/stamps.ts';
 import { namespacesOf } from './namespaces.ts';
 
-const onPath = (capability: 'read' | 'write' | 'destroy'): Need => ({
+const onPath = (capability: 'read' | 'write' | 'destroy'): Requirement => ({
   name: `${capability} on the variable`,
   scope: 'query',
   allows: (held, namespace = '', path) => held.onVariable(namespace, path, capability),
 });
 
-const TO_LIST: Need = { name: 'a rule', scope: 'list', allows: (held, namespace) => held.seesNamespace(namespace) };
+const TO_LIST: Requirement = {
+  name: 'a rule',
+  scope: 'list',
+  allows: (held, namespace) => held.seesNamespace(namespace),
+};
 
 const header = (variable: Omit<Variable, 'items'>) => ({
   Namespace: variable.namespace,
@@ -53,7 +57,7 @@ function expectedIndex({ request }: Call): number | undefined {
   return queryOf(request, z.object({ cas: queryCount.optional() })).cas;
 }
 
-/** By namespace and path, from the request's `next_token`. */
+/** Lists variables by namespace and path, from the request's `next_token`. */
 export async function* listVariables(call: Call, prefix: string, from = ''): AsyncGenerator<Variable> {
   const [firstNamespace, firstPath] = splitToken(from);
   for (const namespace of await namespacesOf(call)) {

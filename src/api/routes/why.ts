@@ -1,8 +1,8 @@
 import { explainJob } from '../../control/why/explain.ts';
 import type { Finding } from '../../control/why/finding.ts';
 import type * as wire from '../../wire/index.ts';
-import { inNamespace } from '../needs.ts';
 import { json } from '../reply.ts';
+import { inNamespace } from '../requirements.ts';
 import { route } from '../route.ts';
 import { requireView } from './job-reads.ts';
 
@@ -16,7 +16,7 @@ const findingShape = ({ kind, summary, details = [], fix, allocId, nodeId }: Fin
 });
 
 export const WHY = [
-  // It has no index, so it cannot be a blocking query, which would run the planner again and again.
+  // The answer has no index, so it cannot be a blocking query, which would run the planner again and again.
   route('GET /drover/v1/job/*id/why', inNamespace('read-job'), async (call) => {
     const view = await requireView(call);
     const { healthy, summary, groups } = await explainJob(call.platform, view, call.permissions);

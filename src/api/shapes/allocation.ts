@@ -1,5 +1,5 @@
 import type { Details } from '../../control/jobs/reads.ts';
-import type { JobState } from '../../control/jobs/versions.ts';
+import type { JobAtVersion } from '../../control/jobs/versions.ts';
 import {
   type Allocation,
   allocationIndex,
@@ -27,7 +27,7 @@ const DESCRIPTIONS: Record<ReturnType<typeof clientStatus>, string> = {
   unknown: 'Its node has stopped answering',
 };
 
-/** Says why an allocation waits, where it does. */
+/** The allocation's description, which says why it waits if it does. */
 function clientDescription(allocation: Allocation): string {
   const { report, follows = [], rescheduleAt, next } = allocation;
   const status = clientStatus(allocation);
@@ -98,7 +98,7 @@ function rescheduleTracker({ reschedules = [], previous = '' }: Allocation) {
   return Events.length > 0 ? { Events } : null;
 }
 
-/** Without `details`, its tasks have no events. */
+/** An allocation as lists show it. Without `details`, its tasks have no events. */
 export const allocationStub = (allocation: Allocation, job: Job | undefined, details?: Details) =>
   ({
     ID: allocation.id,
@@ -168,7 +168,7 @@ export function resourcesOf(allocation: Allocation, job: Job | undefined) {
   };
 }
 
-export function fullAllocation(allocation: Allocation, state: JobState, details: Details | undefined) {
+export function fullAllocation(allocation: Allocation, state: JobAtVersion, details: Details | undefined) {
   const { job } = state;
   const { nodeId: NodeID, score, nodesEvaluated } = allocation;
   return {

@@ -16,7 +16,7 @@ const failureMetric = (failure: Failure) => ({
   DimensionExhausted: Object.fromEntries(
     failure.exhausted.map(([shortage, count]) => [shortageLabel(shortage), count]),
   ),
-  /** Those after the first. */
+  /** Nomad counts only the failures after the first. */
   CoalescedFailures: Math.max(0, failure.count - 1),
   Drover: { Reasons: failure.reasons.map(wordReason) },
 });

@@ -36,7 +36,7 @@ function objectsOf(blocks: BlockDiff[], context: boolean): wire.SentObjectDiff[]
   return shown.map((block) => ({
     Type: block.change,
     Name: NAMES.get(block.field) ?? block.field.replace(/s$/, ''),
-    // Without its name, a reader could not tell which service or port has changed.
+    // A block keeps its name among its fields, or a reader could not tell which service or port has changed.
     Fields: fieldsOf(block.fields.filter((field) => context || changed(field) || field.after === block.label)),
     Objects: objectsOf(block.blocks, context),
   }));
@@ -54,7 +54,7 @@ function taskAnnotations(group: BlockDiff, task: BlockDiff, annotator: Annotator
   return [annotator.restarts(group.label ?? '', task) ? 'forces create/destroy update' : 'forces in-place update'];
 }
 
-/** With an annotator it is a plan's diff, which also shows what surrounds a change. */
+/** The diff of two jobs. With an annotator it is a plan's diff, which also shows what surrounds a change. */
 export function jobDiff(before: Job | undefined, after: Job, annotator?: Annotator) {
   const context = annotator !== undefined;
   const level = (block: BlockDiff, annotate?: (field: FieldDiff) => string[]) => ({

@@ -1,20 +1,20 @@
 import type { JobView } from '../../control/jobs/job-view.ts';
 import type { Child } from '../../control/jobs/reads.ts';
-import type { JobState } from '../../control/jobs/versions.ts';
+import type { JobAtVersion } from '../../control/jobs/versions.ts';
 import { allocationIndex, clientStatus, healthOf, isWanted } from '../../model/allocation.ts';
 import type { Head, JobStatus, ScalingEvent, Submission, Version } from '../../model/head.ts';
 import { summarise } from '../../model/job-status.ts';
 import type * as wire from '../../wire/index.ts';
 import { nanosOfIndex } from './time.ts';
 
-export const currentVersion = ({ head, versions }: Pick<JobView, 'head' | 'versions'>): JobState['version'] =>
+export const currentVersion = ({ head, versions }: Pick<JobView, 'head' | 'versions'>): JobAtVersion['version'] =>
   versions.find(({ version }) => version === head.version) ?? { ...head, stable: false };
 
-/** Rises with the job, and with any of its allocations. */
+/** A job's index, which rises with the job and with any of its allocations. */
 export const viewIndex = ({ head, allocations }: JobView): number =>
   allocations.reduce((most, allocation) => Math.max(most, allocationIndex(allocation)), head.modifyIndex);
 
-export function fullJob({ head, job, version, status }: JobState) {
+export function fullJob({ head, job, version, status }: JobAtVersion) {
   const current = version.version === head.version;
   return {
     ...job,

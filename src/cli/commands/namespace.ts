@@ -9,7 +9,7 @@ import { findByName } from '../find.ts';
 import { entries, fields, section, table } from '../output/layout.ts';
 import type { Session } from '../session.ts';
 
-/** Anything else, such as a word with a dot or slash in it, can only be a file. */
+/** A namespace's name. Anything else, such as a word with a dot or slash in it, can only be a file. */
 const NAME = /^[a-z0-9][a-z0-9-]*$/i;
 
 export function register(namespace: Command, session: Session): void {
@@ -79,7 +79,7 @@ function addWrites(namespace: Command, session: Session): void {
     });
 }
 
-/** With every field that it has, since applying replaces them all. */
+/** The namespace is read with every field that it has, since applying replaces them all. */
 async function current(session: Session, Name: string) {
   const reply = await session.client.get(route`/v1/namespace/${Name}`, Namespace).catch(unlessMissing);
   const stored: object = reply ? JSON.parse(reply.json) : {};

@@ -3,10 +3,10 @@ import { ConfigurationUpdate, Metrics, PromiseCheck, SchedulerConfiguration } fr
 import { counted } from '../../wording/text.ts';
 import { boolean, wholeNumber } from '../arguments.ts';
 import { group, reader, remote, withExamples } from '../declare.ts';
-import { EXIT } from '../host.ts';
 import { fields, table } from '../output/layout.ts';
 import { styled } from '../output/text.ts';
 import type { Session } from '../session.ts';
+import { EXIT } from '../shell.ts';
 
 const CONFIGURATION = '/v1/operator/scheduler/configuration';
 

@@ -25,7 +25,7 @@ function kind<T>(
   return { name, show };
 }
 
-/** By the search API's names for them. */
+/** The kinds of object, by the search API's names for them. */
 const KINDS = {
   jobs: kind('job', findJob, jobView),
   allocs: kind('allocation', findAllocation, allocationView),

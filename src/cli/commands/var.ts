@@ -22,7 +22,7 @@ function withFormat(command: Command) {
 const FORMATS = ['table', 'json'] as const;
 
 function show<T>(session: Session, out: string | undefined, reply: Reply<T>, view: (value: T) => Block[]): void {
-  if ((out ?? (session.host.stdout.isTTY ? 'table' : 'json')) === 'json') session.terminal.json(reply.json);
+  if ((out ?? (session.shell.stdout.isTTY ? 'table' : 'json')) === 'json') session.terminal.json(reply.json);
   else session.terminal.print(...view(reply.value));
 }
 
@@ -102,7 +102,7 @@ function addGet(variable: Command, session: Session): void {
       if (item === undefined) return show(session, out, reply, variableView);
       const value = reply.value.Items.get(item);
       if (value === undefined) throw new Error(`Variable "${path}" has no item "${item}"`);
-      await session.terminal.content([Buffer.from(session.host.stdout.isTTY ? `${value}\n` : value)]);
+      await session.terminal.content([Buffer.from(session.shell.stdout.isTTY ? `${value}\n` : value)]);
     });
 }
 

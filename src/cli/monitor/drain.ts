@@ -3,10 +3,10 @@ import { RETRY } from '../../client/retry.ts';
 import { route } from '../../client/route.ts';
 import { AllocationStub, isLive } from '../../wire/allocation.ts';
 import { Node } from '../../wire/node.ts';
-import { EXIT } from '../host.ts';
 import type { Session } from '../session.ts';
+import { EXIT } from '../shell.ts';
 
-/** Short, because only the node is watched, and its allocations are read between answers. */
+/** The wait is short, because only the node is watched, and its allocations are read between answers. */
 const WAIT_SECONDS = 1;
 
 /** Reports each allocation as it leaves, until the drain is over and those that were told to stop have. */

@@ -3,14 +3,14 @@ import { RETRY } from '../../client/retry.ts';
 import { route } from '../../client/route.ts';
 import { AllocationStub } from '../../wire/allocation.ts';
 import { Evaluation } from '../../wire/evaluation.ts';
-import { EXIT } from '../host.ts';
 import { indent } from '../output/layout.ts';
 import { type Block, status } from '../output/text.ts';
 import type { Session } from '../session.ts';
+import { EXIT } from '../shell.ts';
 import { placementFailures } from '../views/placement.ts';
 import { followRollout } from './rollout.ts';
 
-/** A job of a thousand would otherwise push everything else off the screen. */
+/** Bounds the placements shown, or a job of a thousand would push everything else off the screen. */
 const MAX_PLACEMENTS_SHOWN = 10;
 
 export async function settledEvaluation(client: Client, id: string): Promise<Evaluation> {

@@ -32,7 +32,7 @@ async function refresh(client: Client, jobId: string, known: AllocationStub[]): 
   return [...listed, ...unlisted.filter((allocation) => allocation !== undefined)];
 }
 
-/** Someone has submitted the job again, so an allocation that is meant to run is no longer ours to wait for. */
+/** Whether someone has submitted the job again, so that an allocation which is meant to run is no longer waited for. */
 async function isRevived(client: Client, jobId: string): Promise<boolean> {
   const job = await client.read(route`/v1/job/${jobId}`, Job, patiently).catch(unlessMissing);
   return job !== undefined && !job.Stop;

@@ -3,11 +3,11 @@ import { RETRY, sleep } from '../../client/retry.ts';
 import { route } from '../../client/route.ts';
 import { Deployment, isActive } from '../../wire/deployment.ts';
 import { maybe } from '../../wire/fields.ts';
-import { EXIT } from '../host.ts';
 import { span } from '../output/format.ts';
 import { indent } from '../output/layout.ts';
 import { type Block, type Line, render, type Span, status, styled, width } from '../output/text.ts';
 import type { Session } from '../session.ts';
+import { EXIT } from '../shell.ts';
 import { whatWaits } from '../views/job.ts';
 
 /** A rollout that has not moved for this long is worth explaining. */

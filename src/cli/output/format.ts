@@ -1,4 +1,4 @@
-/** RFC 3339 in UTC, to the second. Empty for a time that is not set. */
+/** A time in RFC 3339, in UTC and to the second. Empty for a time that is not set. */
 export function time(ms: number): string {
   return ms > 0 ? new Date(ms).toISOString().replace(/\.\d+Z$/, 'Z') : '';
 }
@@ -10,7 +10,7 @@ const UNITS: [suffix: string, seconds: number][] = [
   ['s', 1],
 ];
 
-/** The two largest units: `3h12m`. */
+/** A length of time in its two largest units: `3h12m`. */
 export function span(ms: number): string {
   const seconds = Math.max(0, Math.floor(ms / 1000));
   const parts = UNITS.filter(([, size]) => seconds >= size).map(([suffix, size], position, shown) => {

@@ -1,4 +1,4 @@
-// These work on JSON as text, because parsing it would round every nanosecond time.
+// These functions work on JSON as text, because parsing it would round every nanosecond time.
 
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|\s+/g;
 

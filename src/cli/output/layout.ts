@@ -19,7 +19,10 @@ function align(rows: Span[][], gap: number): Block {
   );
 }
 
-/** With no rows it is the sentence given, or nothing. An empty cell shows a dash, so that `awk` counts columns right. */
+/**
+ * Lays rows out in columns, or gives the `empty` sentence. An empty cell shows a dash, so that `awk` counts columns
+ * right.
+ */
 export function table<Row>(rows: Iterable<Row>, columns: Column<Row>[], whenEmpty?: string): Block {
   const shown = columns.filter((column) => !!column);
   const body = [...rows].map((row) => shown.map(([, cell]) => spanOf(cell(row)) || '-'));

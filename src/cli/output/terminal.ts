@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import type { Host, Screen } from '../host.ts';
+import type { Screen, Shell } from '../shell.ts';
 import { indentJson } from './json.ts';
 import {
   type Block,
@@ -21,31 +21,31 @@ export class Terminal {
   /** How many rows the last `redraw` took, or 0 once anything else has been printed below them. */
   private drawnRows = 0;
 
-  constructor(private readonly host: Host) {
-    this.colour = !host.env.NO_COLOR && !host.env.NOMAD_CLI_NO_COLOR;
+  constructor(private readonly shell: Shell) {
+    this.colour = !shell.env.NO_COLOR && !shell.env.NOMAD_CLI_NO_COLOR;
   }
 
   /** Whether a person is there to answer a question. */
   get interactive(): boolean {
-    return Boolean(this.host.stderr.isTTY && this.host.stdin.isTTY);
+    return Boolean(this.shell.stderr.isTTY && this.shell.stdin.isTTY);
   }
 
   get canRedraw(): boolean {
-    return this.understandsEscapes(this.host.stdout);
+    return this.understandsEscapes(this.shell.stdout);
   }
 
   say(...block: Line[]): void {
     this.write('stdout', block);
   }
 
-  /** Blocks with a blank line between them. */
+  /** Prints blocks with a blank line between them. */
   print(...blocks: Block[]): void {
     const shown = blocks.filter((block) => block.length > 0);
     this.write('stdout', shown.flatMap((block) => ['', ...block]).slice(1));
   }
 
   json(json: string): void {
-    this.host.stdout.write(`${printableJson(indentJson(json))}\n`);
+    this.shell.stdout.write(`${printableJson(indentJson(json))}\n`);
   }
 
   note(text: string): void {
@@ -62,7 +62,7 @@ export class Terminal {
 
   /** Replaces what the last call drew. Only when `canRedraw`. */
   redraw(block: Block): void {
-    const { stdout } = this.host;
+    const { stdout } = this.shell;
     if (this.drawnRows > 0) stdout.write(`\x1b[${this.drawnRows}F\x1b[J`);
     // The cursor cannot go back above the top of the screen.
     const shown = block.slice(0, Math.max((stdout.rows || 24) - 2, 1));
@@ -71,9 +71,9 @@ export class Terminal {
     this.drawnRows = shown.reduce((rows: number, line) => rows + rowsOf(line), 0);
   }
 
-  /** A log, file or value. A pipe gets the exact bytes; a terminal is spared their escapes. */
+  /** Prints a log, file or value. A pipe gets the exact bytes; a terminal is spared their escapes. */
   async content(chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>, stream: Stream = 'stdout'): Promise<void> {
-    const screen = this.host[stream];
+    const screen = this.shell[stream];
     const decoder = new TextDecoder();
     for await (const chunk of chunks) {
       const shown = screen.isTTY ? printableContent(decoder.decode(chunk, { stream: true })) : chunk;
@@ -84,8 +84,8 @@ export class Terminal {
 
   async confirm(question: string): Promise<boolean> {
     const { createInterface } = await import('node:readline');
-    this.host.stderr.write(`${render(question, false)} [y/N] `);
-    const answers = createInterface({ input: this.host.stdin });
+    this.shell.stderr.write(`${render(question, false)} [y/N] `);
+    const answers = createInterface({ input: this.shell.stdin });
     const answer = await answers[Symbol.asyncIterator]().next();
     answers.close();
     return /^y(es)?$/i.test(answer.value?.trim() ?? '');
@@ -97,13 +97,13 @@ export class Terminal {
   }
 
   private write(stream: Stream, block: Block): void {
-    const screen = this.host[stream];
+    const screen = this.shell[stream];
     const colour = this.colour && this.understandsEscapes(screen);
     this.drawnRows = 0;
     screen.write(block.map((line) => `${render(line, colour)}\n`).join(''));
   }
 
   private understandsEscapes(screen: Screen): boolean {
-    return Boolean(screen.isTTY) && this.host.env.TERM !== 'dumb';
+    return Boolean(screen.isTTY) && this.shell.env.TERM !== 'dumb';
   }
 }

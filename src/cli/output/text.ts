@@ -24,7 +24,7 @@ export function printable(text: string): string {
   return text.replace(UNPRINTABLE, (character) => NAMED_ESCAPES[character] ?? unicodeEscape(character));
 }
 
-/** The same JSON value: JSON lets some controls stand in a string unescaped. */
+/** Escapes the controls that JSON lets stand in a string. The value stays the same. */
 export function printableJson(json: string): string {
   return json.replace(UNPRINTABLE, (character) => (character === '\n' ? character : unicodeEscape(character)));
 }

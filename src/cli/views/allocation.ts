@@ -17,7 +17,7 @@ import type { Session } from '../session.ts';
 export async function allocationView(session: Session, found: Found<Allocation>, short = false): Promise<Block[]> {
   const { client, value: allocation } = found;
   if (short) return [overview(session, allocation)];
-  // These come from the node, which may be slow or gone; the rest is worth showing without them.
+  // Statistics and checks come from the node, which may be slow or gone; the rest is worth showing without them.
   const [stats, checks] =
     allocation.ClientStatus === 'running'
       ? await Promise.all([

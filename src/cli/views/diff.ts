@@ -15,7 +15,7 @@ function marked(type: string, text: string, notes: string[] = []): Line {
   return notes.length > 0 ? [...line, styled('cyan', ` (${notes.join(', ')})`)] : line;
 }
 
-/** A template or script: only the stretch of lines that differs. */
+/** The diff of a template or script, which shows only the stretch of lines that differs. */
 function textDiff(before: string, after: string): Block {
   const [old, next] = [before ? lines(before) : [], after ? lines(after) : []];
   const shared = Math.min(old.length, next.length);

@@ -38,7 +38,7 @@ export async function jobView(session: Session, found: Found<Job>, detail: JobDe
   return [head, ...(await (launchesChildren ? children(session, found) : workload(session, found, detail)))];
 }
 
-/** Empty if the job is not going to launch. */
+/** When a periodic job next launches. Empty if it is not going to. */
 export async function nextLaunchTime(periodic: Job['Periodic'] | null): Promise<string> {
   if (!periodic?.Enabled) return '';
   const { nextLaunch } = await import('../../model/periodic.ts');

@@ -22,18 +22,21 @@ export const ROOT_TOKEN: Token = {
 };
 
 export interface Caller {
-  /** Absent where no token is needed. */
+  /** The caller's token. Absent where none is needed. */
   token?: Token;
   permissions: Permissions;
 }
 
-/** The stock CLI recognises the first words. */
+/** The refusal of a token. The stock CLI recognises its first words. */
 export const denied = (why: string): Rejection => new Rejection('denied', `Permission denied: ${why}`);
 
 export const isSameSecret = (given: string, secret: string): boolean =>
   given !== '' && timingSafeEqual(Buffer.from(sha256(given)), Buffer.from(sha256(secret)));
 
-/** Nothing is cached, so a deleted token or a changed policy takes effect with the next request. */
+/**
+ * Finds who a token stands for. Nothing is cached, so a deleted token or a changed policy takes effect with the next
+ * request.
+ */
 export async function authenticate(platform: Platform, secret: string): Promise<Caller> {
   if (!platform.settings.tokensRequired) return { permissions: Permissions.ALL };
   if (secret === '') throw denied('the request carries no token');
@@ -55,7 +58,7 @@ function checkSettings({ type, policies: names }: TokenSettings): void {
 
 const putToken = (read: Token | undefined, token: Token) => [tokens.put(read, token), tokensBySecret.put(read, token)];
 
-/** Only the secret's hash is stored, so this is the one time that it can be shown. */
+/** Makes a token. Only the secret's hash is stored, so this is the one time that it can be shown. */
 export async function createToken(operator: Operator, settings: TokenSettings) {
   const { platform } = operator;
   checkSettings(settings);

@@ -3,7 +3,7 @@ import type { CatalogueEntry } from '../../protocol/watch.ts';
 import { getLedgers } from '../../store/ledgers.ts';
 import { readServices } from '../../store/services.ts';
 
-/** The instances on nodes that are up, in a stable order. Those of a down node return with it. */
+/** A service's instances on nodes that are up, in a stable order. Those of a down node return with it. */
 export async function readCatalogue(platform: Platform, namespace: string, name?: string): Promise<CatalogueEntry[]> {
   const entries = await readServices(platform, namespace, name);
   const ledgers = await getLedgers(platform, [...new Set(entries.map(({ nodeId }) => nodeId))]);
@@ -11,7 +11,7 @@ export async function readCatalogue(platform: Platform, namespace: string, name?
   return entries.filter(({ nodeId }) => up.has(nodeId));
 }
 
-/** Each name once, with the tags of all its instances. */
+/** Each service's name once, with the tags of all its instances. */
 export function serviceNames(entries: readonly CatalogueEntry[]): { name: string; tags: string[] }[] {
   const tags = new Map<string, Set<string>>();
   for (const entry of entries) tags.set(entry.name, new Set([...(tags.get(entry.name) ?? []), ...entry.tags]));

@@ -10,7 +10,7 @@ import { requireNamespace } from '../settings/namespaces.ts';
 
 export type VariableRef = Pick<Variable, 'namespace' | 'path'>;
 
-/** When the check-and-set fails, `variable` is what stands instead. */
+/** The outcome of a check-and-set. When it fails, `variable` is what stands instead. */
 export interface Checked {
   done: boolean;
   variable: Variable | undefined;

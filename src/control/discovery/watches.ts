@@ -14,7 +14,7 @@ import { readCatalogue, serviceNames } from './catalogue.ts';
 /** Answers to what templates ask of the cluster. */
 
 const WATCHES_AT_ONCE = 16;
-/** Keeps a sync's reply under the gateway's limit. What is left over comes with the next. */
+/** Keeps a sync's reply under the gateway's limit. Answers that are left over come with the next. */
 const MAX_ANSWER_BYTES = 3 * 1024 * 1024;
 
 type MayUse = (path: string, capability: 'read' | 'list') => boolean;
@@ -37,7 +37,10 @@ const sourcesOf = (platform: Platform) => ({
 });
 type Sources = ReturnType<typeof sourcesOf>;
 
-/** The paths named after the task, and what attached policies add or deny. A child job goes by its parent's ID. */
+/**
+ * What a task may read: the paths named after the task, and what attached policies add or deny. A child job goes by its
+ * parent's ID.
+ */
 async function accessOf(platform: Platform, sources: Sources, claim: Claim, task: string): Promise<MayUse> {
   if (!platform.settings.tokensRequired) return () => true;
   const { namespace, group } = claim;

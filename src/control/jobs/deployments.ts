@@ -8,14 +8,14 @@ import { type JobRows, putDeployment, readJobRows } from '../../store/job-rows.t
 import type { Operator } from '../commit.ts';
 import { Rejection } from '../rejection.ts';
 import { stateOf } from '../scheduling/job-state.ts';
-import { type Accepted, commitDraft, onJob } from './jobs.ts';
+import { type Accepted, commitJob, onJob } from './jobs.ts';
 import { withEvaluation } from './new-version.ts';
 
 /** What an operator can do to a deployment. Each changes its record, and the pass that follows acts on that. */
 
 export type DeploymentRef = JobRef & { id: string };
 
-/** They go in one transaction. */
+/** Bounds the verdicts of one request, since they go in one transaction. */
 const MAX_VERDICTS = 90;
 
 type Amendment = { deployment: Deployment; allocations?: [before: Allocation, after: Allocation][] };
@@ -29,7 +29,7 @@ async function amend(
   const { platform } = operator;
   const action = { ...onJob(verb, ref), code: `deployment.${verb}`, deploymentId: ref.id } as const;
   let revertTo: number | undefined;
-  const accepted = await commitDraft(operator, action, async () => {
+  const accepted = await commitJob(operator, action, async () => {
     const rows = await readJobRows(platform, ref, true);
     const read = rows?.deployments.find((each) => each.id === ref.id);
     if (!rows || !read) throw new Rejection('notFound', 'deployment not found');
@@ -42,17 +42,17 @@ async function amend(
     revertTo = deployment.revertTo;
     const head = advance(before, platform.clock.now(), 1 + allocations.length);
     const { fence, modifyIndex } = head;
-    const draft = withEvaluation(platform, before, head, { trigger: 'deployment-watcher' });
-    draft.operations.push(
+    const proposal = withEvaluation(platform, before, head, { trigger: 'deployment-watcher' });
+    proposal.operations.push(
       putDeployment({ ...deployment, modifyIndex }, fence),
       ...allocations.map(([old, now]) => updatePlacement(old, { ...now, modifyIndex }, fence)),
     );
-    return draft;
+    return proposal;
   });
   return { ...accepted, revertTo };
 }
 
-/** Without `groups`, it promotes them all. */
+/** Promotes a deployment's canaries. Without `groups`, it promotes every group. */
 export const promoteDeployment = (operator: Operator, ref: DeploymentRef, groups?: string[]): Promise<Accepted> =>
   amend(operator, 'promote', ref, (deployment, { allocations }) => {
     const obstacle = promotionObstacle(deployment, allocations, groups);
@@ -60,7 +60,7 @@ export const promoteDeployment = (operator: Operator, ref: DeploymentRef, groups
     return { deployment: promoted(deployment, groups) };
   });
 
-/** `revertTo` in the answer is the version that `auto_revert` goes back to. */
+/** Fails a deployment. `revertTo` in the answer is the version that `auto_revert` goes back to. */
 export const failDeployment = (operator: Operator, ref: DeploymentRef) =>
   amend(operator, 'fail', ref, async (deployment, rows) => ({
     deployment: failed(deployment, deployment.groups, await stateOf(operator.platform, rows, []), 'operator'),
@@ -69,7 +69,7 @@ export const failDeployment = (operator: Operator, ref: DeploymentRef) =>
 export const pauseDeployment = (operator: Operator, ref: DeploymentRef, pause: boolean): Promise<Accepted> =>
   amend(operator, pause ? 'pause' : 'resume', ref, (deployment) => ({ deployment: paused(deployment, pause) }));
 
-/** For `health_check = "manual"`. */
+/** Records an operator's verdicts on health, for `health_check = "manual"`. */
 export const judgeAllocations = (operator: Operator, ref: DeploymentRef, verdicts: ReadonlyMap<string, boolean>) =>
   amend(operator, 'judge', ref, (deployment, rows) => {
     if (verdicts.size > MAX_VERDICTS) throw new Rejection('invalid', `at most ${MAX_VERDICTS} allocations at a time`);

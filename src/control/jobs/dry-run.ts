@@ -13,7 +13,7 @@ import { untilFresh } from '../../store/core/access.ts';
 import { readJobRows } from '../../store/job-rows.ts';
 import { failuresOf } from '../scheduling/failures.ts';
 import { stateOf } from '../scheduling/job-state.ts';
-import { Survey } from '../scheduling/pass/survey.ts';
+import { FleetView } from '../scheduling/pass/fleet-view.ts';
 import { currentSpec } from './job-view.ts';
 import { isUnchanged, successorOf } from './jobs.ts';
 import { headFor } from './new-version.ts';
@@ -30,19 +30,19 @@ export interface Rehearsal {
 /** Plans as a pass would, and commits nothing. */
 export async function rehearse(platform: Platform, state: JobState, now = platform.clock.now()): Promise<Rehearsal> {
   const evalId = platform.random.uuid();
-  const moment = { now, index: nextIndex(state.head.modifyIndex, now), evalId, newId: () => platform.random.uuid() };
-  const survey = await Survey.of(platform, state, evalId);
-  const intent = reconcile(state, survey.own, moment);
-  if (intent.asks.length > 0) await survey.widen();
-  // Each look either makes the survey fresh or uses up some of its bound on inspections.
+  const context = { now, index: nextIndex(state.head.modifyIndex, now), evalId, newId: () => platform.random.uuid() };
+  const fleet = await FleetView.of(platform, state, evalId);
+  const intent = reconcile(state, fleet.own, context);
+  if (intent.asks.length > 0) await fleet.widen();
+  // Each further read either makes the view of the fleet fresh or uses up some of its bound on inspections.
   for (;;) {
     const steps: Step[] = [];
-    const planning = plan(state, intent, survey, moment);
+    const planning = plan(state, intent, fleet, context);
     let next = planning.next();
     for (; !next.done; next = planning.next()) steps.push(next.value);
     const { unplaced } = next.value;
-    if (!survey.couldLookCloser(unplaced)) return { intent, steps, unplaced };
-    await survey.lookCloser(unplaced);
+    if (!fleet.couldReadMore(unplaced)) return { intent, steps, unplaced };
+    await fleet.readMore(unplaced);
   }
 }
 
@@ -72,7 +72,7 @@ function countsOf({ job }: JobState, { intent, steps }: Rehearsal): Map<string, 
 
 export interface DryRun {
   current?: { head: Head; job: Job };
-  /** As it would be stored. */
+  /** The job as it would be stored. */
   job: Job;
   counts: Map<string, Counts>;
   failures: Failure[];

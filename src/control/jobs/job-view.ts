@@ -17,7 +17,7 @@ export interface JobView {
   head: Head;
   job: Job;
   status: JobStatus;
-  /** Oldest first, like `deployments`. */
+  /** The job's versions, oldest first, like `deployments`. */
   versions: Version[];
   allocations: Allocation[];
   /** Allocations of the job that had this ID before a purge. */
@@ -35,7 +35,7 @@ export async function currentSpec(platform: Platform, head: Head): Promise<Job> 
 
 export const jobNotFound = (): Rejection => new Rejection('notFound', 'job not found');
 
-/** The head and the current version alone, whatever the size of the job. A purged job is not found. */
+/** Reads the head and the current version alone, whatever the size of the job. A purged job is not found. */
 export function readJob(platform: Platform, ref: JobRef): Promise<{ head: Head; job: Job } | undefined> {
   return untilFresh(platform, async () => {
     const head = await getHead(platform, ref);

@@ -10,20 +10,20 @@ import { getSpec, getSubmission } from '../../store/specs.ts';
 import { commit, type Operator, type OperatorAction } from '../commit.ts';
 import { Rejection } from '../rejection.ts';
 import { currentSpec, jobNotFound, requireJob } from './job-view.ts';
-import { type Draft, draftVersion, withEvaluation } from './new-version.ts';
+import { type JobProposal, proposeVersion, withEvaluation } from './new-version.ts';
 
 export interface Accepted {
   evalId?: string;
   jobModifyIndex: number;
-  /** Of this write. */
+  /** The index of this write. */
   index: number;
 }
 
 /** Commits an operator's change to a job. `build` runs again if another writer passes the fence first. */
-export function commitDraft(
+export function commitJob(
   operator: Operator,
   action: OperatorAction,
-  build: () => Promise<Draft>,
+  build: () => Promise<JobProposal>,
 ): Promise<Accepted> {
   return commit(operator, action, async () => {
     const { head, evalId, operations } = await build();
@@ -47,7 +47,7 @@ export function checkIndex(head: Head | undefined, expected: number | undefined)
   const found = !head
     ? 'job does not exist'
     : `job ${expected === 0 ? 'already exists' : 'exists'} with conflicting job modify index: ${head.jobModifyIndex}`;
-  // The stock CLI recognises these first words.
+  // The stock CLI recognises the first words of this message.
   throw new Rejection('conflict', `Enforcing job modify index ${expected}: ${found}`);
 }
 
@@ -76,18 +76,20 @@ export const isUnchanged = (current: { head: Head; job: Job } | undefined, job: 
   current !== undefined && !current.head.stop && isSameJob(current.job, job);
 
 export interface SubmitOptions {
-  /** Refuse unless the job's modify index is this. 0 asks that the job be new. */
+  /** Refuses the job unless its modify index is this. 0 asks that the job be new. */
   enforceIndex?: number;
   preserveCounts?: boolean;
   submission?: Submission;
 }
 
-/** Takes the output of `prepareJob`. An unchanged job gets no new version, only an evaluation for the caller to watch. */
+/**
+ * Submits the output of `prepareJob`. An unchanged job gets no new version, only an evaluation for the caller to watch.
+ */
 export async function submitJob(operator: Operator, submitted: Job, options: SubmitOptions = {}): Promise<Accepted> {
   const { platform } = operator;
   const ref = { namespace: submitted.Namespace, jobId: submitted.ID };
   await checkOpenForJobs(platform);
-  return commitDraft(operator, onJob('submit', ref), async () => {
+  return commitJob(operator, onJob('submit', ref), async () => {
     const read = await getHead(platform, ref);
     const head = read?.purged ? undefined : read;
     checkIndex(head, options.enforceIndex);
@@ -95,7 +97,7 @@ export async function submitJob(operator: Operator, submitted: Job, options: Sub
     const job = successorOf(current?.job, submitted, options.preserveCounts);
     const trigger = 'job-register';
     if (!head || !isUnchanged(current, job))
-      return draftVersion(platform, read, job, { trigger, submission: options.submission });
+      return proposeVersion(platform, read, job, { trigger, submission: options.submission });
     if (isParent(job)) return { head, operations: [] };
     return withEvaluation(platform, head, advance(head, platform.clock.now()), { trigger });
   });
@@ -107,7 +109,7 @@ export function stopJob(
   options: { purge?: boolean; skipShutdownDelay?: boolean } = {},
 ) {
   const { platform } = operator;
-  return commitDraft(operator, onJob(options.purge ? 'purge' : 'stop', ref), async () => {
+  return commitJob(operator, onJob(options.purge ? 'purge' : 'stop', ref), async () => {
     const { head: read } = await requireJob(platform, ref);
     const next = advance(read, platform.clock.now());
     const head = {
@@ -117,15 +119,15 @@ export function stopJob(
       skipShutdownDelay: options.skipShutdownDelay || undefined,
       jobModifyIndex: next.modifyIndex,
     };
-    const draft = withEvaluation(platform, read, head, { trigger: 'job-deregister' });
-    if (isSystemType(head.type)) draft.operations.push(unregisterSystemJob(head));
-    return draft;
+    const proposal = withEvaluation(platform, read, head, { trigger: 'job-deregister' });
+    if (isSystemType(head.type)) proposal.operations.push(unregisterSystemJob(head));
+    return proposal;
   });
 }
 
 export function evaluateJob(operator: Operator, ref: JobRef, options: { forceReschedule?: boolean } = {}) {
   const { platform } = operator;
-  return commitDraft(operator, onJob('evaluate', ref), async () => {
+  return commitJob(operator, onJob('evaluate', ref), async () => {
     const { head, job } = await requireJob(platform, ref);
     if (isParent(job)) throw new Rejection('invalid', 'a periodic or parameterized job cannot be evaluated');
     return withEvaluation(platform, head, advance(head, platform.clock.now()), { trigger: 'job-register', ...options });
@@ -135,37 +137,37 @@ export function evaluateJob(operator: Operator, ref: JobRef, options: { forceRes
 /** Stops one allocation. The pass that does so replaces it. */
 export function stopAllocation(operator: Operator, ref: JobRef, allocId: string, skipShutdownDelay = false) {
   const { platform } = operator;
-  return commitDraft(operator, { ...onJob('stop-allocation', ref), allocId }, async () => {
+  return commitJob(operator, { ...onJob('stop-allocation', ref), allocId }, async () => {
     const { head } = await requireJob(platform, ref);
     const request = { trigger: 'alloc-stop', stop: { allocId, skipShutdownDelay } } as const;
     return withEvaluation(platform, head, advance(head, platform.clock.now()), request);
   });
 }
 
-export async function draftRevert(platform: Platform, head: Head, version: number): Promise<Draft> {
+export async function proposeRevert(platform: Platform, head: Head, version: number): Promise<JobProposal> {
   const ref = { incarnation: head.incarnation, version };
   const [job, submission] = await Promise.all([getSpec(platform, ref), getSubmission(platform, ref)]);
   if (!job) throw new Rejection('notFound', `job "${head.jobId}" has no version ${version}`);
-  return draftVersion(platform, head, job, { trigger: 'job-register', submission });
+  return proposeVersion(platform, head, job, { trigger: 'job-register', submission });
 }
 
 export async function revertJob(operator: Operator, ref: JobRef, version: number, enforcePriorVersion?: number) {
   const { platform } = operator;
   await checkOpenForJobs(platform);
-  return commitDraft(operator, { ...onJob('revert', ref), version }, async () => {
+  return commitJob(operator, { ...onJob('revert', ref), version }, async () => {
     const { head } = await requireJob(platform, ref);
     if (enforcePriorVersion !== undefined && enforcePriorVersion !== head.version) {
       throw new Rejection('conflict', `the job is at version ${head.version}, not ${enforcePriorVersion}`);
     }
     if (version === head.version && !head.stop)
       throw new Rejection('invalid', `the job is already at version ${version}`);
-    return draftRevert(platform, head, version);
+    return proposeRevert(platform, head, version);
   });
 }
 
 export function markStable(operator: Operator, ref: JobRef, version: number, stable: boolean): Promise<Accepted> {
   const { platform } = operator;
-  return commitDraft(operator, { ...onJob('mark-stable', ref), version, stable }, async () => {
+  return commitJob(operator, { ...onJob('mark-stable', ref), version, stable }, async () => {
     const rows = await readJobRows(platform, ref, true);
     if (!rows || rows.head.purged) throw jobNotFound();
     const found = rows.versions.find((each) => each.incarnation === rows.head.incarnation && each.version === version);

@@ -9,8 +9,8 @@ import { advance, getHead } from '../../store/heads.ts';
 import type { Operator } from '../commit.ts';
 import { Rejection } from '../rejection.ts';
 import { requireJob } from './job-view.ts';
-import { type Accepted, checkOpenForJobs, commitDraft, onJob } from './jobs.ts';
-import { type Draft, draftVersion, withEvaluation } from './new-version.ts';
+import { type Accepted, checkOpenForJobs, commitJob, onJob } from './jobs.ts';
+import { type JobProposal, proposeVersion, withEvaluation } from './new-version.ts';
 
 /** Children of periodic and parameterized jobs. */
 
@@ -18,21 +18,21 @@ export const MAX_PAYLOAD_BYTES = 16 * 1024;
 
 const seconds = (ms: number): number => Math.floor(ms / 1000);
 
-/** The child's ID holds its time, so one time can give only one child. */
-async function draftPeriodicChild(platform: Platform, parent: Job, at: number): Promise<Draft> {
+/** A periodic child's ID holds its time, so one time can give only one child. */
+async function proposePeriodicChild(platform: Platform, parent: Job, at: number): Promise<JobProposal> {
   const ID = `${parent.ID}/periodic-${seconds(at)}`;
   const read = await getHead(platform, { namespace: parent.Namespace, jobId: ID });
   const trigger = 'periodic-job';
   if (read && !read.purged) return withEvaluation(platform, read, advance(read, platform.clock.now()), { trigger });
   const child = { ...parent, ID, Name: ID, ParentID: parent.ID, Periodic: null, DispatchIdempotencyToken: '' };
-  return draftVersion(platform, read, child, { trigger });
+  return proposeVersion(platform, read, child, { trigger });
 }
 
 /** The launch for a scheduled time, or nothing if `prohibit_overlap` bars it. It commits under the parent's fence. */
-export async function draftLaunch(platform: Platform, head: Head, job: Job, at: number): Promise<Operation[]> {
+export async function proposeLaunch(platform: Platform, head: Head, job: Job, at: number): Promise<Operation[]> {
   const children = job.Periodic?.ProhibitOverlap ? await readChildren(platform, head) : [];
   const busy = children.find((child) => child.status !== 'dead');
-  if (!busy) return (await draftPeriodicChild(platform, job, at)).operations;
+  if (!busy) return (await proposePeriodicChild(platform, job, at)).operations;
   platform.log.info('passed over a launch, as the last is still running', { job: head.jobId, child: busy.jobId });
   return [];
 }
@@ -40,11 +40,11 @@ export async function draftLaunch(platform: Platform, head: Head, job: Job, at: 
 export async function forceLaunch(operator: Operator, ref: JobRef): Promise<Accepted> {
   const { platform } = operator;
   await checkOpenForJobs(platform);
-  return commitDraft(operator, onJob('launch', ref), async () => {
+  return commitJob(operator, onJob('launch', ref), async () => {
     const { head, job } = await requireJob(platform, ref);
     if (!isPeriodic(job)) throw new Rejection('invalid', `job "${ref.jobId}" is not periodic`);
     if (head.stop) throw new Rejection('invalid', `job "${ref.jobId}" is stopped`);
-    return draftPeriodicChild(platform, job, platform.clock.now());
+    return proposePeriodicChild(platform, job, platform.clock.now());
   });
 }
 
@@ -88,12 +88,14 @@ function dispatchedFrom(platform: Platform, parent: Job, request: DispatchReques
   return prepared.job;
 }
 
-/** A token that has been used answers with the child that it made, and no evaluation. */
+/**
+ * Dispatches a child. An idempotency token that has been used answers with the child that it made, and no evaluation.
+ */
 export async function dispatchJob(operator: Operator, ref: JobRef, request: DispatchRequest) {
   const { platform } = operator;
   await checkOpenForJobs(platform);
   let jobId = '';
-  const accepted = await commitDraft(operator, onJob('dispatch', ref), async () => {
+  const accepted = await commitJob(operator, onJob('dispatch', ref), async () => {
     const { head, job } = await requireJob(platform, ref);
     if (!isParameterized(job) || !job.ParameterizedJob) {
       throw new Rejection('invalid', `job "${ref.jobId}" is not parameterized`);
@@ -109,7 +111,7 @@ export async function dispatchJob(operator: Operator, ref: JobRef, request: Disp
     }
     const child = dispatchedFrom(platform, job, request);
     jobId = child.ID;
-    return draftVersion(platform, undefined, child, { trigger: 'job-register' });
+    return proposeVersion(platform, undefined, child, { trigger: 'job-register' });
   });
   return { ...accepted, jobId };
 }

@@ -14,10 +14,10 @@ import { putVersion } from '../../store/job-rows.ts';
 import { putPrompt } from '../../store/prompts.ts';
 import { getSpec, putSpec } from '../../store/specs.ts';
 
-/** One transaction, not yet written. */
-export interface Draft {
+/** A change to a job, as one transaction that is not yet written. */
+export interface JobProposal {
   head: Head;
-  /** A periodic or parameterized job has no evaluations. */
+  /** The evaluation that acts on the change. A periodic or parameterized job has none. */
   evalId?: string;
   operations: Operation[];
 }
@@ -70,12 +70,12 @@ export function headFor(platform: Platform, read: Head | undefined, job: Job): H
   };
 }
 
-export async function draftVersion(
+export async function proposeVersion(
   platform: Platform,
   read: Head | undefined,
   job: Job,
   { trigger, submission }: { trigger: Trigger; submission?: Submission },
-): Promise<Draft> {
+): Promise<JobProposal> {
   const head = headFor(platform, read, job);
   if (job.Periodic) {
     // A new schedule starts now. An unchanged one still owes whatever launch is due.
@@ -92,7 +92,7 @@ export async function draftVersion(
     const prompt = putPrompt(platform, head, { kind: 'again' });
     return { head, operations: [putHead(read, head), ...mirrorChild(read, head), prompt, ...rows] };
   }
-  const draft = withEvaluation(platform, read, head, { trigger });
-  draft.operations.push(...rows, ...(isSystemType(job.Type) ? [registerSystemJob(head)] : []));
-  return draft;
+  const proposal = withEvaluation(platform, read, head, { trigger });
+  proposal.operations.push(...rows, ...(isSystemType(job.Type) ? [registerSystemJob(head)] : []));
+  return proposal;
 }

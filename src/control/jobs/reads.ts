@@ -11,7 +11,7 @@ import { getHead } from '../../store/heads.ts';
 import { readJobRows } from '../../store/job-rows.ts';
 import type { JobView } from './job-view.ts';
 
-/** Look-ups and lists of what a job owns. None of them decides anything, so they may use the indexes. */
+/** Look-ups and lists of what a job owns. None of these decides anything, so they may use the indexes. */
 
 export { findAllocation, listAllocations } from '../../store/allocations.ts';
 export type { Child } from '../../store/children.ts';

@@ -7,20 +7,20 @@ import { putScalingEvents } from '../../store/scaling-events.ts';
 import type { Operator } from '../commit.ts';
 import { Rejection } from '../rejection.ts';
 import { requireJob } from './job-view.ts';
-import { type Accepted, checkIndex, checkOpenForJobs, commitDraft, onJob } from './jobs.ts';
-import { type Draft, draftVersion, withEvaluation } from './new-version.ts';
+import { type Accepted, checkIndex, checkOpenForJobs, commitJob, onJob } from './jobs.ts';
+import { type JobProposal, proposeVersion, withEvaluation } from './new-version.ts';
 import { getScalingEvents } from './reads.ts';
 
 const MAX_SCALING_EVENTS = 20;
 
 export interface ScaleRequest {
   group: string;
-  /** Without one, only the event is recorded. */
+  /** The new count. Without one, only the event is recorded. */
   count?: number;
   message?: string;
   error?: boolean;
   enforceIndex?: number;
-  /** Ignore the bounds of the group's `scaling` block. */
+  /** Whether to ignore the bounds of the group's `scaling` block. */
   override?: boolean;
 }
 
@@ -43,7 +43,7 @@ export async function scaleJob(operator: Operator, ref: JobRef, request: ScaleRe
   const { platform } = operator;
   const { count, message = '', error = false } = request;
   await checkOpenForJobs(platform);
-  return commitDraft(operator, { ...onJob('scale', ref), group: request.group, count }, async () => {
+  return commitJob(operator, { ...onJob('scale', ref), group: request.group, count }, async () => {
     const { head: read, job } = await requireJob(platform, ref);
     checkIndex(read, request.enforceIndex);
     const group = job.TaskGroups.find((each) => each.Name === request.group);
@@ -53,15 +53,15 @@ export async function scaleJob(operator: Operator, ref: JobRef, request: ScaleRe
 
     const trigger = 'job-scaling';
     const head = advance(read, platform.clock.now());
-    let draft: Draft = { head, operations: [putHead(read, head)] };
+    let proposal: JobProposal = { head, operations: [putHead(read, head)] };
     if (count !== undefined && count !== group.Count) {
-      draft = await draftVersion(platform, read, scaled(job, group.Name, count, request.override), { trigger });
-    } else if (count !== undefined && !isParent(job)) draft = withEvaluation(platform, read, head, { trigger });
+      proposal = await proposeVersion(platform, read, scaled(job, group.Name, count, request.override), { trigger });
+    } else if (count !== undefined && !isParent(job)) proposal = withEvaluation(platform, read, head, { trigger });
 
     const facts = { group: group.Name, previousCount: group.Count, count, message, error };
-    const event: ScalingEvent = { ...facts, index: draft.head.modifyIndex, evalId: draft.evalId };
+    const event: ScalingEvent = { ...facts, index: proposal.head.modifyIndex, evalId: proposal.evalId };
     const events = [event, ...(await getScalingEvents(platform, read))].slice(0, MAX_SCALING_EVENTS);
-    draft.operations.push(putScalingEvents(read, events));
-    return draft;
+    proposal.operations.push(putScalingEvents(read, events));
+    return proposal;
   });
 }

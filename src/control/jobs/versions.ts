@@ -9,15 +9,17 @@ import { getSpec, getSubmission } from '../../store/specs.ts';
 import { type JobView, readJob, readJobView, requireJob } from './job-view.ts';
 
 /** One version of a job, with what the server knows of it. */
-export interface JobState {
+export interface JobAtVersion {
   head: Head;
   job: Job;
   version: Pick<Version, 'version' | 'stable' | 'jobModifyIndex'>;
   status: JobStatus;
 }
 
-/** It reads the allocations only while a pass is due, since the head's status is otherwise current. */
-export async function readJobState(platform: Platform, ref: JobRef): Promise<JobState | undefined> {
+/**
+ * Reads a job for display. Allocations are read only while a pass is due, since the head's status is otherwise current.
+ */
+export async function readJobAtVersion(platform: Platform, ref: JobRef): Promise<JobAtVersion | undefined> {
   const due = (await readPrompts(platform, ref)).length > 0;
   const view = due ? await readJobView(platform, ref) : undefined;
   const current = view ?? (await readJob(platform, ref));
@@ -28,7 +30,10 @@ export async function readJobState(platform: Platform, ref: JobRef): Promise<Job
 }
 
 /** The version that an allocation runs, which may be of a job that has since been purged. */
-export async function readJobStateOf(platform: Platform, allocation: Allocation): Promise<JobState | undefined> {
+export async function readJobOfAllocation(
+  platform: Platform,
+  allocation: Allocation,
+): Promise<JobAtVersion | undefined> {
   const [head, job, version] = await Promise.all([
     getHead(platform, allocation),
     getSpec(platform, allocation),
@@ -41,7 +46,7 @@ export async function readJobStateOf(platform: Platform, allocation: Allocation)
 }
 
 /** Every version that is kept, newest first. */
-export async function readVersions(platform: Platform, { head, status, versions }: JobView): Promise<JobState[]> {
+export async function readVersions(platform: Platform, { head, status, versions }: JobView): Promise<JobAtVersion[]> {
   const read = await Promise.all(versions.map(async (version) => ({ version, job: await getSpec(platform, version) })));
   return read.flatMap(({ version, job }) => (job ? [{ head, status, version, job }] : [])).reverse();
 }

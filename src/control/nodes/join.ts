@@ -20,7 +20,7 @@ export function checkSecret(node: Node | undefined, secret: string): asserts nod
   if (!matches || node.revoked) throw new Rejection('denied', 'Permission denied');
 }
 
-/** For the agent's routes other than `sync`, which checks the secret in its own read. */
+/** Checks a node's secret for the agent's routes other than `sync`, which checks it in its own read. */
 export async function authenticateNode(platform: Platform, nodeId: string, secret: string): Promise<Node> {
   const node = await getNode(platform, nodeId);
   checkSecret(node, secret);
@@ -35,7 +35,7 @@ async function checkNotRevoked(platform: Platform, instanceId: string): Promise<
   }
 }
 
-/** The caller has checked the join token, or the role whose session gave `instanceId`. */
+/** Registers a node. The caller has checked the join token, or the role whose session gave `instanceId`. */
 export async function joinNode(platform: Platform, request: JoinRequest, instanceId?: string): Promise<JoinReply> {
   const { nodeId: id, fingerprint, secret } = request;
   if (instanceId) await checkNotRevoked(platform, instanceId);
@@ -46,7 +46,7 @@ export async function joinNode(platform: Platform, request: JoinRequest, instanc
       checkSecret(known, secret);
       return { retired: known.status === 'retired' };
     }
-    // Its tasks are in no ledger, so it can take no work until they have stopped.
+    // The node's tasks are in no ledger, so it can take no work until they have stopped.
     if (request.busy) return { retired: true };
     const now = platform.clock.now();
     // The lease comes first, so that no node is ever ready without one.

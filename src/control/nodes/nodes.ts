@@ -4,13 +4,13 @@ import { nextIndex } from '../../model/stamp.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { untilFresh, write } from '../../store/core/access.ts';
 import { mirrorNode } from '../../store/ledgers.ts';
-import { nodesOfInstance, putChore, putNode } from '../../store/nodes.ts';
+import { nodesOfInstance, putNode, putNodePrompt } from '../../store/nodes.ts';
 import { commit, type Operator, type Proposal } from '../commit.ts';
 import { Rejection } from '../rejection.ts';
 import { requireNode } from './reads.ts';
 import { type DrainRequest, retired, withDrain, withEvent, withoutDrain } from './transitions.ts';
 
-/** Every sync reads the node's record. */
+/** Bounds the meta set through the API, since every sync reads the node's record. */
 const MAX_DYNAMIC_META_BYTES = 16 * 1024;
 
 type NodeChange = (node: Node, now: number) => Node;
@@ -18,8 +18,8 @@ type NodeChange = (node: Node, now: number) => Node;
 /** The node, its ledger's copy of its state, and the prompt that tells its jobs, as one transaction. */
 function proposeNode(platform: Platform, read: Node | undefined, changed: Node): Proposal<Node> {
   const node = { ...changed, revision: nextIndex(read?.revision ?? 0, platform.clock.now()) };
-  const chore = putChore(platform, { nodeId: node.id, revision: node.revision });
-  return { operations: [putNode(read, node), mirrorNode(node), chore], result: node };
+  const prompt = putNodePrompt(platform, { nodeId: node.id, revision: node.revision });
+  return { operations: [putNode(read, node), mirrorNode(node), prompt], result: node };
 }
 
 /** Proposes nothing when the change leaves the node as it was. */
@@ -60,7 +60,7 @@ export const cancelDrain = (operator: Operator, nodeId: string, markEligible: bo
     eligible: node.eligible || markEligible,
   }));
 
-/** `null` unsets a key. */
+/** Sets a node's dynamic meta. `null` unsets a key. */
 export const applyMeta = (operator: Operator, nodeId: string, meta: [string, string | null][]): Promise<Node> =>
   orderNode(operator, 'apply-meta', nodeId, (node) => {
     const matters = ([key, value]: [string, string | null]) =>
@@ -72,13 +72,13 @@ export const applyMeta = (operator: Operator, nodeId: string, meta: [string, str
     return { ...node, dynamicMeta };
   });
 
-/** Its calls are refused from now on, so it goes down when its lease lapses. */
+/** Revokes a node's secret. Its calls are refused from now on, so it goes down when its lease lapses. */
 export const revokeNode = (operator: Operator, nodeId: string): Promise<Node> =>
   orderNode(operator, 'revoke', nodeId, (node, now) =>
     node.revoked ? node : withEvent({ ...node, revoked: true }, now, 'revoked'),
   );
 
-/** Its chore then ends its allocations as lost, and removes its ledger, lease and doorbell. */
+/** Retires a node. Its upkeep then ends its allocations as lost, and removes its ledger, lease and doorbell. */
 export const retireNode = (operator: Operator, nodeId: string, cause: NodeEventCode = 'purged'): Promise<Node> =>
   orderNode(operator, 'retire', nodeId, (node, now) => retired(node, now, cause));
 

@@ -10,16 +10,16 @@ import { getLedgers, lowerLedger, MAX_RESOURCES_PER_UPDATE } from '../../store/l
 import { putPrompt } from '../../store/prompts.ts';
 import { deleteServices } from '../../store/services.ts';
 
-export interface Ending {
+export interface EndedClaim {
   claim: Claim;
   report: NonNullable<Reported['report']>;
 }
 
-/** The allocation, its claim, perhaps its job's prompt, and its services. */
-const operationsFor = ({ claim }: Ending): number => 3 + (claim.services?.names.length ?? 0);
+/** How many operations one release takes: the allocation, its claim, perhaps its job's prompt, and its services. */
+const operationsFor = ({ claim }: EndedClaim): number => 3 + (claim.services?.names.length ?? 0);
 
-function* inTransactions(endings: readonly Ending[]): Generator<Ending[]> {
-  let batch: Ending[] = [];
+function* inTransactions(endings: readonly EndedClaim[]): Generator<EndedClaim[]> {
+  let batch: EndedClaim[] = [];
   for (const ending of endings) {
     const grown = [...batch, ending];
     const operations = grown.reduce((sum, each) => sum + operationsFor(each), 1);
@@ -32,7 +32,7 @@ function* inTransactions(endings: readonly Ending[]): Generator<Ending[]> {
   if (batch.length > 0) yield batch;
 }
 
-async function releaseTogether(platform: Platform, nodeId: string, endings: Ending[]): Promise<void> {
+async function releaseTogether(platform: Platform, nodeId: string, endings: EndedClaim[]): Promise<void> {
   const [ledger] = await getLedgers(platform, [nodeId]);
   if (!ledger || endings.length === 0) return;
   const endedAt = platform.clock.now();
@@ -51,7 +51,7 @@ async function releaseTogether(platform: Platform, nodeId: string, endings: Endi
 }
 
 /** The only way that room comes free: the end is recorded, the claim deleted and the ledger lowered, all at once. */
-export async function release(platform: Platform, nodeId: string, endings: readonly Ending[]): Promise<void> {
+export async function release(platform: Platform, nodeId: string, endings: readonly EndedClaim[]): Promise<void> {
   for (let batch of inTransactions(endings)) {
     await untilFresh(platform, async () => {
       try {

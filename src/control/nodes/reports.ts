@@ -16,7 +16,7 @@ import { replaceServices } from '../../store/services.ts';
 import { release } from './release.ts';
 
 const REPORTS_AT_ONCE = 16;
-/** The full text stays in the allocation's details, and the allocation near 1 KB. */
+/** A description is cut here, which keeps the allocation near 1 KB. The full text stays in its details. */
 const MAX_DESCRIPTION = 256;
 
 function brief({ status, description, interrupted, portsTaken, health, tasks }: Report, now: number) {
@@ -42,7 +42,10 @@ async function recordProgress(platform: Platform, node: Node, claim: Claim, repo
   await tryWrite(platform, [updateReported(claim, allocId, { report: brief(report, platform.clock.now()), sequence })]);
 }
 
-/** Every step can be repeated, and the agent sends a report again until a sync that carried it succeeds. */
+/**
+ * Records a sync's reports. Every step can be repeated, and the agent sends a report again until a sync that carried it
+ * succeeds.
+ */
 export async function recordReports(
   platform: Platform,
   node: Node,

@@ -23,7 +23,7 @@ import { withDrain, withStatus } from './transitions.ts';
 /** An agent repeats its drain notice in every sync, with a deadline that the network's delay makes waver. */
 const DRAIN_SLACK_MS = 10_000;
 
-/** A newer sync has been seen. */
+/** The sync is older than one that has already been seen. */
 export class StaleSync extends Error {
   override readonly name = 'StaleSync';
 

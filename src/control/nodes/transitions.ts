@@ -1,6 +1,6 @@
 import type { Drain, Node, NodeEventCode } from '../../model/node.ts';
 
-/** How a node's record changes. These are pure: `nodes.ts` writes the result. */
+/** How a node's record changes. These functions are pure: `nodes.ts` writes the result. */
 
 const MAX_EVENTS = 10;
 
@@ -13,7 +13,7 @@ export const withStatus = (node: Node, now: number, status: Node['status'], caus
   node.status === status ? node : withEvent({ ...node, status, statusAt: now }, now, cause);
 
 export interface DrainRequest {
-  /** Absent for no deadline. 0 stops everything at once. */
+  /** The time until the drain's deadline: absent for none, and 0 to stop everything at once. */
   deadlineMs?: number;
   ignoreSystemJobs?: boolean;
   meta?: Record<string, string>;

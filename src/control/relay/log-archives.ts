@@ -7,7 +7,10 @@ import { Rejection } from '../rejection.ts';
 
 const MIB = 1024 * 1024;
 
-/** A node may archive only its own allocations' logs, and no more of each than the task's `logs` block keeps. */
+/**
+ * Stores a stretch of a log. A node may archive only its own allocations' logs, and no more of each than the task's
+ * `logs` block keeps.
+ */
 export async function archiveLog(platform: Platform, nodeId: string, archive: LogArchive): Promise<void> {
   const allocation = await getAllocation(platform, archive, archive.allocId);
   const job = allocation?.nodeId === nodeId ? await getSpec(platform, allocation) : undefined;
@@ -27,7 +30,7 @@ export async function archiveLog(platform: Platform, nodeId: string, archive: Lo
   await deleteStretches(platform, old);
 }
 
-/** Answers as the agent would, a stretch at a time. Undefined when nothing of the log was archived. */
+/** Reads an archived log as the agent would, a stretch at a time. Undefined when nothing of the log was archived. */
 export async function readArchive(platform: Platform, read: Action & { kind: 'logs' }): Promise<Chunk | undefined> {
   const stretches = await listStretches(platform, read);
   if (stretches.length === 0) return undefined;

@@ -13,15 +13,15 @@ export type Read = Extract<Action, { kind: 'logs' | 'read' }>;
 
 export interface Reading extends JobRef {
   read: Read;
-  /** Go on past the present end, until the allocation ends. */
+  /** Whether to go on past the present end, until the allocation ends. */
   follow: boolean;
   /** The most bytes to give. */
   limit?: number;
 }
 
-export interface Piece {
+export interface ReadPart {
   data: Buffer;
-  /** Of the byte after the data. */
+  /** The offset of the byte after the data. */
   end: number;
   /** How much more there is to read now. */
   left: number;
@@ -58,8 +58,11 @@ function chunkReader(platform: Platform, reading: Reading) {
   };
 }
 
-/** The first piece always comes, and at once. While following, an empty piece says that nothing is new. */
-export async function* readPieces(platform: Platform, reading: Reading, signal?: AbortSignal): AsyncGenerator<Piece> {
+/**
+ * Reads a log or file in parts. The first always comes, and at once. While following, an empty part says that nothing
+ * is new.
+ */
+export async function* readParts(platform: Platform, reading: Reading, signal?: AbortSignal): AsyncGenerator<ReadPart> {
   const next = chunkReader(platform, reading);
   let chunk = await next(reading.read, { signal });
   const stop = Math.min(reading.follow ? Infinity : chunk.size, chunk.offset + (reading.limit ?? Infinity));

@@ -28,14 +28,17 @@ import { Rejection } from '../rejection.ts';
 
 /** Agents open no port, so a question for one is a row that it finds at its next sync. */
 
-/** Outlasts the 10 s between the syncs of a node whose doorbell does not work, and leaves time to read an archive. */
+/**
+ * The wait for an answer outlasts the 10 s between the syncs of a node whose doorbell does not work, and leaves time to
+ * read an archive.
+ */
 const PATIENCE_MS = 15_000;
 const FIRST_POLL_MS = 8;
 const LAST_POLL_MS = 250;
 const POLL_GROWTH = 1.25;
-/** The rest wait for the next sync. */
+/** Bounds the requests in one sync's reply. The rest wait for the next. */
 const MAX_REQUESTS_PER_SYNC = 100;
-/** An asker whose clock is behind may still be waiting. */
+/** A request is kept this long past its deadline, since an asker whose clock is behind may still be waiting. */
 const CLOCK_SLACK_MS = 10_000;
 
 /** The node is down or gone, or did not answer in time. */
@@ -126,7 +129,9 @@ export async function openRequests(platform: Platform, pending: () => Pending[])
   return open.map((request) => NodeRequest.parse(request));
 }
 
-/** Plain writes, since a transaction would double the price of a large answer. Safe to repeat. */
+/**
+ * Stores an agent's answer by plain writes, since a transaction would double the price of a large one. Safe to repeat.
+ */
 export async function recordAnswer(platform: Platform, nodeId: string, { requestId, outcome }: Answer): Promise<void> {
   const request = await getRequest(platform, nodeId, requestId);
   if (!request) return;

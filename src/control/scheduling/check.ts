@@ -15,7 +15,7 @@ import { rehearse } from '../jobs/dry-run.ts';
 import { stateOf } from './job-state.ts';
 
 const READS_AT_ONCE = 16;
-/** A live cluster gives no snapshot, so only what every one of these readings shows is reported. */
+/** A live cluster gives no snapshot, so only what every one of several readings shows is reported. */
 const READINGS = 4;
 const PAUSE_MS = 1000;
 
@@ -47,7 +47,7 @@ async function idleWork(platform: Platform, rows: JobRows): Promise<Violation[]>
     rehearse(platform, await stateOf(platform, rows, []), now),
   );
   const problems = [
-    // One that would follow or preempt does not fit yet.
+    // A placement that would follow or preempt another does not fit yet.
     steps.some((step) => step.kind === 'place' && (step.room.follows.length === 0 || !head.blocked)) &&
       'an allocation that fits is not placed',
     steps.some((step) => step.kind === 'change') && 'an allocation is not as the job and its node call for',
@@ -58,7 +58,7 @@ async function idleWork(platform: Platform, rows: JobRows): Promise<Violation[]>
   );
 }
 
-/** One reading, for a cluster that is at rest. */
+/** Checks the promises by one reading, for a cluster that is at rest. */
 export async function checkAtRest(platform: Platform) {
   const records = await readRecords(platform);
   const idle = await pMap(records.jobs, (rows) => idleWork(platform, rows), { concurrency: READS_AT_ONCE });

@@ -7,7 +7,7 @@ const MAX_DETAILED_FAILURES = 50;
 
 /** Rules and reasons quote the job, which may be ten times the size of an item. The first length that fits is used. */
 const TEXT_LENGTHS = [2000, 400, 80];
-/** Once packed. A transaction of 4 MB may hold nearly a hundred evaluations. */
+/** Bounds an evaluation's failures once packed, since a transaction of 4 MB may hold nearly a hundred evaluations. */
 const MAX_FAILURES_BYTES = 40_000;
 
 /** Cuts the middle out of each long text that the rules and reasons quote. */

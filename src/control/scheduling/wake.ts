@@ -4,15 +4,15 @@ import { shortId } from '../../model/short-id.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { ceilingsFor, shortOf } from '../../scheduler/place/fit.ts';
 import { filterFor, inScope } from '../../scheduler/rules/list.ts';
-import type { Host } from '../../scheduler/state.ts';
+import type { NodeLoad } from '../../scheduler/state.ts';
 import { waitingFor } from '../../store/blocked.ts';
 import { untilFresh, write } from '../../store/core/access.ts';
 import { putPrompt } from '../../store/prompts.ts';
 import { getSpec } from '../../store/specs.ts';
-import { readHosts } from './hosts.ts';
+import { readLoads } from './loads.ts';
 
-/** It may say yes wrongly, at the cost of a pass, but never no. */
-async function couldUse(platform: Platform, { needs, nodes, incarnation }: Blocked, { node, usage }: Host) {
+/** Whether a blocked job could use a node's room. It may say yes wrongly, at the cost of a pass, but never no. */
+async function couldUse(platform: Platform, { needs, nodes, incarnation }: Blocked, { node, usage }: NodeLoad) {
   if (nodes && !nodes.includes(shortId(node.id))) return false;
   if (!needs) return true;
   for (const { group: name, version, holds } of needs) {
@@ -29,10 +29,10 @@ async function couldUse(platform: Platform, { needs, nodes, incarnation }: Block
  * left to the next, so room goes round in order without every blocked job running at once.
  */
 export async function offerRoom(platform: Platform, nodeId: string, behind?: string): Promise<void> {
-  const host = (await untilFresh(platform, () => readHosts(platform, [nodeId]))).get(nodeId);
-  if (!host || !isSchedulable(host.node)) return;
-  for await (const { place, blocked } of waitingFor(platform, host.node.fingerprint.pool, behind)) {
-    if (await couldUse(platform, blocked, host)) {
+  const load = (await untilFresh(platform, () => readLoads(platform, [nodeId]))).get(nodeId);
+  if (!load || !isSchedulable(load.node)) return;
+  for await (const { place, blocked } of waitingFor(platform, load.node.fingerprint.pool, behind)) {
+    if (await couldUse(platform, blocked, load)) {
       return write(platform, [putPrompt(platform, blocked, { kind: 'wake', nodeId, place })]);
     }
   }

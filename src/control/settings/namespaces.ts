@@ -8,7 +8,7 @@ import { commit, type Operator } from '../commit.ts';
 import { findLiveJob } from '../jobs/live-jobs.ts';
 import { Rejection } from '../rejection.ts';
 
-/** It exists without a record, until someone changes it. */
+/** The default namespace exists without a record, until someone changes it. */
 const BUILT_IN: Namespace = {
   name: DEFAULT_NAMESPACE,
   description: 'The namespace of whatever names no other',
@@ -24,14 +24,14 @@ export async function getNamespace(platform: Platform, name: string): Promise<Na
   return (await namespaces.get(platform, name)) ?? (name === DEFAULT_NAMESPACE ? BUILT_IN : undefined);
 }
 
-/** For a write into the namespace. */
+/** Throws unless a namespace exists, before a write into it. */
 export async function requireNamespace(platform: Platform, name: string): Promise<Namespace> {
   const namespace = await getNamespace(platform, name);
   if (namespace) return namespace;
   throw new Rejection('invalid', `namespace ${JSON.stringify(name)} does not exist; make it with "namespace apply"`);
 }
 
-/** In order of name. */
+/** Every namespace, in order of name. */
 export async function readNamespaces(platform: Platform): Promise<Namespace[]> {
   const stored = await collect(namespaces.list(platform));
   if (stored.some(({ name }) => name === DEFAULT_NAMESPACE)) return stored;

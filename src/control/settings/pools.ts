@@ -32,7 +32,7 @@ export const readPools = async (platform: Platform): Promise<Pool[]> => [
   ...(await collect(pools.list(platform))),
 ];
 
-/** A pool exists once a node has named it. */
+/** Makes a pool's record if need be: a pool exists once a node has named it. */
 export async function ensurePool(platform: Platform, name: string): Promise<void> {
   if (await getPool(platform, name)) return;
   const pool = { name, description: '', meta: [], ...indexesAfter(platform, undefined) };

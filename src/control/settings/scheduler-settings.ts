@@ -3,7 +3,7 @@ import { nextIndex } from '../../model/stamp.ts';
 import { getSchedulerConfig, putSchedulerConfig } from '../../store/scheduler-config.ts';
 import { commit, type Operator } from '../commit.ts';
 
-/** With `expected`, it changes nothing unless that is the present modify index. */
+/** Changes the scheduler's settings. With `expected`, it changes nothing unless that is the present modify index. */
 export function configureScheduler(
   operator: Operator,
   settings: Omit<SchedulerConfig, 'modifyIndex'>,

@@ -2,12 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { Assignment } from '../../model/assignment.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { MAX_DELAY_SECONDS, type Message } from '../../platform/queue.ts';
-import type { Change, Item } from '../../platform/table.ts';
+import type { Item, RowChange } from '../../platform/table.ts';
 import { claimRecord } from '../../store/claims.ts';
 import { nodeOfPartition } from '../../store/core/keys.ts';
 import type { STREAMED_KINDS } from '../../store/kinds.ts';
 import { readLedger } from '../../store/ledgers.ts';
-import { choreRecord } from '../../store/nodes.ts';
+import { nodePromptRecord } from '../../store/nodes.ts';
 import { promptRecord } from '../../store/prompts.ts';
 import { timerRecord } from '../../store/timers.ts';
 import { type Alarm, sendAll, sendWork, subjectOf, type Work } from './messages.ts';
@@ -27,8 +27,8 @@ class Outgoing {
   }
 }
 
-/** A row has no `before` when it is new, and no `after` when it was deleted. */
-type Handler = (change: Change, outgoing: Outgoing) => void;
+/** Acts on a change to one kind of row. A row has no `before` when it is new, and no `after` when it was deleted. */
+type Handler = (change: RowChange, outgoing: Outgoing) => void;
 
 const assignmentOf = (item: Item | undefined) => item && Assignment.parse(claimRecord.read(item));
 
@@ -41,7 +41,7 @@ const HANDLERS: Record<(typeof STREAMED_KINDS)[number], Handler> = {
   },
 
   chore({ after }, outgoing) {
-    if (after) outgoing.add({ kind: 'node', nodeId: choreRecord.read(after).nodeId });
+    if (after) outgoing.add({ kind: 'node', nodeId: nodePromptRecord.read(after).nodeId });
   },
 
   ledger({ before, after }, outgoing) {
@@ -78,7 +78,7 @@ const HANDLERS: Record<(typeof STREAMED_KINDS)[number], Handler> = {
 const handlers = new Map<unknown, Handler>(Object.entries(HANDLERS));
 
 /** Turns the table's changes into messages and rings. It decides nothing, so a change that comes twice is harmless. */
-export async function routeChanges(platform: Platform, changes: readonly Change[]): Promise<void> {
+export async function routeChanges(platform: Platform, changes: readonly RowChange[]): Promise<void> {
   const outgoing = new Outgoing(platform.clock.now());
   for (const change of changes) handlers.get((change.after ?? change.before)?.kind)?.(change, outgoing);
   // A lost ring costs its node one interval, which is no reason to hold up the stream.

@@ -5,23 +5,23 @@ import { listBlocked } from '../../store/blocked.ts';
 import { tryWrite } from '../../store/core/access.ts';
 import { collect } from '../../store/core/listing.ts';
 import { ofKind, type RecordType } from '../../store/core/record.ts';
-import { choreRecord, putChore } from '../../store/nodes.ts';
+import { nodePromptRecord, putNodePrompt } from '../../store/nodes.ts';
 import { promptRecord, putPrompt, readOverdue } from '../../store/prompts.ts';
 import { readDueTimers, type Timer, takeTimer } from '../../store/timers.ts';
 import { expireLeases, tickSeconds } from '../nodes/leases.ts';
 import { offerRoom } from '../scheduling/wake.ts';
 import { Alarm, sendAll, sendWork, subjectOf, type Work } from './messages.ts';
 
-/** Longer than a pass, so that work in hand is not sent again. */
+/** Work counts as overdue after longer than a pass, so that work in hand is not sent again. */
 const OVERDUE_MS = 30_000;
 const MAX_RESENT = 2000;
 const MAX_TIMERS_PER_TICK = 2000;
 const CALLS_AT_ONCE = 16;
 
-/** The timer becomes a pending row in one write, so it fires once however many messages announce it. */
+/** Fires a timer. It becomes a pending row in one write, so it fires once however many messages announce it. */
 function fire(platform: Platform, timer: Timer): Promise<boolean> {
   const { owner } = timer;
-  const pending = 'nodeId' in owner ? putChore(platform, owner) : putPrompt(platform, owner, { kind: 'timer' });
+  const pending = 'nodeId' in owner ? putNodePrompt(platform, owner) : putPrompt(platform, owner, { kind: 'timer' });
   return tryWrite(platform, [takeTimer(timer), pending]);
 }
 
@@ -56,7 +56,7 @@ async function repair(platform: Platform): Promise<void> {
   const prompts = readable(platform, promptRecord, items);
   const resent = [
     ...prompts.map(({ namespace, jobId }): Work => ({ kind: 'job', namespace, jobId })),
-    ...readable(platform, choreRecord, items).map(({ nodeId }): Work => ({ kind: 'node', nodeId })),
+    ...readable(platform, nodePromptRecord, items).map(({ nodeId }): Work => ({ kind: 'node', nodeId })),
   ];
   await sendWork(platform, new Map(resent.map((item) => [subjectOf(item), item])).values());
   // A job whose passes keep failing must not keep room from those behind it.

@@ -1,5 +1,5 @@
 import type { Platform } from '../../platform/platform.ts';
-import { tendNode } from '../nodes/chores.ts';
+import { processNode } from '../nodes/upkeep.ts';
 import { runPass } from '../scheduling/pass/run.ts';
 import { offerRoom } from '../scheduling/wake.ts';
 import { Work } from './messages.ts';
@@ -7,6 +7,6 @@ import { Work } from './messages.ts';
 export async function work(platform: Platform, body: string): Promise<void> {
   const item = Work.parse(JSON.parse(body));
   if (item.kind === 'job') await runPass(platform, { namespace: item.namespace, jobId: item.jobId }, item.upTo);
-  else if (item.kind === 'node') await tendNode(platform, item.nodeId);
+  else if (item.kind === 'node') await processNode(platform, item.nodeId);
   else await offerRoom(platform, item.nodeId);
 }

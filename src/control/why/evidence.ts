@@ -16,7 +16,7 @@ import type { Evidence } from './finding.ts';
 
 /** How much an answer may cost. Each sampled allocation is a read, and each trial one or two runs of the planner. */
 export const DEPTHS = {
-  /** For a list of jobs. */
+  /** The depth for a list of jobs. */
   glance: { samplePerGroup: 2, samplePerJob: 10, plans: false, trials: 0 },
   full: { samplePerGroup: 100, samplePerJob: 500, plans: true, trials: 8 },
 };
@@ -33,7 +33,8 @@ function currentOf({ head }: JobView, group: TaskGroup, allocations: Allocation[
     const live = history.filter(isLive);
     const last = lastOf(history);
     if (live.length > 0 || !last) return live;
-    // Past its time, the node no longer takes the job, or the planner's failure speaks for it.
+    // A reschedule whose time has passed is not shown: the node no longer takes the job, or the planner's failure
+    // speaks for it.
     if (system && (last.rescheduleAt ?? now) < now) return [];
     const counts = last.version === head.version || (last.rescheduleAt !== undefined && !last.canary);
     return counts && last.desired === 'run' && last.index < group.Count && last.report?.status !== 'lost' ? [last] : [];
@@ -72,7 +73,7 @@ async function fits(platform: Platform, changed: Job, { Name }: TaskGroup, repla
   return true;
 }
 
-/** One for each group, in the job's order. */
+/** Gathers the evidence for each group, in the job's order. */
 export async function gather(platform: Platform, view: JobView, permissions: Permissions, depth: Depth) {
   const { head, job, failures } = view;
   const now = platform.clock.now();

@@ -21,7 +21,7 @@ export interface GroupExplanation {
 
 export interface Explanation {
   healthy: boolean;
-  /** One line. */
+  /** The answer in one line. */
   summary: string;
   /** The finding that the summary tells of. */
   chief?: Finding;
@@ -72,7 +72,7 @@ export async function explainJob(
 ): Promise<Explanation> {
   const evidence = await gather(platform, view, permissions, depth);
   const groups = [];
-  // In turn, so that the first groups get the trials.
+  // Groups are explained in turn, so that the first ones get the trials.
   for (const each of evidence) groups.push(await examine(each));
 
   const id = `"${view.head.jobId}"`;

@@ -27,18 +27,18 @@ export interface Evidence {
   view: JobView;
   group: TaskGroup;
   allocations: Allocation[];
-  /** Those that hold a place now, or failed in one and have no successor. */
+  /** The allocations that hold a place now, or failed in one and have no successor. */
   current: Allocation[];
-  /** Events and checks of a sample, with the most suspect first. */
+  /** Events and checks of a sample of the allocations, with the most suspect first. */
   sample: (Details & { allocation: Allocation })[];
   desired: number;
   running: number;
-  /** Of the job's current version. */
+  /** The deployment of the job's current version. */
   deployment?: Deployment;
   rollout?: GroupRollout;
-  /** As the last pass stored it. */
+  /** The group's placement failure, as the last pass stored it. */
   failure?: Failure;
-  /** As the planner sees it now. A glance goes without. */
+  /** What the planner cannot place now. A glance goes without. */
   unplaced?: Unplaced;
   /** Whether a dry run of the changed job leaves nothing of this group waiting. False once the trials are spent. */
   fits(changed: Job): Promise<boolean>;

@@ -15,7 +15,10 @@ import { rule } from './findings/rule.ts';
 import { scheduling, starting } from './findings/starting.ts';
 import { template } from './findings/template.ts';
 
-/** Causes come before their effects, and the nearest miss before the others, since the first heads the answer. */
+/**
+ * Finders run in this order: causes before their effects, and the nearest miss first, since the first finding heads the
+ * answer.
+ */
 export const FINDERS: readonly Finder[] = [
   crash,
   template,
@@ -33,5 +36,5 @@ export const FINDERS: readonly Finder[] = [
   launches,
 ];
 
-/** For a group in which nothing is wrong. Only the first that finds something is told. */
+/** Finders for a group in which nothing is wrong. Only the first that finds something is told. */
 export const IN_PROGRESS: readonly Finder[] = [starting, rolloutInProgress, scheduling];

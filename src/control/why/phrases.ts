@@ -7,13 +7,13 @@ import { groupBy } from '../../scheduler/grouping.ts';
 import { some } from '../../wording/text.ts';
 import type { Finding } from './finding.ts';
 
-/** More than this of one kind in one group would hide the other kinds. */
+/** More findings than this of one kind in one group would hide the other kinds. */
 const MAX_OF_A_KIND = 3;
 
 export const sentence = (text: string): string =>
   text.charAt(0).toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? '' : '.');
 
-/** In whole seconds. */
+/** A length of time, in whole seconds. */
 export const lasting = (ms: number): string => formatDuration(Math.max(0, Math.ceil(ms / 1000)) * SECOND);
 
 export const ago = (ms: number): string => (ms < 1000 ? 'a moment ago' : `${lasting(ms)} ago`);
@@ -33,7 +33,7 @@ export function command({ namespace }: Pick<JobRef, 'namespace'>, verb: string, 
 
 export interface Sighting {
   allocation: Allocation;
-  /** Sightings with the same one are told once. */
+  /** Sightings with the same likeness are told once. */
   likeness: string;
   finding: Finding;
 }

@@ -5,7 +5,7 @@ import { sentence } from './phrases.ts';
 
 /** A change to the job that might make it fit. */
 export interface Remedy {
-  /** An order, such as "lower the count to 2". */
+  /** The change as an order, such as "lower the count to 2". */
   wording: string;
   job: Job;
 }

@@ -32,7 +32,7 @@ const PURE = {
 type Call = ExpressionOf<'call'>;
 type Form = Pick<Builtin, 'fewest' | 'most'> & { run: (first: Expression, rest: Expression[], scope: Scope) => Value };
 
-/** These take their arguments unevaluated. */
+/** These functions take their arguments unevaluated. */
 const FORMS = new Map<string, Form>([
   ['can', { fewest: 1, most: 1, run: (first, _, scope) => !(tryEvaluate(first, scope) instanceof Fault) }],
   ['try', { fewest: 1, most: Infinity, run: firstThatWorks }],

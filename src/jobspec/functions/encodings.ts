@@ -40,7 +40,7 @@ function decodeJson(text: string, budget: Budget): Value {
   };
   try {
     const tree = parseJson({ name: '', text });
-    // Ours keeps every digit but passes comments, which `can(jsondecode(…))` must not.
+    // The language's JSON parser keeps every digit but passes comments, which `can(jsondecode(…))` must not.
     JSON.parse(text);
     return data(tree);
   } catch (error) {

@@ -10,9 +10,9 @@ import { type Arguments, type Builtin, type Builtins, onText, takes } from './ar
 import { decodeUtf8 } from './encodings.ts';
 import { compilePattern } from './strings.ts';
 
-/** One call to the file system, in steps of the budget. */
+/** The cost of one call to the file system, in steps of the budget. */
 const ACCESS_STEPS = 20;
-/** Ends a walk that a link has made circular. */
+/** Bounds the depth of a walk, which a link can make circular. */
 const DEEPEST_WALK = 32;
 
 function expandHome(path: string, { home }: FileAccess): string {

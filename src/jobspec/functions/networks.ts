@@ -6,7 +6,7 @@ import { type Arguments, type Builtins, takes } from './arguments.ts';
 interface Prefix {
   base: bigint;
   length: number;
-  /** 32 or 128. */
+  /** The width of an address: 32 or 128 bits. */
   bits: number;
 }
 

@@ -19,7 +19,7 @@ function parseInteger(args: Arguments): Decimal {
   return toNumber(String(text.startsWith('-') ? -value : value));
 }
 
-/** Nomad works these out in 64-bit floats. */
+/** Nomad works these functions out in 64-bit floats. */
 const inFloats = (compute: (a: number, b: number) => number) =>
   takes(2, (args) => toNumber(compute(args.number(0).toNumber(), args.number(1).toNumber())));
 

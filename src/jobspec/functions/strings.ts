@@ -30,7 +30,7 @@ const recase = (text: string, change: (text: string) => string) =>
   text.replace(/[ -~]+|./gsu, (run) => (change(run).length === run.length ? change(run) : run));
 const upper = (text: string) => recase(text, (run) => run.toUpperCase());
 
-/** Go's list, which differs from JavaScript's. */
+/** Go's list of white space, which differs from JavaScript's. */
 const SPACES =
   '\t\n\v\f\r \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u2028\u2029\u202f\u205f\u3000';
 

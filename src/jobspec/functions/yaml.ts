@@ -69,7 +69,7 @@ function escapeCharacter(character: string): string {
   return hex.length <= 4 ? `\\u${hex.padStart(4, '0')}` : `\\U${hex.padStart(8, '0')}`;
 }
 
-/** In quotes, and folded at the first space past the width. */
+/** A string in quotes, folded at the first space past the width. */
 function quoted(text: string, indent: number, startColumn: number): string {
   const characters = [...text];
   let column = startColumn + 1;
@@ -105,7 +105,7 @@ function encodeScalar(value: Value, indent: number, column: number): string {
   return fitsLiteral ? literal(value, indent) : quoted(value, indent, column);
 }
 
-/** A value whose first line is already indented. */
+/** Encodes a value whose first line is already indented. */
 function encodeNode(value: Value, indent: number, budget: Budget): string {
   if (!isBlock(value)) return budget.spendOn(encodeScalar(value, Math.max(indent, 2), indent));
   const newline = (spaces: number) => budget.spendOn(`\n${' '.repeat(spaces)}`);

@@ -10,7 +10,7 @@ const MANTISSA_BITS = 512;
 const DIGITS = [153, 154, 155, 156];
 const SPARE_DIGITS = 170;
 
-/** The denominator is positive. */
+/** A fraction, whose denominator is positive. */
 type Ratio = readonly [numerator: bigint, denominator: bigint];
 
 const magnitude = (value: bigint) => (value < 0n ? -value : value);
@@ -21,7 +21,7 @@ function ratioOf(number: Decimal): Ratio {
   return [BigInt(number.toFixed().replace('.', '')), 10n ** BigInt(number.decimalPlaces())];
 }
 
-/** To the nearest float, and from a tie to the even one. */
+/** Rounds to the nearest float, and from a tie to the even one. */
 function round([numerator, denominator]: Ratio): Ratio {
   const scaledBy = (shift: bigint): Ratio =>
     shift < 0n ? [magnitude(numerator), denominator << -shift] : [magnitude(numerator) << shift, denominator];

@@ -33,7 +33,7 @@ export function calculate(operator: Arithmetic, a: Decimal, b: Decimal, budget: 
   return float(a, b);
 }
 
-/** `right` is a function because `&&` and `||` may not need it. */
+/** Applies an operator. `right` is a function because `&&` and `||` may not need it. */
 export function operate(operator: Operator, left: Value, right: () => Value, budget: Budget): Value {
   if (operator === '&&') return toFlag(left) && toFlag(right());
   if (operator === '||') return toFlag(left) || toFlag(right());

@@ -4,7 +4,7 @@ import { at, type Source } from './source.ts';
 import type { Expression, ExpressionOf, Loop, Operator, Step } from './syntax.ts';
 import { toNumber } from './value.ts';
 
-/** From the loosest to the tightest. */
+/** Operators, from the loosest to the tightest. */
 const PRECEDENCE: Operator[][] = [['||'], ['&&'], ['==', '!='], ['<=', '>=', '<', '>'], ['+', '-'], ['*', '/', '%']];
 const NUMBER = /\d+(?:\.\d+)?(?:[eE][-+]?\d+)?/y;
 const KEYWORDS = new Map([

@@ -14,7 +14,7 @@ type Directive =
 type Marker = Directive & { span: Span; stripsBefore: boolean; stripsAfter: boolean };
 
 /** A piece of text never goes past a line end, which is as far as a `~` reaches. */
-type Piece = string | Marker;
+type Fragment = string | Marker;
 
 const PLAIN = /[^"\\$%\n]+/y;
 /** HCL1 has no templates, but lets quotes stand within `${…}`. */
@@ -23,7 +23,7 @@ const ESCAPES: Record<string, string> = { n: '\n', r: '\r', t: '\t', '"': '"', '
 
 export function parseQuoted(cursor: Cursor): Expression {
   const start = cursor.offset++;
-  const pieces: Piece[] = [];
+  const pieces: Fragment[] = [];
   while (cursor.next !== '"') {
     if (cursor.next === '' || cursor.next === '\n') {
       throw cursor.fault('this string is not closed on its line; use \\n or a heredoc (<<EOF) for several', start);
@@ -41,7 +41,7 @@ export function parseHeredoc(cursor: Cursor): Expression {
   if (!mark || cursor.match(/[ \t]*\n/y) === undefined) {
     throw cursor.fault('a heredoc starts with a name that ends the line, such as <<EOF', start);
   }
-  const pieces: Piece[] = [];
+  const pieces: Fragment[] = [];
   for (;;) {
     const lineStart = cursor.offset;
     if (cursor.match(/[^\n]*/y)?.trim() === mark) break;
@@ -55,13 +55,13 @@ export function parseHeredoc(cursor: Cursor): Expression {
 /** A source that is all template, as is a string in HCL's JSON form. */
 export function parseLoneTemplate(source: Source): Expression {
   const cursor = new Cursor(source);
-  const pieces: Piece[] = [];
+  const pieces: Fragment[] = [];
   while (cursor.next !== '') parseLine(cursor, pieces);
   return assemble(cursor, strip(pieces), 0);
 }
 
-function parseLine(cursor: Cursor, pieces: Piece[]): void {
-  const line: Piece[] = [];
+function parseLine(cursor: Cursor, pieces: Fragment[]): void {
+  const line: Fragment[] = [];
   while (cursor.next !== '') {
     const piece = parsePiece(cursor);
     append(line, piece);
@@ -70,13 +70,13 @@ function parseLine(cursor: Cursor, pieces: Piece[]): void {
   for (const piece of line) pieces.push(piece);
 }
 
-function append(pieces: Piece[], piece: Piece): void {
+function append(pieces: Fragment[], piece: Fragment): void {
   const last = pieces.at(-1);
   if (typeof last === 'string' && typeof piece === 'string') pieces[pieces.length - 1] = last + piece;
   else pieces.push(piece);
 }
 
-function parsePiece(cursor: Cursor): Piece {
+function parsePiece(cursor: Cursor): Fragment {
   if (cursor.dialect === 'hcl1') return cursor.match(VERBATIM) ?? '';
   const plain = cursor.match(PLAIN) ?? cursor.match(/\$\$\{|%%\{/y)?.slice(1);
   if (plain) return plain;
@@ -118,7 +118,7 @@ function parseDirective(cursor: Cursor): Directive {
   return { is };
 }
 
-function strip(pieces: Piece[]): Piece[] {
+function strip(pieces: Fragment[]): Fragment[] {
   return pieces.map((piece, index) => {
     if (typeof piece !== 'string') return piece;
     const [before, after] = [pieces[index - 1], pieces[index + 1]];
@@ -128,7 +128,7 @@ function strip(pieces: Piece[]): Piece[] {
 }
 
 /** Removes the indentation that all lines share. Blank lines neither count nor change. */
-function unindent(pieces: Piece[]): Piece[] {
+function unindent(pieces: Fragment[]): Fragment[] {
   const indents = pieces.map((piece, index) => {
     const before = pieces[index - 1] ?? '\n';
     if (typeof before !== 'string' || !before.endsWith('\n')) return undefined;
@@ -140,7 +140,7 @@ function unindent(pieces: Piece[]): Piece[] {
   return pieces.map((piece, index) => (typeof piece === 'string' && indents[index] ? piece.slice(shared) : piece));
 }
 
-function assemble(cursor: Cursor, pieces: Piece[], start: number): Expression {
+function assemble(cursor: Cursor, pieces: Fragment[], start: number): Expression {
   const span = cursor.spanFrom(start);
   if (pieces.every((piece) => typeof piece === 'string')) {
     const text = pieces.join('');
@@ -152,7 +152,7 @@ function assemble(cursor: Cursor, pieces: Piece[], start: number): Expression {
 }
 
 /** Gathers parts up to the directive that ends them, if any. */
-function nest(cursor: Cursor, pieces: Iterator<Piece>): { parts: TemplatePart[]; end?: Marker } {
+function nest(cursor: Cursor, pieces: Iterator<Fragment>): { parts: TemplatePart[]; end?: Marker } {
   const parts: TemplatePart[] = [];
   const inner = () => cursor.nested(() => nest(cursor, pieces));
   for (let next = pieces.next(); !next.done; next = pieces.next()) {

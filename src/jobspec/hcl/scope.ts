@@ -16,14 +16,14 @@ export class Budget {
     );
   }
 
-  /** Call before making the text. */
+  /** Pays for text, before it is made. */
   spendOnText(characters: number): void {
     if (characters > FILE_LIMITS.bytes)
       throw new LimitFault(`a text grows past the limit of ${FILE_LIMITS.bytes / 2 ** 20} MiB`);
     this.spend(textWeight(characters));
   }
 
-  /** For work that visits all of a value. */
+  /** Pays for work that visits all of a value. */
   spendOn<T extends Value>(value: T): T {
     if (typeof value === 'string') this.spendOnText(value.length);
     this.spend(typeof value === 'string' ? 1 : weightOf(value));

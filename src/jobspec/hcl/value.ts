@@ -29,7 +29,7 @@ abstract class Collection {
   }
 }
 
-/** The kinds differ in equality, and in that a set is sorted and has no index. */
+/** A list, tuple or set. The kinds differ in equality, and in that a set is sorted and has no index. */
 export class Sequence extends Collection {
   constructor(
     readonly kind: 'tuple' | 'list' | 'set',
@@ -39,7 +39,7 @@ export class Sequence extends Collection {
   }
 }
 
-/** Always in the order of its keys. */
+/** A map or object, always in the order of its keys. */
 export class Dictionary extends Collection {
   readonly entries: ReadonlyMap<string, Value>;
 
@@ -90,7 +90,7 @@ export function composed(text: string): string {
   return text.normalize();
 }
 
-/** By code point, which is the order of UTF-8 bytes. */
+/** Compares by code point, which is the order of UTF-8 bytes. */
 export function compareText(a: string, b: string): number {
   let index = 0;
   while (index < a.length && a.charCodeAt(index) === b.charCodeAt(index)) index++;

@@ -30,7 +30,7 @@ export function inherit(job: JobDraft): JobDraft {
   };
 }
 
-/** Later blocks win, field by field. Absent if all are. */
+/** Merges blocks: later ones win, field by field. Absent if all are. */
 function merge<T extends object>(...blocks: (T | undefined)[]): T | undefined {
   return blocks.some(Boolean) ? Object.assign({}, ...blocks) : undefined;
 }

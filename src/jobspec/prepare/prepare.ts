@@ -19,7 +19,7 @@ export function prepareJob(input: unknown): Prepared {
   return { ok: true, job, warnings: describeFindings(draft, findings, 'warning') };
 }
 
-/** The same, with each finding's path. There is a `job` only if no finding is a problem. */
+/** As `prepareJob`, with each finding's path. There is a `job` only if no finding is a problem. */
 export function examineJob(input: unknown): { draft: JobDraft; job?: Job; findings: Finding[] } {
   const place = new Place();
   const draft = decodeJson(jobShape, input, place);

@@ -17,7 +17,7 @@ function warnIfSet<B>(block: B, fields: (keyof B & string)[], where: string, pla
   for (const field of fields) if (!isZero(block[field])) place.at(field).warn(`has no effect ${where}`);
 }
 
-/** In a system job they are refused, as in Nomad. */
+/** Warns of affinities and spreads that have no effect. In a system job they are refused, as in Nomad. */
 function warnOfPreferences(owner: { Affinities: unknown[]; Spreads?: unknown[] }, job: Job, place: Place): void {
   if (job.Type === 'sysbatch') warnIfSet(owner, ['Affinities', 'Spreads'], 'in a job that runs on every node', place);
 }

@@ -5,7 +5,7 @@ import { JOB_LIMITS } from '../../model/job/limits.ts';
 /** Control characters, and halves of surrogate pairs, which no key or path can hold. */
 export const isPrintable = (text: string): boolean => !/[\p{Cc}\p{Cs}]/u.test(text);
 
-/** Whether the node fills part of it in, so that only the node can judge it. */
+/** Whether the node fills in part of a value, so that only the node can judge it. */
 export const isInterpolated = (text: string): boolean => text.includes('${');
 
 export function checkName(name: string, place: Place): void {

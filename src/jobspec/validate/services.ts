@@ -32,7 +32,7 @@ export function validateServices(group: TaskGroup, place: Place): void {
   }
 }
 
-/** Once for the job, at its first such service. */
+/** Warns once for the job, at its first service that names Consul. */
 export function warnOfConsul(job: Job, place: Place): void {
   let first: Place | undefined;
   const visit = (owner: { Services: Service[] }, at: Place) =>

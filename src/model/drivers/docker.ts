@@ -93,7 +93,7 @@ export const DockerConfig = z.strictObject({
   cpu_hard_limit: off,
   cpu_cfs_period: integer(0, 1_000_000).optional(),
   cpuset_cpus: optionalText,
-  /** In MiB. */
+  /** The hard limit is in MiB. */
   memory_hard_limit: integer().optional(),
   pids_limit: integer().optional(),
   oom_score_adj: integer(0, 1000).optional(),

@@ -5,9 +5,9 @@ import { integer, text, texts } from './weak-types.ts';
 export const RawExecConfig = z.strictObject({
   command: text.refine(Boolean, 'is required'),
   args: texts,
-  /** Absolute. */
+  /** The working directory is an absolute path. */
   work_dir: text.optional(),
-  /** Patterns, in which `*` matches anything. */
+  /** Patterns of names, in which `*` matches anything. */
   denied_envvars: texts,
   oom_score_adj: integer(0, 1000).optional(),
 });

@@ -25,7 +25,7 @@ export const integer = (min = 0, max = Number.MAX_SAFE_INTEGER) =>
 /** A timer cannot wait longer. */
 const MAX_DURATION_MS = 2 ** 31 - 1;
 
-/** Such as `5m`, read as milliseconds. */
+/** A duration such as `5m`, read as milliseconds. */
 export const duration = text
   .refine((value) => (parseDuration(value) ?? -1) >= 0, 'must be a duration such as "5m"')
   .transform((value) => Math.min(Math.ceil((parseDuration(value) ?? 0) / MILLISECOND), MAX_DURATION_MS));
@@ -82,7 +82,7 @@ export function parseConfig<T>(schema: z.ZodType<T>, config: unknown): { data?: 
   return { data, problems };
 }
 
-/** Throws `Failure`, with every problem in its message. */
+/** Reads a driver's config. Throws `Failure`, with every problem in its message. */
 export function readConfig<T>(
   what: string,
   schema: z.ZodType<T>,

@@ -17,7 +17,7 @@ export type Form =
   | { is: 'blocks' | 'blockMap'; shape: Shape };
 
 export interface Field<Stored = unknown, Written = unknown> {
-  /** Its name in a job file; null where only JSON can set it, or a block's label does. */
+  /** The field's name in a job file; null where only JSON can set it, or a block's label does. */
   hcl: string | null;
   form: Form;
   /** What a scalar is when left out. An extra that has this value draws no notice. */
@@ -87,7 +87,7 @@ export const blocksIn = (form: Form, value: unknown): Record<string, unknown>[] 
 export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
-/** Unlike `z.record`, keeps a key named `__proto__`. */
+/** A map that, unlike `z.record`, keeps a key named `__proto__`. */
 const mapOf = <T>(value: z.ZodType<T>) =>
   z
     .custom<Record<string, unknown>>(isObject)
@@ -109,7 +109,7 @@ export const text = (hcl: Name, fallback = ''): Plain<string> => ({
   stored: z.string(),
 });
 
-/** The first choice is the default. */
+/** One of several words, of which the first is the default. */
 export const choice = <const T extends readonly [string, ...string[]]>(
   hcl: Name,
   oneOf: T,
@@ -128,7 +128,7 @@ export const integer = (hcl: Name, fallback = 0, { min = 0, max = 2 ** 31 - 1 }:
   stored: z.number(),
 });
 
-/** In nanoseconds. */
+/** A duration, in nanoseconds. */
 export const duration = (hcl: Name, fallback = 0, { min = 0, max = 2 ** 63 }: Bounds = {}): Plain<number> => ({
   hcl,
   form: { is: 'duration', min, max },
@@ -146,7 +146,7 @@ export const flag = (hcl: Name, fallback = false): Plain<boolean> => ({
 export const required = <F extends Field>(field: F): F => ({ ...field, isRequired: true });
 
 /** An agent that does not know a field would drop it in silence, so a job that sets this one is kept off such agents. */
-export const needs = <F extends Field>(capability: Capability, field: F): F => ({ ...field, capability });
+export const withCapability = <F extends Field>(capability: Capability, field: F): F => ({ ...field, capability });
 
 /** A scalar that stays null when left out. */
 export const nullable = <T>(field: Plain<T>): Field<T | null, T> => ({
@@ -196,13 +196,16 @@ export const blockMap = <S extends Shape>(
   stored: mapOf(storedSchema(of)),
 });
 
-/** A job that sets this cannot run as its author meant. `text` names the feature and the alternative. */
+/**
+ * A field whose use is refused, as the job could not run as its author meant. `text` names the feature and the
+ * alternative.
+ */
 export const refused = <W>(field: Field<unknown, W>, text: string): Extra<W> => ({
   ...field,
   notice: { level: 'problem', text },
 });
 
-/** A job that sets this still runs as meant, or nearly so. */
+/** A field whose use draws a warning, as the job still runs as meant, or nearly so. */
 export const warned = <W>(field: Field<unknown, W>, text: string): Extra<W> => ({
   ...field,
   notice: { level: 'warning', text },

@@ -71,7 +71,9 @@ export const valueAt = (root: unknown, path: Path): unknown =>
     root,
   );
 
-/** Such as `TaskGroups["web"].Tasks["app"].Resources.CPU`: list items go by name where they have one. */
+/**
+ * A path in words, such as `TaskGroups["web"].Tasks["app"].Resources.CPU`: list items go by name where they have one.
+ */
 export function describePath(job: unknown, path: Path): string {
   let value = job;
   let text = '';

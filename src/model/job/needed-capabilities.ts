@@ -4,7 +4,7 @@ import type { Job, TaskGroup } from '../job.ts';
 import { blocksIn, defaultOf, type Field, type Shape } from './field.ts';
 import { job as jobShape } from './schema/job.ts';
 
-/** What a group asks of the agent that runs it, by the fields that the schema marks with `needs`. */
+/** What a group asks of the agent that runs it, by the fields that the schema marks with `withCapability`. */
 export function capabilitiesFor(job: Job, group: TaskGroup): Capability[] {
   const found = new Set<Capability>();
   gather(jobShape, { ...job, TaskGroups: [group] }, found);

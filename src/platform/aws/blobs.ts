@@ -38,7 +38,10 @@ export class S3Blobs implements Blobs {
     return listed;
   }
 
-  /** One call each: deletes are free, and the batch call carries keys in XML, which cannot hold every character. */
+  /**
+   * Deletes by one call each: deletes are free, and the batch call carries keys in XML, which cannot hold every
+   * character.
+   */
   async delete(keys: readonly string[]): Promise<void> {
     await pMap(keys, (Key) => this.client.send(new DeleteObjectCommand({ Bucket: this.bucket, Key })), FAN_OUT);
   }

@@ -9,7 +9,7 @@ import pMap from 'p-map';
 import type { DoorbellAddress, Doorbells } from '../doorbells.ts';
 import { FAN_OUT } from './batches.ts';
 
-/** The least that SQS allows. By then the agent has synced anyway. */
+/** The shortest retention that SQS allows. By then the agent has synced anyway. */
 const RETENTION_SECONDS = 60;
 
 const TLS_ONLY = JSON.stringify({

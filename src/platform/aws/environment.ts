@@ -13,9 +13,9 @@ export const Environment = z.object({
   DROVER_BUCKET: name,
   DROVER_DOORBELL_PREFIX: name,
   DROVER_LEASE_MS: z.string().regex(/^[1-9]\d*$/),
-  /** For `timers`, which probes `sync`. */
+  /** The API's address, for `timers`, which probes `sync`. */
   DROVER_ADDRESS: z.url().optional(),
-  /** For `api`, which redirects there. */
+  /** The address of `follow`, for `api`, which redirects there. */
   DROVER_FOLLOW_URL: z.url().optional(),
   /** A function is given the ARNs of those secrets that it may read. */
   DROVER_MANAGEMENT_TOKEN_ARN: name.optional(),
@@ -34,7 +34,7 @@ export const SECRET_VARIABLES = {
 export const DRAIN_SECONDS_VARIABLE = 'DROVER_DRAIN_SECONDS';
 
 /** The events of Auto Scaling that `lifecycle` is sent. */
-export const SCALING_EVENTS = {
+export const INSTANCE_EVENTS = {
   held: 'EC2 Instance-terminate Lifecycle Action',
   terminated: 'EC2 Instance Terminate Successful',
 } as const;

@@ -10,7 +10,7 @@ import type { Delivery, Message, Queue } from '../queue.ts';
 import { FAN_OUT, inBatches } from './batches.ts';
 
 const BATCH = { count: 10, weight: 256 * 1024 };
-/** Beyond the time for which SQS holds a poll. */
+/** How long to wait beyond the time for which SQS holds a poll. */
 const POLL_SLACK_MS = 10_000;
 
 export class SqsQueue implements Queue {

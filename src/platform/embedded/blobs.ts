@@ -2,11 +2,11 @@ import type { Blobs } from '../blobs.ts';
 import { checkKeyPart } from './limits.ts';
 import { decode, encode, type Store, startingWith, toStoreKey } from './store.ts';
 
-/** S3's limit. */
+/** S3's limit on a key. */
 const MAX_KEY_BYTES = 1024;
 
 const dataKey = (key: string) => `blob/data/${toStoreKey(key)}`;
-/** Apart from the data, so that a list reads none of it. */
+/** A blob's listing is stored apart from its data, so that a list reads none of that. */
 const listingKey = (key: string) => `blob/listing/${toStoreKey(key)}`;
 
 export class EmbeddedBlobs implements Blobs {

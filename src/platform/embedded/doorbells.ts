@@ -39,7 +39,10 @@ export class EmbeddedDoorbells implements Doorbells {
     return this.store.get(installedKey(nodeId)) !== undefined;
   }
 
-  /** Whether the bell rang. A ring is kept until someone hears it, as a message in a queue would be. */
+  /**
+   * Waits for a ring, and says whether one came. A ring is kept until someone hears it, as a message in a queue would
+   * be.
+   */
   async listen(nodeId: string, waitMs: number, signal?: AbortSignal): Promise<boolean> {
     const bell = this.bell(nodeId);
     if (!bell) return false;

@@ -42,7 +42,7 @@ export function updated(key: Key, before: Item | undefined, update: Update): Ite
   return asStored({ ...before, ...Object.fromEntries([...set, ...sums, ...removals]), pk: key.pk, sk: key.sk });
 }
 
-/** By DynamoDB's published rules, taking every digit of a number as significant. */
+/** A value's size by DynamoDB's published rules, taking every digit of a number as significant. */
 function valueBytes(value: Value): number {
   if (typeof value === 'string') return Buffer.byteLength(value);
   if (typeof value === 'number') return Math.ceil(String(value).length / 2) + 1;

@@ -6,7 +6,7 @@ import { AFTER_TEXT, type Span, type StoreKey, toStoreKey } from './store.ts';
 /** Longer text is hashed where its order does not matter, to keep a key within lmdb's limit. */
 const MAX_VERBATIM_BYTES = 200;
 
-/** Self-delimiting, so that no partition is a prefix of another. */
+/** A part of a key that delimits itself, so that no partition is a prefix of another. */
 function segment(text: string): StoreKey {
   const bytes = toStoreKey(text);
   if (bytes.length > MAX_VERBATIM_BYTES) return `#${createHash('sha256').update(text).digest('base64')}`;
@@ -26,7 +26,7 @@ export class Layout {
     return this.partition(key.pk) + sortable(key.sk) + END_OF_SORT_KEY;
   }
 
-  /** Nothing, if the item lacks either of the index's attributes. */
+  /** An item's key in an index, or nothing if the item lacks either of the index's attributes. */
   indexEntry(index: IndexName, item: Item | undefined): { key: StoreKey; keys: Item } | undefined {
     const names = INDEXES[index];
     const [partition, sort] = [item?.[names.partition], item?.[names.sort]];

@@ -54,7 +54,7 @@ function checkOperation(operation: Operation): void {
   check(new Set(touched).size === touched.length, 'an update changes a key attribute, or one attribute twice');
 }
 
-/** What can be refused without reading the table. */
+/** Refuses what can be refused without reading the table. */
 export function checkWrite(operations: readonly Operation[]): void {
   check(
     operations.length <= LIMITS.transactionOperations,

@@ -1,7 +1,7 @@
 import { open, type RootDatabase } from 'lmdb';
 import type { Mutation, Span, Store, StoreKey } from './store.ts';
 
-/** Allows keys of 4,026 bytes, which an index entry with the longest sort key needs. */
+/** This page size allows keys of 4,026 bytes, which an index entry with the longest sort key needs. */
 const PAGE_BYTES = 8192;
 
 const bytesOf = (key: StoreKey): Buffer => Buffer.from(key, 'latin1');
@@ -16,7 +16,7 @@ export class LmdbStore implements Store {
       encoding: 'binary',
       keyEncoding: 'binary',
       pageSize: PAGE_BYTES,
-      // Otherwise a commit resolves, and is read, before it has reached the disk.
+      // With overlapping sync a commit would resolve, and be read, before it has reached the disk.
       overlappingSync: false,
     });
   }

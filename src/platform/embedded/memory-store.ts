@@ -1,13 +1,13 @@
 import type { Mutation, Span, Store, StoreKey } from './store.ts';
 
-/** For tests and simulations: it does no I/O and sets no timer. */
+/** A store for tests and simulations: it does no I/O and sets no timer. */
 export class MemoryStore implements Store {
   private readonly values = new Map<StoreKey, Uint8Array>();
   private readonly sorted: StoreKey[] = [];
 
   get(key: StoreKey): Uint8Array | undefined {
     const value = this.values.get(key);
-    // A copy, since decoded bytes are a view that the caller may change.
+    // The value is copied, since decoded bytes are a view that the caller may change.
     return value && Buffer.from(value);
   }
 
@@ -34,7 +34,7 @@ export class MemoryStore implements Store {
 
   async close(): Promise<void> {}
 
-  /** Of the first key that is not less than this one. */
+  /** The position of the first key that is not less than this one. */
   private position(key: StoreKey): number {
     let low = 0;
     let high = this.sorted.length;

@@ -1,7 +1,7 @@
 import { systemClock } from '../../runtime/clock.ts';
 import { systemRandom } from '../../runtime/random.ts';
 import type { Log, Platform, Settings } from '../platform.ts';
-import type { Change } from '../table.ts';
+import type { RowChange } from '../table.ts';
 import { DEFAULT_LEASE_MS, QUEUES, TABLES } from '../topology.ts';
 import { EmbeddedBlobs } from './blobs.ts';
 import { EmbeddedDoorbells } from './doorbells.ts';
@@ -21,17 +21,17 @@ export interface EmbeddedPlatform extends Platform {
 }
 
 export interface EmbeddedOptions extends Partial<Pick<Platform, 'clock' | 'random' | 'log' | 'metrics' | 'probeSync'>> {
-  /** In memory, by default. */
+  /** Where the data is kept, which is in memory by default. */
   store?: Store;
   /** Which changes the stream keeps. All, by default. */
-  streamed?: (change: Change) => boolean;
+  streamed?: (change: RowChange) => boolean;
   settings?: Partial<Settings>;
 }
 
 const ignore = () => {};
 export const silentLog: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 
-/** Nothing runs by itself: `src/dev`, or a test, takes from the stream and the queues. */
+/** Makes the embedded platform. Nothing runs by itself: `src/dev`, or a test, takes from the stream and the queues. */
 export function embeddedPlatform(options: EmbeddedOptions = {}): EmbeddedPlatform {
   const { store = new MemoryStore(), clock = systemClock, random = systemRandom } = options;
   const stream = new ChangeStream(store, clock, options.streamed ?? (() => true));

@@ -23,7 +23,7 @@ interface Entry extends Stored {
 }
 
 export class EmbeddedQueue implements Queue {
-  /** In order of arrival. */
+  /** The queue's messages, in order of arrival. */
   private readonly entries = new Map<number, Entry>();
   /** Deduplication IDs and when they lapse, oldest first. */
   private readonly recent = new Map<string, number>();
@@ -46,7 +46,7 @@ export class EmbeddedQueue implements Queue {
     }
   }
 
-  /** Counts delayed messages and those in flight too. */
+  /** How many messages there are, delayed ones and those in flight too. */
   get size(): number {
     return this.entries.size;
   }
@@ -68,7 +68,7 @@ export class EmbeddedQueue implements Queue {
     const deadline = clock.now() + waitSeconds * 1000;
     while (!signal?.aborted) {
       const now = clock.now();
-      const { ready, nextAt } = this.survey(now, max);
+      const { ready, nextAt } = this.findReady(now, max);
       const spent = ready.filter((entry) => entry.receiveCount >= this.settings.maxReceives);
       if (spent.length > 0) await this.bury(spent);
       else if (ready.length > 0 || now >= deadline) return ready.map((entry) => this.deliver(entry, now));
@@ -91,7 +91,7 @@ export class EmbeddedQueue implements Queue {
   /** When a receive will next find something, if ever. A simulation moves its clock there. */
   nextDueAt(): number | undefined {
     const now = this.world.clock.now();
-    const { ready, nextAt } = this.survey(now, 1);
+    const { ready, nextAt } = this.findReady(now, 1);
     if (ready.length > 0) return now;
     return Number.isFinite(nextAt) ? nextAt : undefined;
   }
@@ -148,8 +148,8 @@ export class EmbeddedQueue implements Queue {
     await durable;
   }
 
-  /** In a FIFO queue, a message in flight holds back the rest of its group. */
-  private survey(now: number, max: number): { ready: Entry[]; nextAt: number } {
+  /** What a receive would find. In a FIFO queue, a message in flight holds back the rest of its group. */
+  private findReady(now: number, max: number): { ready: Entry[]; nextAt: number } {
     const ready: Entry[] = [];
     const held = new Set<string | undefined>();
     let nextAt = Number.POSITIVE_INFINITY;

@@ -1,15 +1,15 @@
 import { deserialize, serialize } from 'node:v8';
 
-/** One byte to a character, so that strings compare as the bytes do. */
+/** A key with one byte to a character, so that strings compare as the bytes do. */
 export type StoreKey = string;
 
-/** `start` is inside the span and `end` is not. */
+/** A span of keys, in which `start` is inside and `end` is not. */
 export interface Span {
   start: StoreKey;
   end: StoreKey;
 }
 
-/** Without a value, a removal. */
+/** A write to one key. Without a value, it is a removal. */
 export interface Mutation {
   key: StoreKey;
   value?: Uint8Array;
@@ -18,7 +18,7 @@ export interface Mutation {
 /** The ordered bytes under every embedded table, queue and blob. */
 export interface Store {
   get(key: StoreKey): Uint8Array | undefined;
-  /** To be read before the next `await`. */
+  /** The entries of a span, which must be read before the next `await`. */
   scan(span: Span, descending?: boolean): Iterable<{ key: StoreKey; value: Uint8Array }>;
   /**
    * Calls `decide` alone, with every earlier commit readable, and applies what it returns as one. Resolves when that
@@ -36,7 +36,7 @@ export const AFTER_TEXT = '\xff';
 
 export const startingWith = (prefix: StoreKey): Span => ({ start: prefix, end: prefix + AFTER_TEXT });
 
-/** Sorts as the number does. */
+/** A number as text that sorts as the number does. */
 export const ordinal = (sequence: number): StoreKey => String(sequence).padStart(16, '0');
 
 function holdsBytes(value: object): boolean {

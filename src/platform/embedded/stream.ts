@@ -1,15 +1,15 @@
 import type { Clock } from '../../runtime/clock.ts';
-import type { Change } from '../table.ts';
+import type { RowChange } from '../table.ts';
 import { decode, encode, type Mutation, ordinal, type Store, startingWith } from './store.ts';
 import { Wakeups } from './wakeups.ts';
 
 export interface StreamRecord {
-  /** Of its commit. A commit's changes are stored, taken and acknowledged together. */
+  /** The sequence of the change's commit. A commit's changes are stored, taken and acknowledged together. */
   sequence: number;
-  change: Change;
+  change: RowChange;
 }
 
-type Stored = { sequence: number; changes: Change[] };
+type Stored = { sequence: number; changes: RowChange[] };
 
 const PREFIX = 'stream/';
 const SPACE = startingWith(PREFIX);
@@ -24,7 +24,7 @@ export class ChangeStream {
     private readonly store: Store,
     clock: Clock,
     /** The event source's filter, applied early to spare the disk. */
-    private readonly wanted: (change: Change) => boolean,
+    private readonly wanted: (change: RowChange) => boolean,
   ) {
     this.wakeups = new Wakeups(clock);
     const [newest] = store.scan(SPACE, true);
@@ -32,7 +32,7 @@ export class ChangeStream {
   }
 
   /** What the table adds to the commit that makes these changes. */
-  append(all: readonly Change[]): Mutation[] {
+  append(all: readonly RowChange[]): Mutation[] {
     const changes = all.filter(this.wanted);
     if (changes.length === 0) return [];
     const sequence = ++this.last;
@@ -55,7 +55,7 @@ export class ChangeStream {
     return records;
   }
 
-  /** For after an empty `take`. */
+  /** Waits for new records, after an empty `take`. */
   waitForMore(ms: number, signal?: AbortSignal): Promise<void> {
     return this.wakeups.wait(ms, signal);
   }

@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { firstBroken } from '../conditions.ts';
 import {
-  type Change,
   INDEXES,
   type IndexName,
   type Item,
@@ -12,6 +11,7 @@ import {
   type Page,
   type Query,
   Refused,
+  type RowChange,
   type Table,
 } from '../table.ts';
 import { asStored, itemBytes, updated } from './items.ts';
@@ -135,7 +135,7 @@ export class EmbeddedTable implements Table {
     ];
   }
 
-  private reindex(index: IndexName, { before, after }: Change): Mutation[] {
+  private reindex(index: IndexName, { before, after }: RowChange): Mutation[] {
     const old = this.layout.indexEntry(index, before);
     const current = this.layout.indexEntry(index, after);
     if (old?.key === current?.key) return [];

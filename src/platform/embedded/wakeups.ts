@@ -10,7 +10,7 @@ export class Wakeups {
     for (const wake of this.waiting) wake();
   }
 
-  /** Ends at a wake, at an abort, or when the time is up. */
+  /** Waits for a wake, an abort, or the end of the time. */
   wait(ms: number, signal?: AbortSignal): Promise<void> {
     if (signal?.aborted) return Promise.resolve();
     return new Promise((resolve) => {

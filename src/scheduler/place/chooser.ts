@@ -1,13 +1,13 @@
 import type { Job, TaskGroup } from '../../model/job.ts';
 import { isSchedulable, type Node } from '../../model/node.ts';
-import type { Census, Tally } from '../census.ts';
+import type { AllocationCounts, Tally } from '../allocation-counts.ts';
 import { groupBy, upsert } from '../grouping.ts';
 import { NODE_ID } from '../node-facts.ts';
 import { filterFor, inScope } from '../rules/list.ts';
 import type { Rule } from '../rules/rule.ts';
-import type { Ask, Fleet, Host } from '../state.ts';
+import type { Ask, Fleet, NodeLoad } from '../state.ts';
 import { type Demand, demandOf } from './demand.ts';
-import { Ring } from './ring.ts';
+import { NodeSampler } from './node-sampler.ts';
 import { findRoom, type Room } from './room.ts';
 import { affinitiesOf, affinityScore, antiAffinityScore, packingScore, preemptionScore, spreadScore } from './score.ts';
 import type { Sites } from './sites.ts';
@@ -19,18 +19,18 @@ const SAMPLE = 12;
 const NEAR_BEST = 0.1;
 
 export interface Choice {
-  host: Host;
+  load: NodeLoad;
   room: Room;
   score: number;
   evaluated: number;
 }
 
 interface Candidates {
-  all: Ring;
-  /** In the order to fill them. Empty unless workers are meeting. */
-  lanes: Ring[];
-  /** By affinity, the most wanted first. Empty without affinities. */
-  preferred: Ring[];
+  all: NodeSampler;
+  /** The lanes, in the order to fill them. Empty unless workers are meeting. */
+  lanes: NodeSampler[];
+  /** The nodes by affinity, the most wanted first. Empty without affinities. */
+  preferred: NodeSampler[];
   spreadings: Spreading[];
 }
 
@@ -49,13 +49,13 @@ export class Chooser {
     readonly group: TaskGroup,
     private readonly fleet: Fleet,
     private readonly sites: Sites,
-    private readonly census: Census,
+    private readonly counts: AllocationCounts,
   ) {
     this.demand = demandOf(group);
     this.filter = filterFor(job, group);
-    this.distinct = census.distinctRules(job, group);
+    this.distinct = counts.distinctRules(job, group);
     this.alone = this.distinct.some((rule) => rule.id.code === 'distinct-hosts');
-    this.neighbours = census.tally(group.Name, NODE_ID);
+    this.neighbours = counts.tally(group.Name, NODE_ID);
     const [affinities, known] = [affinitiesOf(job, group), new Map<Node, number>()];
     this.affinityOf = (node) => affinities.length && upsert(known, node, () => affinityScore(affinities, node));
   }
@@ -68,32 +68,35 @@ export class Chooser {
     return this.fleet.config.preemption[this.job.Type];
   }
 
-  /** Room on a schedulable host in the job's scope, or else the rule or the resource that stands in the way. */
-  consider(host: Host, ask: Ask, preempt = false): Room | Rule | string {
-    const { node } = host;
+  /** Room on a schedulable node in the job's scope, or else the rule or the resource that stands in the way. */
+  consider(load: NodeLoad, ask: Ask, preempt = false): Room | Rule | string {
+    const { node } = load;
     const rule = this.filter(node) ?? this.distinct.find((each) => !each.passes(node));
     return (
-      rule ?? findRoom(this.demand, this.sites.siteFor(host, ask, { alone: this.alone, preempt }), this.fleet.chance)
+      rule ?? findRoom(this.demand, this.sites.siteFor(load, ask, { alone: this.alone, preempt }), this.fleet.chance)
     );
   }
 
-  /** `nearby` looks only where the ask has a reason to be, for when the rest of the fleet is known to be full. */
+  /**
+   * Chooses a node for an ask. `nearby` looks only where the ask has a reason to be, for when the rest of the fleet is
+   * known to be full.
+   */
   choose(ask: Ask, nearby: boolean): Choice | undefined {
     let best: Choice | undefined;
     let evaluated = 0;
-    const visitor = (preempt: boolean) => (host: Host) => {
+    const visitor = (preempt: boolean) => (load: NodeLoad) => {
       evaluated++;
-      const room = this.consider(host, ask, preempt);
+      const room = this.consider(load, ask, preempt);
       if (typeof room === 'string') return 'full';
       if (!('holds' in room)) return 'passed';
       const score = this.score(room, ask);
-      if (!best || score > best.score) best = { host, room, score, evaluated };
+      if (!best || score > best.score) best = { load, room, score, evaluated };
       return 'fits';
     };
     const visit = visitor(false);
     const open = (nodeId: string | undefined) => {
-      const host = nodeId === undefined ? undefined : this.fleet.hosts.get(nodeId);
-      return host && this.isOpen(host.node) ? [host] : [];
+      const load = nodeId === undefined ? undefined : this.fleet.loads.get(nodeId);
+      return load && this.isOpen(load.node) ? [load] : [];
     };
 
     const { Sticky, Migrate } = this.group.EphemeralDisk;
@@ -103,9 +106,9 @@ export class Chooser {
     if (ask.nodeId === undefined && !nearby && !(best && sticks)) {
       const { all, lanes, preferred, spreadings } = this.candidates();
       for (const spreading of spreadings) spreading.offer(SAMPLE, visit);
-      preferred.some((ring) => ring.walk(SAMPLE, visit) > 0);
-      lanes.some((ring) => ring.walk(SAMPLE, visit) > 0);
-      if (lanes.length === 0 || (best && this.isPenalised(best.host.node, ask))) all.walk(SAMPLE, visit);
+      preferred.some((sampler) => sampler.walk(SAMPLE, visit) > 0);
+      lanes.some((sampler) => sampler.walk(SAMPLE, visit) > 0);
+      if (lanes.length === 0 || (best && this.isPenalised(best.load.node, ask))) all.walk(SAMPLE, visit);
     }
     if (!best && this.mayPreempt) {
       const inspected = ask.nodeId === undefined ? [...this.fleet.claims.keys()] : [ask.nodeId];
@@ -114,7 +117,7 @@ export class Chooser {
     return best && { ...best, evaluated };
   }
 
-  /** Hosts that were dropped as full may have room, now that more has been ordered to stop. */
+  /** Nodes that were dropped as full may have room, now that more has been ordered to stop. */
   reconsider(): void {
     this.built = undefined;
   }
@@ -149,20 +152,20 @@ export class Chooser {
 
   private candidates(): Candidates {
     if (this.built) return this.built;
-    const { job, group, census } = this;
-    const { hosts, lane, chance } = this.fleet;
-    const feasible = [...hosts.values()].filter(({ node }) => this.isOpen(node) && !this.filter(node));
-    const ringsBy = (rank: (node: Node) => number) =>
+    const { job, group, counts } = this;
+    const { loads, lane, chance } = this.fleet;
+    const feasible = [...loads.values()].filter(({ node }) => this.isOpen(node) && !this.filter(node));
+    const samplersBy = (rank: (node: Node) => number) =>
       [...groupBy(feasible, ({ node }) => rank(node))]
         .sort(([a], [b]) => a - b)
-        .map(([, tier]) => new Ring(tier, chance));
+        .map(([, tier]) => new NodeSampler(tier, chance));
     this.built = {
-      preferred: affinitiesOf(job, group).length > 0 ? ringsBy((node) => -this.affinityOf(node)) : [],
+      preferred: affinitiesOf(job, group).length > 0 ? samplersBy((node) => -this.affinityOf(node)) : [],
       spreadings: [...job.Spreads, ...group.Spreads].map(
-        (spread) => new Spreading(spread, group.Count, feasible, census.tally(group.Name, spread.Attribute), chance),
+        (spread) => new Spreading(spread, group.Count, feasible, counts.tally(group.Name, spread.Attribute), chance),
       ),
-      lanes: lane ? ringsBy(lane) : [],
-      all: new Ring(feasible, chance),
+      lanes: lane ? samplersBy(lane) : [],
+      all: new NodeSampler(feasible, chance),
     };
     return this.built;
   }

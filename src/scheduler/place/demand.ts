@@ -5,7 +5,7 @@ import { resolve } from '../node-facts.ts';
 
 export interface WantedPort {
   port: Port;
-  /** Set for the old task-level `resources { network }`. */
+  /** The port's task, which is set for the old task-level `resources { network }`. */
   task?: string;
 }
 
@@ -16,7 +16,7 @@ export interface Demand {
   disk: number;
   cores: number;
   ports: WantedPort[];
-  /** The part of it that is the same on every node. */
+  /** The part of the demand that is the same on every node. */
   fixed: Amounts;
 }
 

@@ -8,12 +8,12 @@ import { groupBy, upsert } from '../grouping.ts';
 import { factsOf } from '../node-facts.ts';
 import { inDatacenters, inPool } from '../rules/list.ts';
 import type { Rule } from '../rules/rule.ts';
-import type { Ask, Fleet, Host } from '../state.ts';
+import type { Ask, Fleet, NodeLoad } from '../state.ts';
 import type { Chooser } from './chooser.ts';
 import { ANY_CORE, ANY_PORT } from './room.ts';
 import type { Sites } from './sites.ts';
 
-/** Keeps an evaluation small. The counts still cover every node. */
+/** Bounds the reasons, which keeps an evaluation small. The counts still cover every node. */
 const MAX_REASONS = 8;
 const MAX_HOLDERS_NAMED = 3;
 const MAX_DATACENTERS_NAMED = 20;
@@ -24,12 +24,12 @@ export interface Unplaced {
   /** The nodes that suit the group but lack room. */
   full: string[];
   /** What the failure's reasons were made from. */
-  shortages: { resource: string; hosts: Host[]; reasons: Reason[] }[];
+  shortages: { resource: string; loads: NodeLoad[]; reasons: Reason[] }[];
   filtered: Map<Rule, Node[]>;
   outOfScope: Reason[];
 }
 
-const byId = (a: Host, b: Host): number => (a.node.id < b.node.id ? -1 : 1);
+const byId = (a: NodeLoad, b: NodeLoad): number => (a.node.id < b.node.id ? -1 : 1);
 const closedAs = (node: Node) =>
   node.status !== 'ready' ? 'down' : node.drain ? 'draining' : node.revoked ? 'revoked' : 'ineligible';
 
@@ -68,9 +68,9 @@ function shortage(
   fleet: Fleet,
   sites: Sites,
   resource: string,
-  hosts: Host[],
+  loads: NodeLoad[],
 ): { id: ShortageId; reasons: Reason[] } {
-  const nodes = hosts.map(({ node }) => node);
+  const nodes = loads.map(({ node }) => node);
   if (resource === ANY_CORE) return { id: { code: 'cores' }, reasons: [{ code: 'cores', nodes: nodeExcerpt(nodes) }] };
   if (resource === ANY_PORT) {
     const usable = excerptOf(nodes.map((node) => formatRanges(factsOf(node).usablePorts) || 'none'));
@@ -91,8 +91,8 @@ function shortage(
     };
   }
   const code = resource === 'cpu' || resource === 'memory' ? resource : 'disk';
-  const free = (host: Host) => (factsOf(host.node).capacity[code] ?? 0) - (sites.usageOf(host)[code] ?? 0);
-  const nearest = hosts.reduce((a, b) => (free(b) > free(a) ? b : a));
+  const free = (load: NodeLoad) => (factsOf(load.node).capacity[code] ?? 0) - (sites.usageOf(load)[code] ?? 0);
+  const nearest = loads.reduce((a, b) => (free(b) > free(a) ? b : a));
   const { name, total } = nearest.node.fingerprint;
   const asked = demand[code] + (code === 'cpu' ? Math.floor((demand.cores * total.cpu) / Math.max(1, total.cores)) : 0);
   return { id: { code }, reasons: [{ code: 'resource', resource: code, asked, free: free(nearest), nearest: name }] };
@@ -101,25 +101,25 @@ function shortage(
 /** Looks at every node once more, to say which rule or resource excluded each. */
 export function explain(chooser: Chooser, asks: Unplaced['asks'], fleet: Fleet, sites: Sites): Unplaced {
   const { job, group } = chooser;
-  const all = [...fleet.hosts.values()];
+  const all = [...fleet.loads.values()];
   const pooled = all.filter(({ node }) => inPool(job, node));
   const scoped = pooled.filter(({ node }) => inDatacenters(job, node));
   const open = scoped.filter(({ node }) => isSchedulable(node));
   const pinned = new Map(asks.map((ask) => [ask.nodeId, ask]));
   const tried = pinned.has(undefined) ? open : open.filter(({ node }) => pinned.has(node.id));
 
-  const [filtered, exhausted] = [new Map<Rule, Node[]>(), new Map<string, Host[]>()];
-  for (const host of tried.toSorted(byId)) {
-    const outcome = chooser.consider(host, pinned.get(host.node.id) ?? asks[0]);
-    if (typeof outcome === 'string') upsert(exhausted, outcome, () => []).push(host);
-    else if ('passes' in outcome) upsert(filtered, outcome, () => []).push(host.node);
+  const [filtered, exhausted] = [new Map<Rule, Node[]>(), new Map<string, NodeLoad[]>()];
+  for (const load of tried.toSorted(byId)) {
+    const outcome = chooser.consider(load, pinned.get(load.node.id) ?? asks[0]);
+    if (typeof outcome === 'string') upsert(exhausted, outcome, () => []).push(load);
+    else if ('passes' in outcome) upsert(filtered, outcome, () => []).push(load.node);
   }
-  const shortages = [...exhausted].map(([resource, hosts]) => ({
+  const shortages = [...exhausted].map(([resource, loads]) => ({
     resource,
-    hosts,
-    ...shortage(chooser, fleet, sites, resource, hosts),
+    loads,
+    ...shortage(chooser, fleet, sites, resource, loads),
   }));
-  const nodes = (hosts: Host[]) => hosts.map(({ node }) => node);
+  const nodes = (loads: NodeLoad[]) => loads.map(({ node }) => node);
   const outOfScope = pinned.has(undefined)
     ? scopeReasons(job, nodes(all), nodes(pooled), nodes(scoped))
     : closedReasons(nodes(scoped).filter(({ id }) => pinned.has(id)));
@@ -134,13 +134,13 @@ export function explain(chooser: Chooser, asks: Unplaced['asks'], fleet: Fleet, 
     group: group.Name,
     count: asks.length,
     nodesInPool: pooled.length,
-    available: [...datacenters].map(([name, hosts]): [string, number] => [name, hosts.length]).sort(),
+    available: [...datacenters].map(([name, loads]): [string, number] => [name, loads.length]).sort(),
     evaluated: tried.length,
     filtered: [...filtered].map(([rule, excluded]) => [rule.id, excluded.length]),
-    exhausted: shortages.map(({ id, hosts }) => [id, hosts.length]),
+    exhausted: shortages.map(({ id, loads }) => [id, loads.length]),
     // A system job's node can be retired between the reading that chose it and the one that this is told from.
     reasons: reasons.length > 0 ? reasons.slice(0, MAX_REASONS) : [{ code: 'node-left' }],
   };
-  const full = shortages.flatMap(({ hosts }) => hosts.map(({ node }) => node.id));
+  const full = shortages.flatMap(({ loads }) => loads.map(({ node }) => node.id));
   return { asks, failure, full, shortages, filtered, outOfScope };
 }

@@ -1,9 +1,9 @@
 import { type Allocation, isLive } from '../../model/allocation.ts';
 import type { Head } from '../../model/head.ts';
 import type { TaskGroup } from '../../model/job.ts';
-import { Census } from '../census.ts';
+import { AllocationCounts } from '../allocation-counts.ts';
 import { upsert } from '../grouping.ts';
-import type { Ask, Change, Fleet, Moment } from '../state.ts';
+import type { AllocationChange, Ask, Fleet, PassContext } from '../state.ts';
 import { type Choice, Chooser } from './chooser.ts';
 import { explain, type Unplaced } from './failure.ts';
 import type { Room } from './room.ts';
@@ -13,8 +13,8 @@ export interface Placed {
   ask: Ask;
   allocation: Allocation;
   room: Room;
-  /** To the allocation that this one supersedes. It must be committed with the placement, or not at all. */
-  superseded?: Change;
+  /** The change to the allocation that this one supersedes. It must be committed with the placement, or not at all. */
+  superseded?: AllocationChange;
 }
 
 interface Line {
@@ -28,7 +28,7 @@ interface Line {
 
 /** Places a job's asks one at a time, each in view of those before it. */
 export class Placer {
-  private readonly census: Census;
+  private readonly counts: AllocationCounts;
   private readonly sites: Sites;
   private readonly lines = new Map<TaskGroup, Line>();
 
@@ -36,10 +36,10 @@ export class Placer {
     private readonly head: Head,
     allocations: readonly Allocation[],
     private readonly fleet: Fleet,
-    private readonly moment: Moment,
+    private readonly context: PassContext,
   ) {
-    this.census = new Census(allocations.filter(isLive), (nodeId) => fleet.hosts.get(nodeId)?.node);
-    this.sites = new Sites(head, allocations, fleet, moment.now);
+    this.counts = new AllocationCounts(allocations.filter(isLive), (nodeId) => fleet.loads.get(nodeId)?.node);
+    this.sites = new Sites(head, allocations, fleet, context.now);
   }
 
   /** Replacing an allocation can make room for an ask that found none, so those that wait are then tried again. */
@@ -66,10 +66,10 @@ export class Placer {
 
   private place(ask: Ask): Placed | undefined {
     const line = upsert(this.lines, ask.group, () => {
-      const chooser = new Chooser(ask.job, ask.group, this.fleet, this.sites, this.census);
+      const chooser = new Chooser(ask.job, ask.group, this.fleet, this.sites, this.counts);
       return { chooser, waiting: [], full: false, freed: false };
     });
-    const choice = this.census.without(ask.previous ? [ask.previous] : [], () => this.choose(line, ask));
+    const choice = this.counts.without(ask.previous ? [ask.previous] : [], () => this.choose(line, ask));
     if (choice) return this.accept(ask, choice);
     line.waiting.push(ask);
     return undefined;
@@ -79,7 +79,7 @@ export class Placer {
     return [...this.lines.values()].flatMap(({ chooser, waiting: [first, ...rest] }) => {
       if (!first) return [];
       const explained = () => explain(chooser, [first, ...rest], this.fleet, this.sites);
-      return this.census.without(first.previous ? [first.previous] : [], explained);
+      return this.counts.without(first.previous ? [first.previous] : [], explained);
     });
   }
 
@@ -95,23 +95,23 @@ export class Placer {
     return this.choose(line, ask);
   }
 
-  private accept(ask: Ask, { host, room, score, evaluated }: Choice): Placed {
-    const { head, moment } = this;
+  private accept(ask: Ask, { load, room, score, evaluated }: Choice): Placed {
+    const { head, context } = this;
     const { previous } = ask;
     const oversubscribes = ask.group.Tasks.some((task) => task.Resources.MemoryMaxMB !== 0);
     const allocation: Allocation = {
-      id: moment.newId(),
+      id: context.newId(),
       namespace: head.namespace,
       jobId: head.jobId,
       incarnation: head.incarnation,
       version: ask.version,
       group: ask.group.Name,
       index: ask.index,
-      nodeId: host.node.id,
-      nodeName: host.node.fingerprint.name,
-      evalId: moment.evalId,
-      createIndex: moment.index,
-      modifyIndex: moment.index,
+      nodeId: load.node.id,
+      nodeName: load.node.fingerprint.name,
+      evalId: context.evalId,
+      createIndex: context.index,
+      modifyIndex: context.index,
       ...room.share,
       oversubscribed: (oversubscribes && this.fleet.config.memoryOversubscription) || undefined,
       desired: 'run',
@@ -124,16 +124,16 @@ export class Placer {
       nodesEvaluated: evaluated,
       score: Math.round(score * 1000) / 1000,
     };
-    this.sites.take(host, room);
-    this.census.mark(allocation, true);
+    this.sites.take(load, room);
+    this.counts.mark(allocation, true);
     if (!previous) return { ask, allocation, room };
 
-    this.census.mark(previous, false);
+    this.counts.mark(previous, false);
     const after: Allocation = { ...previous, next: allocation.id };
     if (ask.reason === 'update') {
       Object.assign(after, { desired: 'stop', stopReason: 'updated' });
       this.sites.stop(after);
-      if (previous.nodeId !== host.node.id) for (const line of this.lines.values()) line.freed = true;
+      if (previous.nodeId !== load.node.id) for (const line of this.lines.values()) line.freed = true;
     }
     return { ask, allocation, room, superseded: { before: previous, after } };
   }

@@ -7,10 +7,13 @@ import { factsOf } from '../node-facts.ts';
 import { type Demand, networkOf } from './demand.ts';
 import { ceilingsFor, shortOf } from './fit.ts';
 
-/** Each costs the commit an operation, or two for a victim. Past this the placement waits for the room instead. */
+/**
+ * Bounds the claims that one placement follows. Each costs the commit an operation, or two for a victim. Past this the
+ * placement waits for the room instead.
+ */
 export const MAX_FOLLOWS = 32;
 
-/** Stand for whichever port or core, when there is none left to choose. */
+/** These resources stand for whichever port or core, when there is none left to choose. */
 export const ANY_PORT = 'port:';
 export const ANY_CORE = 'core:';
 
@@ -18,7 +21,7 @@ export const ANY_CORE = 'core:';
 export interface Leaving {
   allocId: string;
   holds: Amounts;
-  /** Set when it is not yet ordered to stop, so that following it means preempting it. */
+  /** Set when the claim is not yet ordered to stop, so that following it means preempting it. */
   victim?: Claim;
 }
 
@@ -30,16 +33,16 @@ export interface Room {
   holds: Amounts;
   follows: Leaving[];
   ceilings: Amounts;
-  /** What the node will hold once those that it follows have gone. */
+  /** What the node will hold once the claims that the placement follows have gone. */
   settled: { cpu: number; memory: number };
 }
 
 export interface Site {
   node: Node;
   usage: Amounts;
-  /** Followed whether or not their room is needed. */
+  /** Claims that are followed whether or not their room is needed. */
   predecessors: readonly Leaving[];
-  /** Followed only as needed, in this order. */
+  /** Claims that are followed only as needed, in this order. */
   optional: readonly Leaving[];
   /** Dynamic ports that the agent has lately found in a stranger's hands. */
   taken: ReadonlySet<number> | undefined;

@@ -45,7 +45,7 @@ export function spreadScore(spreadings: readonly Spreading[], node: Node): numbe
   return weights && sum / weights;
 }
 
-/** Of the nodes where something must be preempted, those with the fewest victims and of the least priority. */
+/** Favours, of the nodes where something must be preempted, those with the fewest victims and of the least priority. */
 export function preemptionScore({ follows }: Room): number {
   const cost = follows.reduce((sum, { victim }) => sum + (victim ? victim.priority + 10 : 0), 0);
   return -cost / 10;

@@ -2,7 +2,7 @@ import { type Allocation, type Claim, holdsOf, isStopping } from '../../model/al
 import { type Amounts, combine } from '../../model/amounts.ts';
 import type { Head } from '../../model/head.ts';
 import { upsert } from '../grouping.ts';
-import type { Ask, Fleet, Host } from '../state.ts';
+import type { Ask, Fleet, NodeLoad } from '../state.ts';
 import type { Leaving, Room, Site } from './room.ts';
 
 /** Nomad's gap: a job does not preempt its near equals. */
@@ -37,15 +37,18 @@ export class Sites {
     }
   }
 
-  usageOf(host: Host): Amounts {
-    return this.usage.get(host.node.id) ?? host.usage;
+  usageOf(load: NodeLoad): Amounts {
+    return this.usage.get(load.node.id) ?? load.usage;
   }
 
-  /** `alone` says that the group may not share a host with itself, not even with an allocation on its way out. */
-  siteFor(host: Host, ask: Ask, { alone, preempt }: { alone: boolean; preempt: boolean }): Site {
-    const { node } = host;
+  /**
+   * One node as an ask finds it. `alone` says that the group may not share a node with itself, not even with an
+   * allocation on its way out.
+   */
+  siteFor(load: NodeLoad, ask: Ask, { alone, preempt }: { alone: boolean; preempt: boolean }): Site {
+    const { node } = load;
     const { id } = node;
-    const usage = this.usageOf(host);
+    const usage = this.usageOf(load);
     const taken = this.taken.get(id);
     const replaced = ask.reason === 'update' && ask.previous?.nodeId === id ? this.leavingOf(ask.previous) : [];
     const [stopping, claims] = [this.stopping.get(id), this.fleet.claims.get(id)];
@@ -70,8 +73,8 @@ export class Sites {
     };
   }
 
-  take(host: Host, room: Room): void {
-    this.usage.set(host.node.id, combine(this.usageOf(host), room.holds));
+  take(load: NodeLoad, room: Room): void {
+    this.usage.set(load.node.id, combine(this.usageOf(load), room.holds));
     for (const { victim } of room.follows) if (victim) this.evicted.add(victim.allocId);
   }
 

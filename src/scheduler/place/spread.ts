@@ -1,17 +1,17 @@
 import type { Spread } from '../../model/job.ts';
 import type { Node } from '../../model/node.ts';
-import type { Tally } from '../census.ts';
+import type { Tally } from '../allocation-counts.ts';
 import { groupBy, upsert } from '../grouping.ts';
 import { resolve } from '../node-facts.ts';
-import type { Host } from '../state.ts';
-import { Ring } from './ring.ts';
+import type { NodeLoad } from '../state.ts';
+import { NodeSampler } from './node-sampler.ts';
 
 const OTHERS = '*';
 
 /** One `spread` block. It scores nodes, and offers those of the values that most need another allocation. */
 export class Spreading {
-  private readonly hosts: Map<string | undefined, Host[]>;
-  private readonly rings = new Map<string, Ring>();
+  private readonly loads: Map<string | undefined, NodeLoad[]>;
+  private readonly samplers = new Map<string, NodeSampler>();
   /** The values that may still have room, by how many allocations each has. */
   private readonly levels = new Map<number, Set<string>>();
   private readonly desired: Map<string, number>;
@@ -19,13 +19,13 @@ export class Spreading {
   constructor(
     readonly spread: Spread,
     count: number,
-    hosts: readonly Host[],
+    loads: readonly NodeLoad[],
     private readonly tally: Tally,
     private readonly chance: () => number,
   ) {
-    this.hosts = groupBy(hosts, ({ node }) => resolve(spread.Attribute, node));
+    this.loads = groupBy(loads, ({ node }) => resolve(spread.Attribute, node));
     // Each worker starts at another value, or all would aim at the same nodes.
-    const values = [...this.hosts.keys()].filter((value) => value !== undefined);
+    const values = [...this.loads.keys()].filter((value) => value !== undefined);
     const start = Math.floor(chance() * values.length);
     for (const value of [...values.slice(start), ...values.slice(0, start)]) this.enter(value, tally.of(value));
     tally.listeners.push((value, from, to) => {
@@ -37,21 +37,21 @@ export class Spreading {
     if (this.desired.size > 0 && !this.desired.has(OTHERS)) this.desired.set(OTHERS, (count * unassigned) / 100);
   }
 
-  /** From -1 to 1. */
+  /** A node's score for this spread, from -1 to 1. */
   score(node: Node): number {
     const value = resolve(this.spread.Attribute, node);
     return value === undefined ? -1 : this.need(value);
   }
 
-  /** Visits hosts of the neediest values, until `wanted` have fitted. */
-  offer(wanted: number, visit: Parameters<Ring['walk']>[1]): void {
+  /** Visits nodes of the neediest values, until `wanted` have fitted. */
+  offer(wanted: number, visit: Parameters<NodeSampler['walk']>[1]): void {
     let found = 0;
     for (const tier of this.tiers()) {
       const each = Math.ceil(wanted / tier.size);
       for (const value of tier) {
-        const ring = upsert(this.rings, value, () => new Ring(this.hosts.get(value) ?? [], this.chance));
-        found += ring.walk(each, visit);
-        if (ring.size === 0) this.leave(value, this.tally.of(value));
+        const sampler = upsert(this.samplers, value, () => new NodeSampler(this.loads.get(value) ?? [], this.chance));
+        found += sampler.walk(each, visit);
+        if (sampler.size === 0) this.leave(value, this.tally.of(value));
         if (found >= wanted) return;
       }
       if (found > 0) return;
@@ -78,7 +78,7 @@ export class Spreading {
   /** Sets of equally needy values, the neediest first. */
   private *tiers(): Generator<ReadonlySet<string>> {
     const levels = () => [...this.levels].sort(([a], [b]) => a - b).map(([, values]) => values);
-    const named = [...this.desired.keys()].filter((value) => this.hosts.has(value) && this.need(value) > 0);
+    const named = [...this.desired.keys()].filter((value) => this.loads.has(value) && this.need(value) > 0);
     for (const value of named.sort((a, b) => this.need(b) - this.need(a))) yield new Set([value]);
     yield* levels();
   }

@@ -6,7 +6,7 @@ import { upsert } from '../grouping.ts';
 import { filterFor, inScope } from '../rules/list.ts';
 import type { Ask } from '../state.ts';
 import { requiresRestart } from '../update-kind.ts';
-import type { Worksheet } from './worksheet.ts';
+import type { Decisions } from './decisions.ts';
 
 export const rollsOut = (group: TaskGroup): boolean => (group.Update?.MaxParallel ?? 0) > 0;
 
@@ -19,18 +19,18 @@ export class GroupUpdate {
 
   /** `opening` says that the deployment is new in this plan, and its groups are still to be added. */
   constructor(
-    private readonly sheet: Worksheet,
+    private readonly decisions: Decisions,
     readonly group: TaskGroup,
     readonly deployment: Deployment | undefined,
     private readonly opening: boolean,
   ) {
     this.rollout = deployment?.groups.find((each) => each.name === group.Name);
-    this.failedConstraint = filterFor(sheet.state.job, group, ['constraint']);
-    this.missingCapability = filterFor(sheet.state.job, group, ['capability']);
+    this.failedConstraint = filterFor(decisions.state.job, group, ['constraint']);
+    this.missingCapability = filterFor(decisions.state.job, group, ['capability']);
   }
 
   get version(): number {
-    return this.sheet.state.head.version;
+    return this.decisions.state.head.version;
   }
 
   /** Canaries have not been promoted, so nothing else may move to the new version. */
@@ -48,17 +48,17 @@ export class GroupUpdate {
 
   /** Whether the job's constraints allow the node that an allocation is on. */
   suits(allocation: Allocation): boolean {
-    const node = this.sheet.nodeOf(allocation);
-    return node !== undefined && inScope(this.sheet.state.job, node) && !this.failedConstraint(node);
+    const node = this.decisions.nodeOf(allocation);
+    return node !== undefined && inScope(this.decisions.state.job, node) && !this.failedConstraint(node);
   }
 
   /** Whether an allocation may be live where it is, if these others are not. */
   isDistinct(allocation: Allocation, instead: readonly Allocation[] = []): boolean {
-    const { census, state } = this.sheet;
-    const node = this.sheet.nodeOf(allocation);
-    const rules = census.distinctRules(state.job, this.group);
+    const { counts, state } = this.decisions;
+    const node = this.decisions.nodeOf(allocation);
+    const rules = counts.distinctRules(state.job, this.group);
     if (rules.length === 0 || !node) return true;
-    return census.without([allocation, ...instead], () => rules.every((rule) => rule.passes(node)));
+    return counts.without([allocation, ...instead], () => rules.every((rule) => rule.passes(node)));
   }
 
   /** Sorts allocations of older versions into those that can be updated in place and those that must be replaced. */
@@ -69,8 +69,8 @@ export class GroupUpdate {
       if (this.needsRestart(holder.version) || !this.suits(holder) || this.isTooNewFor(holder)) outdated.push(holder);
       else if (this.isDistinct(holder)) inPlace.push(holder);
       else {
-        // With this one gone, the one that it crowds may stay.
-        this.sheet.census.mark(holder, false);
+        // With this allocation gone, the one that it crowds may stay.
+        this.decisions.counts.mark(holder, false);
         outdated.push(holder);
       }
     }
@@ -99,9 +99,13 @@ export class GroupUpdate {
     this.deployment?.groups.push(this.rollout);
   }
 
-  /** It asks for nothing, so it needs no room: a full, draining or shrunken node never holds it up. */
+  /** Updates an allocation in place. That needs no room, so a full, draining or shrunken node never holds it up. */
   updateInPlace(holder: Allocation): Allocation {
-    return this.sheet.amend(holder, { version: this.version, deploymentId: this.deploymentId, migrated: undefined });
+    return this.decisions.amend(holder, {
+      version: this.version,
+      deploymentId: this.deploymentId,
+      migrated: undefined,
+    });
   }
 
   /** How many more allocations may be replaced now, given those that hold the group's places. */
@@ -120,7 +124,7 @@ export class GroupUpdate {
 
   /** Some updates must wait their turn. Outside a deployment, no verdict on health will say when it has come. */
   holdBack(): void {
-    if (!this.deploymentId && !this.halted) this.sheet.lookAgain();
+    if (!this.deploymentId && !this.halted) this.decisions.lookAgain();
   }
 
   /** The version that fills an empty place: the last promoted one before promotion, and its own while halted. */
@@ -131,25 +135,25 @@ export class GroupUpdate {
 
   groupAt(version: number): TaskGroup | undefined {
     if (version === this.version) return this.group;
-    return this.sheet.state.specs.get(version)?.TaskGroups.find((each) => each.Name === this.group.Name);
+    return this.decisions.state.specs.get(version)?.TaskGroups.find((each) => each.Name === this.group.Name);
   }
 
   ask(version: number, details: Omit<Ask, 'job' | 'group' | 'version' | 'deploymentId'>): void {
-    const job = this.sheet.state.specs.get(version) ?? this.sheet.state.job;
+    const job = this.decisions.state.specs.get(version) ?? this.decisions.state.job;
     const deploymentId = version === this.version ? this.deploymentId : undefined;
-    this.sheet.asks.push({ ...details, job, version, group: this.groupAt(version) ?? this.group, deploymentId });
+    this.decisions.asks.push({ ...details, job, version, group: this.groupAt(version) ?? this.group, deploymentId });
   }
 
   /** Whether the allocation's agent would ignore a part of the current version. */
   private isTooNewFor(allocation: Allocation): boolean {
-    const node = this.sheet.nodeOf(allocation);
+    const node = this.decisions.nodeOf(allocation);
     return node !== undefined && this.missingCapability(node) !== undefined;
   }
 
   private needsRestart(version: number): boolean {
     return upsert(this.restarts, version, () => {
-      const [job, group] = [this.sheet.state.specs.get(version), this.groupAt(version)];
-      return !job || !group || requiresRestart(job, group, this.sheet.state.job, this.group);
+      const [job, group] = [this.decisions.state.specs.get(version), this.groupAt(version)];
+      return !job || !group || requiresRestart(job, group, this.decisions.state.job, this.group);
     });
   }
 }

@@ -1,17 +1,17 @@
 import { type Allocation, healthOf, isWanted } from '../../model/allocation.ts';
 import { groupBy } from '../grouping.ts';
 import type { Ask } from '../state.ts';
-import { settle } from './contest.ts';
+import type { Decisions } from './decisions.ts';
 import type { GroupUpdate } from './group-update.ts';
+import { resolveReconnect } from './reconnect.ts';
 import { fill, isFinished, lastOf } from './vacancy.ts';
-import type { Worksheet } from './worksheet.ts';
 
 /** Service and batch groups: one place for each index below the count, and before promotion one for each canary. */
 
 interface Place {
   index: number;
   canary?: boolean;
-  /** Live, on a node that is up. */
+  /** The live allocation in this place, on a node that is up. */
   holder?: Allocation;
   /** Without a holder, the allocation that was last here. */
   last?: Allocation;
@@ -19,7 +19,7 @@ interface Place {
 }
 
 function placesOf(
-  sheet: Worksheet,
+  decisions: Decisions,
   update: GroupUpdate,
   allocations: Allocation[],
   canary?: boolean,
@@ -27,24 +27,24 @@ function placesOf(
   const places = new Map<number, Place>();
   for (const [index, history] of groupBy(allocations, (allocation) => allocation.index)) {
     const wanted = history.filter(isWanted);
-    const finished = isFinished(sheet, history);
+    const finished = isFinished(decisions, history);
     if (finished || index >= update.group.Count) {
-      for (const allocation of wanted) sheet.stop(allocation, finished ? 'duplicate' : 'unneeded');
+      for (const allocation of wanted) decisions.stop(allocation, finished ? 'duplicate' : 'unneeded');
       if (index < update.group.Count) places.set(index, { index, finished });
       continue;
     }
-    const holder = wanted.length > 0 ? settle(sheet, update, wanted) : undefined;
-    const rest = history.filter((each) => each.id !== holder?.id).map((each) => sheet.latest(each));
+    const holder = wanted.length > 0 ? resolveReconnect(decisions, update, wanted) : undefined;
+    const rest = history.filter((each) => each.id !== holder?.id).map((each) => decisions.latest(each));
     // Whatever else has been here must not decide what happens after the holder.
-    if (holder) for (const each of rest) sheet.amend(each, { next: each.next ?? holder.id });
+    if (holder) for (const each of rest) decisions.amend(each, { next: each.next ?? holder.id });
     places.set(index, { index, canary, holder, last: holder ? undefined : lastOf(rest) });
   }
   return places;
 }
 
 /** A service moves off a draining node as its `migrate` block allows. Batch work is left to finish until the deadline. */
-function drain(sheet: Worksheet, update: GroupUpdate, places: Place[]): void {
-  const drainOf = ({ holder }: Place) => holder && sheet.nodeOf(holder)?.drain;
+function drain(decisions: Decisions, update: GroupUpdate, places: Place[]): void {
+  const drainOf = ({ holder }: Place) => holder && decisions.nodeOf(holder)?.drain;
   // All but `max_parallel` are left running, whatever emptied the other places. Any verdict ends a move, as in Nomad.
   const moving = places.filter((place) =>
     place.holder
@@ -54,9 +54,9 @@ function drain(sheet: Worksheet, update: GroupUpdate, places: Place[]): void {
   let allowance = (update.group.Migrate?.MaxParallel ?? 0) - moving.length;
   for (const place of places) {
     const strategy = drainOf(place);
-    if (!place.holder || !strategy || !(sheet.reached(strategy.deadlineAt) || allowance > 0)) continue;
+    if (!place.holder || !strategy || !(decisions.reached(strategy.deadlineAt) || allowance > 0)) continue;
     allowance--;
-    place.last = sheet.stop(place.holder, 'drained');
+    place.last = decisions.stop(place.holder, 'drained');
     place.holder = undefined;
   }
 }
@@ -74,18 +74,18 @@ function addCanaryPlaces(update: GroupUpdate, canaries: Map<number, Place>, regu
 }
 
 /** Stops the canaries of a deployment that has ended, and returns the places of those that are still on trial. */
-function canaryPlaces(sheet: Worksheet, update: GroupUpdate, allocations: Allocation[]): Map<number, Place> {
+function canaryPlaces(decisions: Decisions, update: GroupUpdate, allocations: Allocation[]): Map<number, Place> {
   const isOnTrial = (each: Allocation) =>
     update.gated && update.deploymentId !== undefined && each.deploymentId === update.deploymentId;
   const canaries = allocations.filter((each) => each.canary);
-  for (const each of canaries) if (isWanted(each) && !isOnTrial(each)) sheet.stop(each, 'canary');
-  return placesOf(sheet, update, canaries.filter(isOnTrial), true);
+  for (const each of canaries) if (isWanted(each) && !isOnTrial(each)) decisions.stop(each, 'canary');
+  return placesOf(decisions, update, canaries.filter(isOnTrial), true);
 }
 
 /** One place for each index below the count, whether or not anything has been there. */
-function regularPlaces(sheet: Worksheet, update: GroupUpdate, allocations: Allocation[]): Place[] {
+function regularPlaces(decisions: Decisions, update: GroupUpdate, allocations: Allocation[]): Place[] {
   const regular = allocations.filter((each) => !each.canary);
-  const known = placesOf(sheet, update, regular);
+  const known = placesOf(decisions, update, regular);
   return Array.from({ length: update.group.Count }, (_, index) => known.get(index) ?? { index });
 }
 
@@ -113,17 +113,17 @@ function placesInUse(update: GroupUpdate, all: Place[]): Place[] {
 }
 
 /** Asks for an allocation in each empty place whose time has come, and returns those asks. */
-function fillEmptyPlaces(sheet: Worksheet, update: GroupUpdate, places: Place[]): Ask[] {
-  const awaited = places.some(({ holder }) => holder && sheet.nodeOf(holder)?.drain);
-  const asked = sheet.asks.length;
+function fillEmptyPlaces(decisions: Decisions, update: GroupUpdate, places: Place[]): Ask[] {
+  const awaited = places.some(({ holder }) => holder && decisions.nodeOf(holder)?.drain);
+  const asked = decisions.asks.length;
   for (const { index, canary, holder, last } of places)
-    if (!holder) fill(sheet, update, { index, canary, awaited }, last);
-  return sheet.asks.slice(asked);
+    if (!holder) fill(decisions, update, { index, canary, awaited }, last);
+  return decisions.asks.slice(asked);
 }
 
 /** Replaces as many outdated allocations as `max_parallel` allows, lowest index first. */
 function replaceOutdated(
-  sheet: Worksheet,
+  decisions: Decisions,
   update: GroupUpdate,
   regular: Place[],
   outdated: Allocation[],
@@ -131,24 +131,24 @@ function replaceOutdated(
 ): void {
   const isCounted = ({ previous }: Ask) => previous?.deploymentId && previous.version === update.version;
   // New allocations are unproven too, but ones that find no room must not hold the update up for ever.
-  const starting = sheet.state.head.blocked ? 0 : filling.filter((ask) => !isCounted(ask)).length;
+  const starting = decisions.state.head.blocked ? 0 : filling.filter((ask) => !isCounted(ask)).length;
   const occupants = regular.flatMap(({ holder, last }) => holder ?? last ?? []);
   const allowed = Math.max(0, update.allowance(occupants) - starting);
   const held = new Set(regular.map(({ holder }) => holder?.id));
   const replaceable = outdated.filter((each) => held.has(each.id)).sort((a, b) => a.index - b.index);
   if (replaceable.length > allowed) update.holdBack();
   for (const previous of replaceable.slice(0, allowed)) {
-    update.ask(update.version, { reason: 'update', index: previous.index, previous: sheet.latest(previous) });
+    update.ask(update.version, { reason: 'update', index: previous.index, previous: decisions.latest(previous) });
   }
 }
 
-export function reconcileIndexed(sheet: Worksheet, update: GroupUpdate, allocations: Allocation[]): void {
-  const canaries = canaryPlaces(sheet, update, allocations);
-  const regular = regularPlaces(sheet, update, allocations);
+export function reconcileIndexed(decisions: Decisions, update: GroupUpdate, allocations: Allocation[]): void {
+  const canaries = canaryPlaces(decisions, update, allocations);
+  const regular = regularPlaces(decisions, update, allocations);
   const outdated = beginUpdate(update, regular, canaries);
   if (update.gated && update.deployment?.status === 'running') addCanaryPlaces(update, canaries, regular);
   const places = placesInUse(update, [...canaries.values(), ...regular]);
-  drain(sheet, update, places);
-  const filling = fillEmptyPlaces(sheet, update, places);
-  if (!update.gated) replaceOutdated(sheet, update, regular, outdated, filling);
+  drain(decisions, update, places);
+  const filling = fillEmptyPlaces(decisions, update, places);
+  if (!update.gated) replaceOutdated(decisions, update, regular, outdated, filling);
 }

@@ -4,7 +4,7 @@ import type { ReschedulePolicy } from '../../model/job.ts';
 
 type History = NonNullable<Allocation['reschedules']>;
 
-/** Enough for the Fibonacci function, and for a reader to see the trend. */
+/** So many reschedules are enough for the Fibonacci function, and for a reader to see the trend. */
 const MIN_HISTORY = 3;
 
 function delayAfter(policy: ReschedulePolicy, history: History, failedAt: number): number {

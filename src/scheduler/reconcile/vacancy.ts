@@ -3,9 +3,9 @@ import { toMs } from '../../model/job/duration.ts';
 import type { ReschedulePolicy } from '../../model/job.ts';
 import { isBatchType } from '../../model/job-kind.ts';
 import type { Ask } from '../state.ts';
+import type { Decisions } from './decisions.ts';
 import type { GroupUpdate } from './group-update.ts';
 import { nextAttempt, withAttempt } from './reschedule.ts';
-import type { Worksheet } from './worksheet.ts';
 
 const SECOND_NS = 1e9;
 
@@ -27,60 +27,61 @@ export function lastOf(history: readonly Allocation[]): Allocation | undefined {
 }
 
 /** Batch work that has been done at this version is never done again. */
-export const isFinished = (sheet: Worksheet, history: readonly Allocation[]): boolean =>
-  isBatchType(sheet.state.head.type) &&
-  history.some((each) => isDone(each) && each.version === sheet.state.head.version);
+export const isFinished = (decisions: Decisions, history: readonly Allocation[]): boolean =>
+  isBatchType(decisions.state.head.type) &&
+  history.some((each) => isDone(each) && each.version === decisions.state.head.version);
 
 /** A service that exits 0 for good has failed too: replacing it at once would be a tight loop. */
 const hasFailed = (allocation: Allocation): boolean =>
   allocation.desired === 'run' && (allocation.report?.status === 'failed' || isDone(allocation));
 
-function mayReplaceUnknown(sheet: Worksheet, update: GroupUpdate, { disconnectedAt = 0, version }: Allocation) {
+function mayReplaceUnknown(decisions: Decisions, update: GroupUpdate, { disconnectedAt = 0, version }: Allocation) {
   const disconnect = update.groupAt(version)?.Disconnect;
   if (disconnect && !disconnect.Replace) return false;
-  // Its agent stops it by then, and the job asked that the two never run together.
-  return !disconnect?.StopOnClientAfter || sheet.reached(disconnectedAt + toMs(disconnect.StopOnClientAfter));
+  // The allocation's agent stops it by then, and the job asked that the two never run together.
+  return !disconnect?.StopOnClientAfter || decisions.reached(disconnectedAt + toMs(disconnect.StopOnClientAfter));
 }
 
-function rescheduled(sheet: Worksheet, update: GroupUpdate, failed: Allocation): Ask['reschedules'] {
-  const { now } = sheet.moment;
-  const policy = sheet.state.head.type === 'system' ? SYSTEM_POLICY : update.groupAt(failed.version)?.ReschedulePolicy;
+function rescheduled(decisions: Decisions, update: GroupUpdate, failed: Allocation): Ask['reschedules'] {
+  const { now } = decisions.context;
+  const policy =
+    decisions.state.head.type === 'system' ? SYSTEM_POLICY : update.groupAt(failed.version)?.ReschedulePolicy;
   const attempt = policy ? nextAttempt(policy, failed) : undefined;
-  if (sheet.forceReschedule) return withAttempt(policy ?? SYSTEM_POLICY, failed, now, attempt?.delayMs ?? 0);
+  if (decisions.forceReschedule) return withAttempt(policy ?? SYSTEM_POLICY, failed, now, attempt?.delayMs ?? 0);
   if (!policy || !attempt) return undefined;
-  if (sheet.reached(attempt.at)) return withAttempt(policy, failed, now, attempt.delayMs);
-  sheet.amend(failed, { rescheduleAt: attempt.at });
+  if (decisions.reached(attempt.at)) return withAttempt(policy, failed, now, attempt.delayMs);
+  decisions.amend(failed, { rescheduleAt: attempt.at });
   return undefined;
 }
 
 /** Whether the fate of the last allocation in a place allows another yet, and the history that it would inherit. */
 function succession(
-  sheet: Worksheet,
+  decisions: Decisions,
   update: GroupUpdate,
   previous: Allocation,
   version: number,
 ): Pick<Ask, 'reschedules'> | undefined {
-  if (isWanted(previous) && !mayReplaceUnknown(sheet, update, previous)) return undefined;
+  if (isWanted(previous) && !mayReplaceUnknown(decisions, update, previous)) return undefined;
   if (previous.version < version) return {};
   if (isEnded(previous) && hasFailed(previous)) {
-    const reschedules = rescheduled(sheet, update, previous);
+    const reschedules = rescheduled(decisions, update, previous);
     return reschedules && { reschedules };
   }
-  // It may yet finish by itself, and then it must not run again.
+  // Batch work may yet finish by itself, and then it must not run again.
   const undecided =
-    isBatchType(sheet.state.head.type) && isStopping(previous) && sheet.nodeOf(previous)?.status === 'ready';
+    isBatchType(decisions.state.head.type) && isStopping(previous) && decisions.nodeOf(previous)?.status === 'ready';
   return undecided ? undefined : { reschedules: previous.reschedules };
 }
 
 /** Asks for an allocation in an empty place, if it is time. */
 export function fill(
-  sheet: Worksheet,
+  decisions: Decisions,
   update: GroupUpdate,
   place: Pick<Ask, 'index' | 'nodeId' | 'canary' | 'awaited'>,
   previous: Allocation | undefined,
 ): void {
   const version = place.canary ? update.version : update.fillWith(previous);
-  const inherited = previous ? succession(sheet, update, previous, version) : {};
+  const inherited = previous ? succession(decisions, update, previous, version) : {};
   const migrating = previous?.stopReason === 'drained' && place.nodeId === undefined;
   const reason = migrating ? 'migrate' : place.canary ? 'canary' : 'place';
   if (inherited) update.ask(version, { ...place, ...inherited, reason, previous });

@@ -4,7 +4,7 @@ import { isReference, isUnique, resolve } from '../node-facts.ts';
 import { matches } from './operators.ts';
 import type { Rule, RuleSource } from './rule.ts';
 
-/** These depend on where the job's other allocations are, so `Census` judges them. */
+/** Distinct constraints depend on where the job's other allocations are, so `AllocationCounts` judges them. */
 export const isDistinct = ({ Operand }: Constraint): boolean =>
   Operand === 'distinct_hosts' || Operand === 'distinct_property';
 

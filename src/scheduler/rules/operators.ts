@@ -24,7 +24,7 @@ function matchesPattern(text: string, pattern: string): boolean {
 
 const NUMBER = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 
-/** As numbers when both are, and else as text. */
+/** Compares as numbers when both sides are, and else as text. */
 function order(left: string, right: string): number {
   if (NUMBER.test(left) && NUMBER.test(right)) return Number(left) - Number(right);
   return Buffer.compare(Buffer.from(left), Buffer.from(right));
@@ -66,6 +66,6 @@ function holds(operator: Constraint['Operand'], left: string | undefined, right:
   }
 }
 
-/** For constraints and affinities alike. */
+/** Whether an operator holds, for constraints and affinities alike. */
 export const matches = ({ LTarget, Operand, RTarget }: Constraint, node: Node): boolean =>
   holds(Operand, resolve(LTarget, node), resolve(RTarget, node));

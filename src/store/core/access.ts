@@ -10,12 +10,15 @@ import {
 } from '../../platform/table.ts';
 import type { RecordType } from './record.ts';
 
-/** About two seconds in all, at worst: long enough for a burst, and well inside any function's timeout. */
+/**
+ * The attempts take about two seconds in all, at worst: long enough for a burst, and well inside any function's
+ * timeout.
+ */
 export const MAX_ATTEMPTS = 9;
 const FIRST_DELAY_MS = 10;
 const MAX_DELAY_MS = 500;
 
-/** Full jitter, so that workers that met once do not meet again. */
+/** Pauses with full jitter, so that workers that met once do not meet again. */
 export const backOff = ({ clock, random }: Platform, attempt: number): Promise<void> =>
   clock.sleep(random.fraction() * Math.min(MAX_DELAY_MS, FIRST_DELAY_MS * 2 ** attempt));
 
@@ -45,7 +48,7 @@ export const untilFresh = <T>(platform: Platform, attempt: () => Promise<T>): Pr
 export const write = (platform: Platform, operations: readonly Operation[], table = platform.table): Promise<void> =>
   patiently(platform, () => table.write(operations));
 
-/** For a write whose refusal means that it is no longer needed. Returns whether it was made. */
+/** Makes a write whose refusal means that it is no longer needed, and says whether it was made. */
 export async function tryWrite(platform: Platform, operations: readonly Operation[], table?: Table): Promise<boolean> {
   try {
     await write(platform, operations, table);
@@ -67,7 +70,7 @@ export async function get<T>(platform: Platform, type: RecordType<T>, key: Key, 
 export const getItems = async (platform: Platform, keys: readonly Key[]): Promise<(Item | undefined)[]> =>
   keys.length === 0 ? [] : patiently(platform, () => platform.table.getMany(keys));
 
-/** Page after page. The query's `limit` is the size of a page. */
+/** Reads a query page after page. The query's `limit` is the size of a page. */
 export async function* iterate(platform: Platform, query: Query, table = platform.table): AsyncGenerator<Item> {
   let after = query.after;
   do {

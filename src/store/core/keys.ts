@@ -8,10 +8,10 @@ export const jobPartition = (job: JobRef): string => `job#${jobKey(job)}`;
 export const nodePartition = (nodeId: string): string => `node#${segment(nodeId)}`;
 export const nodeOfPartition = (partition: string): string => decodeURIComponent(partition.slice('node#'.length));
 
-/** Sorts as the number does. Sixteen digits hold any index. */
+/** A number as text that sorts as the number does. Sixteen digits hold any index. */
 export const sortable = (value: number): string => Math.ceil(value).toString().padStart(16, '0');
 
-/** FNV-1a. Stored keys depend on it, so it can never change. */
+/** The shard of a name, by FNV-1a. Stored keys depend on it, so it can never change. */
 export function shardOf(text: string, shards: number): number {
   let hash = 0x811c9dc5;
   for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193);

@@ -9,10 +9,13 @@ import { ofKind, type RecordType } from './record.ts';
 
 const HEX = [...'0123456789abcdef'];
 const NAME_SHARDS = 4;
-/** One BatchGet. */
+/** A page is as many rows as one BatchGet reads. */
 const PAGE = 100;
 
-/** Sharded by first digit, so that an ID's prefix leads to one partition. */
+/**
+ * The index keys of a row that is listed by ID. They are sharded by first digit, so that an ID's prefix leads to one
+ * partition.
+ */
 export const listedById = (kind: string, id: string) => ({ ipk: `${kind}#${id.charAt(0)}`, isk: id });
 export const listedByName = (kind: string, name: string) => ({
   ipk: `${kind}#${shardOf(name, NAME_SHARDS)}`,
@@ -42,14 +45,14 @@ async function* hydrate<T>(platform: Platform, type: RecordType<T>, found: Async
   yield* ofKind(type, await getItems(platform, keys));
 }
 
-/** In order of ID. It reads only as far as the caller goes. */
+/** Lists rows in order of ID. It reads only as far as the caller goes. */
 export function listById<T>(platform: Platform, type: RecordType<T>, span: Span = {}): AsyncGenerator<T> {
   const digits = HEX.filter((digit) => !span.prefix || span.prefix.startsWith(digit));
   const partitions = digits.map((digit) => `${type.kind}#${digit}`);
   return hydrate(platform, type, entries(platform, partitions, span));
 }
 
-/** In order of name. `keep` spares the reading of rows whose name alone rules them out. */
+/** Lists rows in order of name. `keep` spares the reading of rows whose name alone rules them out. */
 export function listByName<T>(platform: Platform, type: RecordType<T>, span: Span, keep?: (name: string) => boolean) {
   async function* kept() {
     for await (const entry of entries(platform, shardPartitions(type.kind, NAME_SHARDS), span)) {

@@ -27,7 +27,7 @@ function upgraded(item: Item, upgrades: readonly Upgrade[], open: (item: Item) =
 
 export interface RecordType<T> {
   kind: string;
-  /** `extra` holds index keys, and attributes that conditions read. */
+  /** The row for a record. `extra` holds index keys, and attributes that conditions read. */
   item(key: Key, value: T, extra?: Attributes): Item;
   read(item: Item): T;
 }

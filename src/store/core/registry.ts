@@ -34,7 +34,7 @@ export function registry<T extends Indexes>(
     getMany: async (platform: Platform, names: readonly string[]): Promise<T[]> =>
       ofKind(record, await getItems(platform, [...new Set(names)].map(key))),
 
-    /** In order of name. */
+    /** Lists the records in order of name. */
     async *list(platform: Platform, { prefix = '', from = '' }: Span = {}): AsyncGenerator<T> {
       const range = from > prefix ? { from } : prefix ? { prefix } : undefined;
       for await (const item of iterate(platform, { partition, range, limit: PAGE })) {

@@ -30,7 +30,7 @@ function toPlain(wrapped: Value, object: (entries: [string, unknown][]) => unkno
   return object(entriesOf(value).map(([key, item]) => [key, toPlain(item, object)]));
 }
 
-/** By hand, because `JSON.stringify` puts keys such as "10" first and refuses 64-bit integers. */
+/** Writes JSON by hand, because `JSON.stringify` puts keys such as "10" first and refuses 64-bit integers. */
 function toJson(wrapped: Value, indent: string, margin = '\n'): string {
   const value = unwrap(wrapped);
   if (typeof value === 'bigint') return String(value);

@@ -16,7 +16,7 @@ import {
 import { isTrue, typeOf, unwrap, type Value } from '../value.ts';
 import { slice } from './builtin.ts';
 
-/** Equal for equal values, so that sets can do the comparing. */
+/** Text that is equal for equal values, so that sets can do the comparing. */
 const identity: Parameter<string> = (value, budget) => printf('%T %#v', [unwrap(value), data(value, budget)]);
 const identities = listOf(identity);
 

@@ -60,7 +60,7 @@ const overIntegers = (operation: Operation) =>
 const overFloats = (operation: Operation) =>
   variadic([looseFloat], looseFloat, ([first], rest) => rest.reduce((a, b) => operation.float(a, b), first));
 
-/** From `start` up to, but without, `stop`. */
+/** The numbers from `start` up to, but without, `stop`. */
 function sequence(start: bigint, stop: bigint, step: bigint): bigint[] {
   const length = step === 0n ? 0 : Math.max(0, Math.ceil(Number(stop - start) / Number(step)));
   checkCount(length);

@@ -10,7 +10,7 @@ const MAX_PROGRAM_SIZE = 10_000;
 const COMPARISONS_PER_STEP = 8;
 const STEPS_PER_MATCH = 10;
 
-/** RE2, as in Go, so no pattern can backtrack for ever. */
+/** Compiles with RE2, as in Go, so that no pattern can backtrack for ever. */
 const pattern: Parameter<RE2JS> = (value, budget) => {
   const source = text(value, budget);
   if (source.length > MAX_PATTERN_LENGTH)

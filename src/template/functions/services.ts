@@ -4,7 +4,7 @@ import { TemplateError } from '../error.ts';
 import { type Context, count, type FunctionTable, fixed, list, text, variadic, wrongType } from '../signature.ts';
 import { compareText, Dict, Struct, type Value } from '../value.ts';
 
-/** Sorting an instance and making a value of it. */
+/** The cost of sorting an instance and making a value of it. */
 const STEPS_PER_INSTANCE = 10;
 
 /** `[tag.]name[@datacenter][~near][|health,…]`. There is one region and no notion of nearness. */

@@ -9,7 +9,7 @@ import { queueRecord, streamRecord } from '../../../src/dev/event-sources.ts';
 import type { Handler } from '../../../src/dev/invocation.ts';
 import { type EmbeddedPlatform, embeddedPlatform } from '../../../src/platform/embedded/platform.ts';
 import type { Log, Platform } from '../../../src/platform/platform.ts';
-import type { Change, Table } from '../../../src/platform/table.ts';
+import type { RowChange, Table } from '../../../src/platform/table.ts';
 import { FUNCTIONS, type FunctionName, GATEWAY, QUEUES } from '../../../src/platform/topology.ts';
 import { upsert } from '../../../src/scheduler/grouping.ts';
 import { shardOf } from '../../../src/store/core/keys.ts';
@@ -32,7 +32,7 @@ export interface CloudOptions {
   log?: Log;
   /** Stands between the workers and the table. */
   intercept?(table: Table): Table;
-  onCommit?(changes: Change[]): void;
+  onCommit?(changes: RowChange[]): void;
   onRing?(nodeId: string): void;
   /** After each invocation, with how long it ran and how many messages or records it was given. */
   onInvoked?(name: FunctionName, ms: number, records: number): void;
@@ -61,7 +61,7 @@ export class Cloud implements Region {
   constructor(private readonly options: CloudOptions) {
     const { timeline, weather, log, leaseMs, streamShards, scheduleWorkers = QUEUES.work.maxConcurrency } = options;
     [this.timeline, this.weather] = [timeline, weather];
-    const streamed = (change: Change) => {
+    const streamed = (change: RowChange) => {
       this.table.tapped.push(change);
       return false;
     };
@@ -75,7 +75,7 @@ export class Cloud implements Region {
           this.shards[shardOf(change.key.pk, streamShards)]?.append(change);
       },
     });
-    const dispatchAll = (changes: Change[]) =>
+    const dispatchAll = (changes: RowChange[]) =>
       this.invoke('dispatch', dispatch, {
         Records: changes.map((change, sequence) => streamRecord({ sequence, change })),
       });

@@ -1,7 +1,7 @@
 import type { SQSBatchResponse } from 'aws-lambda';
 import type { EmbeddedQueue } from '../../../src/platform/embedded/queue.ts';
 import type { Delivery, Message, Queue } from '../../../src/platform/queue.ts';
-import type { Change } from '../../../src/platform/table.ts';
+import type { RowChange } from '../../../src/platform/table.ts';
 import { STREAM } from '../../../src/platform/topology.ts';
 import type { Region } from './worker.ts';
 
@@ -87,20 +87,20 @@ export class QueueSource implements Queue {
 export class StreamShard {
   /** Records that never reached `dispatch`. */
   lost = 0;
-  private readonly waiting: Change[] = [];
+  private readonly waiting: RowChange[] = [];
   private isRunning = false;
 
   constructor(
     private readonly region: Region,
     private readonly pollMs: () => number,
-    private readonly consume: (changes: Change[]) => Promise<void>,
+    private readonly consume: (changes: RowChange[]) => Promise<void>,
   ) {}
 
   get isIdle(): boolean {
     return !this.isRunning;
   }
 
-  append(change: Change): void {
+  append(change: RowChange): void {
     if (this.region.weather.strikes('lostRecord')) this.lost++;
     else this.waiting.push(change);
     if (!this.isRunning) void this.drain();
@@ -121,7 +121,7 @@ export class StreamShard {
     this.isRunning = false;
   }
 
-  private async deliver(batch: Change[]): Promise<void> {
+  private async deliver(batch: RowChange[]): Promise<void> {
     for (let retries = 0; retries <= STREAM.retries; retries++) {
       try {
         return await this.consume(batch);

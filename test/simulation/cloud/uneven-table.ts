@@ -1,4 +1,4 @@
-import type { Change, Item, Key, Operation, Page, Query, Table } from '../../../src/platform/table.ts';
+import type { Item, Key, Operation, Page, Query, RowChange, Table } from '../../../src/platform/table.ts';
 import { Contended, INDEXES, keyOf } from '../../../src/platform/table.ts';
 import type { Timeline } from './timeline.ts';
 import type { Weather } from './weather.ts';
@@ -28,9 +28,9 @@ export interface TableHabits {
   /** How long a transaction holds its items, before its commit and again after. */
   lockMs(): number;
   /** At the moment of each commit. */
-  onCommit(changes: Change[]): void;
+  onCommit(changes: RowChange[]): void;
   /** Once readers can see it, which is when the stream may tell of it. */
-  onVisible(change: Change): void;
+  onVisible(change: RowChange): void;
 }
 
 /**
@@ -40,7 +40,7 @@ export interface TableHabits {
 export class UnevenTable implements Table {
   readonly transactions = { tried: 0, cancelled: 0 };
   /** The embedded table's changes go here, during the call that makes them. */
-  readonly tapped: Change[] = [];
+  readonly tapped: RowChange[] = [];
   private readonly locked = new Set<string>();
   private readonly unseen = new Map<string, { item: Item | undefined }>();
   private readonly unindexed = new Map<string, { item: Item | undefined; until: number }>();
@@ -89,7 +89,7 @@ export class UnevenTable implements Table {
     try {
       await this.timeline.sleep(this.habits.lockMs());
       const changes = await this.commit(operations);
-      const show = (change: Change) => {
+      const show = (change: RowChange) => {
         this.reveal(change);
         held.delete(nameOf(change.key));
         this.locked.delete(nameOf(change.key));
@@ -108,7 +108,7 @@ export class UnevenTable implements Table {
     }
   }
 
-  private async commit(operations: readonly Operation[]): Promise<Change[]> {
+  private async commit(operations: readonly Operation[]): Promise<RowChange[]> {
     const written = this.real.write(operations);
     const changes = this.tapped.splice(0);
     for (const { key, before } of changes) this.unseen.set(nameOf(key), { item: before });
@@ -117,7 +117,7 @@ export class UnevenTable implements Table {
     return changes;
   }
 
-  private reveal(change: Change): void {
+  private reveal(change: RowChange): void {
     const name = nameOf(change.key);
     this.unseen.delete(name);
     this.habits.onVisible(change);

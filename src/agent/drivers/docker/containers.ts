@@ -39,7 +39,7 @@ export interface Listed {
   name: string;
   imageId: string;
   allocId: string;
-  /** Absent for the container that holds a group's network. */
+  /** The task's name. Absent for the container that holds a group's network. */
   task: string | undefined;
 }
 
@@ -89,12 +89,12 @@ export class Containers {
     await this.engine.call('POST', `/containers/${name}/start`);
   }
 
-  /** One that has stopped or gone is no error. */
+  /** Signals a container. One that has stopped or gone is no error. */
   async signal(name: string, signal: string): Promise<void> {
     await this.engine.call('POST', `/containers/${name}/kill`, { query: { signal } }).catch(allowing(404, 409));
   }
 
-  /** Kills it if need be, and takes its anonymous volumes with it. */
+  /** Removes a container and its anonymous volumes, and kills it first if need be. */
   async remove(name: string): Promise<void> {
     await this.engine.call('DELETE', `/containers/${name}`, { query: { force: '1', v: '1' } }).catch(allowing(404));
   }

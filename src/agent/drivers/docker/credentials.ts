@@ -31,7 +31,9 @@ export function registryOf(image: string): string {
   return isHost && !['docker.io', 'index.docker.io'].includes(first) ? first : DEFAULT_REGISTRY;
 }
 
-/** The task's own, else the host's file's, else the host's helper's. Undefined for an anonymous pull. */
+/**
+ * A registry's credentials: the task's own, else the host's file's, else its helper's. Undefined for an anonymous pull.
+ */
 export async function credentialsFor(
   image: string,
   own: DockerConfig['auth'],

@@ -10,7 +10,7 @@ const NEWEST_API_MINOR = 44;
 const CALL_TIMEOUT_MS = 120_000;
 
 /** The engine answered, and said no. */
-export class Refusal extends Error {
+export class EngineError extends Error {
   constructor(
     readonly status: number,
     message: string,
@@ -23,9 +23,9 @@ export class Refusal extends Error {
 export class Outage extends Error {}
 
 export const refusedWith = (error: unknown, ...statuses: number[]): boolean =>
-  error instanceof Refusal && statuses.includes(error.status);
+  error instanceof EngineError && statuses.includes(error.status);
 
-/** For `catch`: these refusals are an answer, and that answer is undefined. */
+/** For `catch`: an engine's error with one of these statuses becomes undefined. */
 export const allowing =
   (...statuses: number[]) =>
   (error: unknown): undefined => {
@@ -34,7 +34,7 @@ export const allowing =
 
 export interface Call {
   query?: Record<string, string>;
-  /** Sent as JSON, unless it is a stream. */
+  /** The body is sent as JSON, unless it is a stream. */
   body?: object;
   headers?: Record<string, string>;
   signal?: AbortSignal;
@@ -51,31 +51,33 @@ const Complaint = z.object({ message: z.string() });
 
 /** Docker's Engine API. */
 export class Engine {
-  #prefix: string | undefined;
+  private prefix: string | undefined;
 
   constructor(readonly endpoint: string) {}
 
-  /** Also settles which version of the API to speak, since an upgrade can change that. */
+  /**
+   * Checks that the engine answers, and settles which version of the API to speak, since an upgrade can change that.
+   */
   async ping(signal?: AbortSignal): Promise<string> {
-    const response = await this.#send('GET', '/_ping', { signal });
+    const response = await this.send('GET', '/_ping', { signal });
     response.resume();
     const minor = Number(String(response.headers['api-version']).split('.')[1]);
-    this.#prefix = `/v1.${Math.min(minor || NEWEST_API_MINOR, NEWEST_API_MINOR)}`;
-    return this.#prefix;
+    this.prefix = `/v1.${Math.min(minor || NEWEST_API_MINOR, NEWEST_API_MINOR)}`;
+    return this.prefix;
   }
 
-  /** A reply that may go on for ever. */
+  /** Opens a reply that may go on for ever. */
   async open(method: string, path: string, call: Call = {}): Promise<IncomingMessage> {
-    return this.#send(method, (this.#prefix ?? (await this.ping(call.signal))) + path, call);
+    return this.send(method, (this.prefix ?? (await this.ping(call.signal))) + path, call);
   }
 
   async call(method: string, path: string, call: Call = {}): Promise<unknown> {
     const response = await this.open(method, path, { signal: AbortSignal.timeout(CALL_TIMEOUT_MS), ...call });
-    const body = await text(response).catch((error: unknown) => this.#lost(error));
+    const body = await text(response).catch((error: unknown) => this.lost(error));
     return body === '' ? null : JSON.parse(body);
   }
 
-  async #send(method: string, path: string, { query, body, headers, signal }: Call): Promise<IncomingMessage> {
+  private async send(method: string, path: string, { query, body, headers, signal }: Call): Promise<IncomingMessage> {
     const type = body instanceof Readable ? 'application/x-tar' : 'application/json';
     const options = {
       ...targetOf(this.endpoint),
@@ -89,16 +91,16 @@ export class Engine {
       const sending = request(options, resolve).on('error', reject);
       if (body instanceof Readable) body.on('error', (error) => sending.destroy(error)).pipe(sending);
       else sending.end(body && JSON.stringify(body));
-    }).catch((error: unknown) => this.#lost(error));
+    }).catch((error: unknown) => this.lost(error));
     const { statusCode = 0 } = response;
     if (statusCode < 400) return response;
-    const reply = await text(response).catch((error: unknown) => this.#lost(error));
+    const reply = await text(response).catch((error: unknown) => this.lost(error));
     const isJson = response.headers['content-type']?.startsWith('application/json');
-    throw new Refusal(statusCode, (isJson && Complaint.safeParse(JSON.parse(reply)).data?.message) || reply.trim());
+    throw new EngineError(statusCode, (isJson && Complaint.safeParse(JSON.parse(reply)).data?.message) || reply.trim());
   }
 
-  #lost(error: unknown): never {
-    this.#prefix = undefined;
+  private lost(error: unknown): never {
+    this.prefix = undefined;
     const reason = codeOf(error) === 'ABORT_ERR' ? 'timed out' : (codeOf(error) ?? messageOf(error));
     throw new Outage(`Docker does not answer at ${this.endpoint}: ${reason}`, { cause: error });
   }

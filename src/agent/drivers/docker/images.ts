@@ -25,25 +25,25 @@ interface Progress {
   note(message: string): void;
 }
 
-/** With a tag, since the engine would pull every tag of a bare name. */
+/** An image's name with its tag, since the engine would pull every tag of a bare name. */
 export function fullName(image: string): string {
   const name = image.replace(/^https?:\/\//, '');
   return /[:@]/.test(name.slice(name.lastIndexOf('/') + 1)) ? name : `${name}:latest`;
 }
 
 export class Images {
-  readonly #recordPath: string;
-  readonly #pulled: Map<string, number>;
+  private readonly recordPath: string;
+  private readonly pulled: Map<string, number>;
   /** Tasks that want the same image at once share a pull, which spares a registry's rate limit. */
-  readonly #pulls = new Map<string, { done: Promise<void>; waiters: number; abort: AbortController }>();
+  private readonly pulls = new Map<string, { done: Promise<void>; waiters: number; abort: AbortController }>();
 
   constructor(
     private readonly engine: Engine,
     private readonly settings: DockerSettings,
     dataDir: string,
   ) {
-    this.#recordPath = join(dataDir, 'client', 'docker-images.json');
-    this.#pulled = new Map(loadRecord(this.#recordPath, Saved)?.pulled);
+    this.recordPath = join(dataDir, 'client', 'docker-images.json');
+    this.pulled = new Map(loadRecord(this.recordPath, Saved)?.pulled);
   }
 
   async idOf(name: string): Promise<string | undefined> {
@@ -57,7 +57,7 @@ export class Images {
     const present = await this.idOf(name).catch((error: unknown) => {
       throw refusedWith(error, 400) ? new PermanentError(`bad image "${name}": ${messageOf(error)}`) : error;
     });
-    if (present && this.#pulled.has(present)) this.#remember(present);
+    if (present && this.pulled.has(present)) this.remember(present);
     if (present && !wanted.force_pull && !name.endsWith(':latest')) return;
     progress.note(`Downloading image ${name}`);
     try {
@@ -65,7 +65,7 @@ export class Images {
         if (!wanted.auth_soft_fail) throw error;
         return undefined;
       });
-      await this.#sharePull(
+      await this.sharePull(
         name,
         credentials,
         wanted.image_pull_timeout || this.settings.image_pull_timeout,
@@ -78,7 +78,7 @@ export class Images {
       throw refusedWith(error, 400, 404) ? new PermanentError(message) : new Error(message);
     }
     const id = await this.idOf(name);
-    if (id && id !== present) this.#remember(id);
+    if (id && id !== present) this.remember(id);
   }
 
   async load(archive: string, directories: TaskDirectories, signal: AbortSignal): Promise<void> {
@@ -90,18 +90,18 @@ export class Images {
   /** Removes pulled images that nothing has used for `gc.image_delay`. */
   async collect(inUse: ReadonlySet<string>): Promise<void> {
     const { image, image_delay } = this.settings.gc;
-    for (const [id, wantedAt] of image ? this.#pulled : []) {
-      if (inUse.has(id)) this.#pulled.set(id, Date.now());
+    for (const [id, wantedAt] of image ? this.pulled : []) {
+      if (inUse.has(id)) this.pulled.set(id, Date.now());
       else if (Date.now() - wantedAt >= image_delay) {
         // The engine refuses, with 409, to remove an image that another's container or tag holds.
         await this.engine.call('DELETE', `/images/${id}`).catch(allowing(404, 409));
-        if (await this.idOf(id)) this.#remember(id);
-        else this.#forget(id);
+        if (await this.idOf(id)) this.remember(id);
+        else this.forget(id);
       }
     }
   }
 
-  /** For calls that report their progress, and their failure, line by line after a 200. */
+  /** Reads a reply that reports its progress, and its failure, line by line after a 200. */
   async follow(path: string, call: Call): Promise<void> {
     const input = await this.engine.open('POST', path, call);
     try {
@@ -115,7 +115,7 @@ export class Images {
     }
   }
 
-  async #sharePull(
+  private async sharePull(
     name: string,
     credentials: Credentials | undefined,
     timeoutMs: number,
@@ -123,8 +123,8 @@ export class Images {
   ): Promise<void> {
     signal.throwIfAborted();
     const key = JSON.stringify([name, credentials]);
-    const pull = this.#pulls.get(key) ?? this.#startPull(name, credentials);
-    this.#pulls.set(key, pull);
+    const pull = this.pulls.get(key) ?? this.startPull(name, credentials);
+    this.pulls.set(key, pull);
     pull.waiters++;
     const settled = new AbortController();
     const timeout = sleep(timeoutMs, undefined, { signal: AbortSignal.any([signal, settled.signal]) }).then(() => {
@@ -135,13 +135,13 @@ export class Images {
     } finally {
       settled.abort();
       if (--pull.waiters === 0) {
-        this.#pulls.delete(key);
+        this.pulls.delete(key);
         pull.abort.abort();
       }
     }
   }
 
-  #startPull(name: string, credentials: Credentials | undefined) {
+  private startPull(name: string, credentials: Credentials | undefined) {
     const abort = new AbortController();
     const encoded = Buffer.from(JSON.stringify(credentials ?? {}))
       .toString('base64')
@@ -151,17 +151,17 @@ export class Images {
     return { done: this.follow('/images/create', call), waiters: 0, abort };
   }
 
-  #remember(id: string): void {
-    this.#pulled.set(id, Date.now());
-    this.#save();
+  private remember(id: string): void {
+    this.pulled.set(id, Date.now());
+    this.save();
   }
 
-  #forget(id: string): void {
-    this.#pulled.delete(id);
-    this.#save();
+  private forget(id: string): void {
+    this.pulled.delete(id);
+    this.save();
   }
 
-  #save(): void {
-    trySaveRecord(this.#recordPath, { version: 1, pulled: [...this.#pulled] });
+  private save(): void {
+    trySaveRecord(this.recordPath, { version: 1, pulled: [...this.pulled] });
   }
 }

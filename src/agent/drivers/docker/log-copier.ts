@@ -7,7 +7,7 @@ import { loadRecord, trySaveRecord } from '../../host/records.ts';
 import { openLogWriter } from '../../shim/shim.ts';
 import type { LogTarget, RunSpec } from '../driver.ts';
 import { runName } from './containers.ts';
-import { type Engine, Refusal } from './engine.ts';
+import { type Engine, EngineError } from './engine.ts';
 import { frames, terminalMessages } from './frames.ts';
 
 /** Each message starts with its time, such as `2026-01-02T03:04:05.123456789Z`, and a space. */
@@ -35,26 +35,26 @@ export interface LogSource {
  * bytes as our log has gained since, so nothing is lost or doubled however stale the mark.
  */
 export class LogCopier {
-  readonly #markPath: string;
-  #mark: Mark | undefined;
-  #savedAt = 0;
-  #size = 0;
+  private readonly markPath: string;
+  private mark: Mark | undefined;
+  private savedAt = 0;
+  private size = 0;
 
   constructor(
     private readonly source: LogSource,
     private readonly logs: LogTarget,
     private readonly stream: LogStream,
   ) {
-    this.#markPath = join(source.spec.directories.state, `docker-${stream}.json`);
-    const saved = loadRecord(this.#markPath, Mark);
-    this.#mark = saved?.runId === source.spec.runId ? saved : undefined;
+    this.markPath = join(source.spec.directories.state, `docker-${stream}.json`);
+    const saved = loadRecord(this.markPath, Mark);
+    this.mark = saved?.runId === source.spec.runId ? saved : undefined;
   }
 
-  /** Ends when the log is complete, or the agent lets go. */
+  /** Copies until the log is complete, or the agent lets go. */
   async run(): Promise<void> {
     const { stopped, detached } = this.source;
     const interrupted = AbortSignal.any([stopped, detached]);
-    await this.#measure();
+    await this.measure();
     const { input, closed } = openLogWriter(this.logs, this.stream);
     // A writer that has been killed costs the log, and must not cost the agent.
     input.on('error', () => {});
@@ -62,9 +62,9 @@ export class LogCopier {
     while (!detached.aborted) {
       // A followed log can lose its last lines as the container stops, so the final pass does not follow.
       const final = stopped.aborted;
-      const failure = await this.#copy(write, final ? detached : interrupted, !final).catch((error: unknown) => error);
+      const failure = await this.copy(write, final ? detached : interrupted, !final).catch((error: unknown) => error);
       // The container is gone, or its logging driver cannot be read.
-      if (failure instanceof Refusal && (final || failure.status !== 500)) break;
+      if (failure instanceof EngineError && (final || failure.status !== 500)) break;
       if (final && !failure) break;
       await sleep(RETRY_MS, undefined, { signal: final ? detached : interrupted }).catch(() => undefined);
     }
@@ -72,18 +72,18 @@ export class LogCopier {
     await closed;
   }
 
-  async #measure(): Promise<void> {
-    for (let before = -1; before !== this.#size; ) {
-      before = this.#size;
-      this.#size = (await readLog(this.logs, this.stream, { origin: 'end', offset: 0 }, 0)).size;
-      if (!this.#mark) return;
+  private async measure(): Promise<void> {
+    for (let before = -1; before !== this.size; ) {
+      before = this.size;
+      this.size = (await readLog(this.logs, this.stream, { origin: 'end', offset: 0 }, 0)).size;
+      if (!this.mark) return;
       await sleep(SETTLE_MS);
     }
   }
 
-  async #copy(write: (bytes: Buffer) => Promise<unknown>, signal: AbortSignal, follow: boolean): Promise<void> {
+  private async copy(write: (bytes: Buffer) => Promise<unknown>, signal: AbortSignal, follow: boolean): Promise<void> {
     const { engine, spec, terminal } = this.source;
-    const start = this.#mark;
+    const start = this.mark;
     const since = start ? String(Math.floor(Date.parse(start.time) / 1000)) : '0';
     const query = { [this.stream]: '1', timestamps: '1', follow: follow ? '1' : '0', since };
     const reply = await engine.open('GET', `/containers/${runName(spec)}/logs`, { query, signal });
@@ -94,27 +94,27 @@ export class LogCopier {
         const time = message.toString('latin1', 0, TIME_BYTES);
         if (offset === undefined && start && time < start.time) continue;
         // If the engine has rotated the marked message away, all that it still has is new.
-        offset ??= time === start?.time ? start.offset : this.#size;
-        if (time !== this.#mark?.time) this.#setMark(time, offset);
+        offset ??= time === start?.time ? start.offset : this.size;
+        if (time !== this.mark?.time) this.setMark(time, offset);
         const text = message.subarray(TIME_BYTES + 1);
-        fresh.push(text.subarray(Math.max(this.#size - offset, 0)));
+        fresh.push(text.subarray(Math.max(this.size - offset, 0)));
         offset += text.length;
       }
-      this.#size = Math.max(this.#size, offset ?? 0);
+      this.size = Math.max(this.size, offset ?? 0);
       await write(Buffer.concat(fresh));
-      // Only now, since a mark must never be ahead of what the writer has.
-      if (Date.now() - this.#savedAt >= SAVE_EVERY_MS) this.#save();
+      // The mark is saved only now, since it must never be ahead of what the writer has.
+      if (Date.now() - this.savedAt >= SAVE_EVERY_MS) this.save();
     }
   }
 
-  #setMark(time: string, offset: number): void {
-    const first = this.#mark === undefined;
-    this.#mark = { version: 1, runId: this.source.spec.runId, time, offset };
-    if (first) this.#save();
+  private setMark(time: string, offset: number): void {
+    const first = this.mark === undefined;
+    this.mark = { version: 1, runId: this.source.spec.runId, time, offset };
+    if (first) this.save();
   }
 
-  #save(): void {
-    if (this.#mark) trySaveRecord(this.#markPath, this.#mark);
-    this.#savedAt = Date.now();
+  private save(): void {
+    if (this.mark) trySaveRecord(this.markPath, this.mark);
+    this.savedAt = Date.now();
   }
 }

@@ -74,7 +74,7 @@ async function mountOf(mount: DockerMount, spec: RunSpec, settings: DockerSettin
   };
 }
 
-/** `files` are the driver's own, and need no leave. */
+/** A container's mounts. `files` are the driver's own, and need no permission from the node's settings. */
 export async function mountsOf(spec: RunSpec, config: DockerConfig, settings: DockerSettings, files: readonly Mount[]) {
   checkOwnDirectories(spec.directories);
   const { shared, local, secrets } = spec.directories;

@@ -61,7 +61,7 @@ export function groupNetworkRequest(allocation: AllocationSpec): object {
   };
 }
 
-/** `groupFile` reads the `hosts` or `resolv.conf` of the group's network. */
+/** A task's network settings. `groupFile` reads the `hosts` or `resolv.conf` of the group's network. */
 export function networkingOf(
   spec: RunSpec,
   config: DockerConfig,

@@ -4,7 +4,7 @@ import type { Images } from './images.ts';
 
 const NAME = 'drover-pause:1';
 
-/** The whole program, which sleeps for ever. */
+/** The machine code of a program that sleeps for ever, by architecture. */
 const MACHINES: Record<string, { id: number; code: string }> = {
   // mov eax, 34 (pause); syscall; jmp back
   x64: { id: 62, code: 'b822000000 0f05 ebf7' },

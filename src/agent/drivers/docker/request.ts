@@ -9,7 +9,7 @@ import type { DockerSettings } from './settings.ts';
 
 const MIB = 1024 * 1024;
 const DEFAULT_CPU_PERIOD_US = 100_000;
-/** The least that the kernel accepts. */
+/** The least CPU quota that the kernel accepts. */
 const MIN_CPU_QUOTA_US = 1000;
 
 function limitsOf({ resources, allocation }: RunSpec, config: DockerConfig, settings: DockerSettings) {
@@ -21,7 +21,7 @@ function limitsOf({ resources, allocation }: RunSpec, config: DockerConfig, sett
   }
   return {
     Memory: hard * MIB,
-    // The total with swap, so none.
+    // `MemorySwap` is the total with swap, so this allows no swap.
     MemorySwap: hard * MIB,
     MemoryReservation: hard > memory ? memory * MIB : undefined,
     CpuShares: cpuShares(cpu),

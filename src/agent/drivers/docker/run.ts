@@ -22,9 +22,9 @@ const Stats = z.object({
 
 export class ContainerRun implements Run {
   readonly exited: Promise<Exit>;
-  readonly #name: string;
-  readonly #stopped = new AbortController();
-  readonly #detached = new AbortController();
+  private readonly name: string;
+  private readonly stopped = new AbortController();
+  private readonly detached = new AbortController();
 
   constructor(
     private readonly containers: Containers,
@@ -33,28 +33,28 @@ export class ContainerRun implements Run {
     readonly address: string | undefined,
     private readonly log: Log,
   ) {
-    this.#name = runName(spec);
-    if (!inspection.State.Running) this.#stopped.abort();
-    this.exited = this.#watch();
+    this.name = runName(spec);
+    if (!inspection.State.Running) this.stopped.abort();
+    this.exited = this.watch();
   }
 
   hasExited(): boolean {
-    return this.#stopped.signal.aborted;
+    return this.stopped.signal.aborted;
   }
 
   signal(signal: string): Promise<void> {
-    return this.containers.signal(this.#name, signal);
+    return this.containers.signal(this.name, signal);
   }
 
   async stop(signal: string, timeoutMs: number): Promise<void> {
     await this.signal(signal);
-    void this.#killAfter(timeoutMs);
+    void this.killAfter(timeoutMs);
   }
 
   async exec(command: readonly string[], timeoutMs: number): Promise<ExecResult> {
     const { engine } = this.containers;
     const body = { Cmd: command, AttachStdout: true, AttachStderr: true };
-    const { Id } = Created.parse(await engine.call('POST', `/containers/${this.#name}/exec`, { body }));
+    const { Id } = Created.parse(await engine.call('POST', `/containers/${this.name}/exec`, { body }));
     const inspect = async () => Execution.parse(await engine.call('GET', `/exec/${Id}/json`));
     const signal = AbortSignal.timeout(Math.ceil(timeoutMs));
     let output = Buffer.alloc(0);
@@ -80,7 +80,7 @@ export class ContainerRun implements Run {
   async stats() {
     const query = { stream: 'false', 'one-shot': 'true' };
     const { cpu_stats, memory_stats } = Stats.parse(
-      await this.containers.engine.call('GET', `/containers/${this.#name}/stats`, { query }),
+      await this.containers.engine.call('GET', `/containers/${this.name}/stats`, { query }),
     );
     const reclaimable = memory_stats.stats.total_inactive_file ?? memory_stats.stats.inactive_file ?? 0;
     return {
@@ -90,38 +90,38 @@ export class ContainerRun implements Run {
   }
 
   destroy(): Promise<void> {
-    return this.containers.remove(this.#name);
+    return this.containers.remove(this.name);
   }
 
   detach(): void {
-    this.#detached.abort();
+    this.detached.abort();
   }
 
-  async #watch(): Promise<Exit> {
+  private async watch(): Promise<Exit> {
     const { spec, containers } = this;
     const { logs } = spec;
     const source = {
       engine: containers.engine,
       spec,
       terminal: this.inspection.Config.Tty,
-      stopped: this.#stopped.signal,
-      detached: this.#detached.signal,
+      stopped: this.stopped.signal,
+      detached: this.detached.signal,
     };
     const copying = Promise.all(
       (['stdout', 'stderr'] as const).map((stream) => logs && new LogCopier(source, logs, stream).run()),
-    ).catch((error: unknown) => this.log('warn', `cannot copy the log of ${this.#name}: ${messageOf(error)}`));
-    const exit = await this.#waitForExit();
-    this.#stopped.abort();
+    ).catch((error: unknown) => this.log('warn', `cannot copy the log of ${this.name}: ${messageOf(error)}`));
+    const exit = await this.waitForExit();
+    this.stopped.abort();
     await copying;
-    return exit && !this.#detached.signal.aborted ? exit : new Promise(() => {});
+    return exit && !this.detached.signal.aborted ? exit : new Promise(() => {});
   }
 
-  /** Has no bound: while the engine is silent, the container may be running. Undefined once detached. */
-  async #waitForExit(): Promise<Exit | undefined> {
-    const { signal } = this.#detached;
+  /** Waits without a bound: while the engine is silent, the container may be running. Undefined once detached. */
+  private async waitForExit(): Promise<Exit | undefined> {
+    const { signal } = this.detached;
     while (!signal.aborted) {
       try {
-        const state = (await this.containers.inspect(this.#name, signal))?.State;
+        const state = (await this.containers.inspect(this.name, signal))?.State;
         if (!state) return { code: -1, message: 'the container has been removed, and left no exit code' };
         if (!state.Running) {
           // The engine also sets the flag when it was only a child that the kernel killed.
@@ -133,7 +133,7 @@ export class ContainerRun implements Run {
           };
         }
         await finished(
-          (await this.containers.engine.open('POST', `/containers/${this.#name}/wait`, { signal })).resume(),
+          (await this.containers.engine.open('POST', `/containers/${this.name}/wait`, { signal })).resume(),
         );
       } catch {
         await sleep(RETRY_MS, undefined, { signal }).catch(() => undefined);
@@ -142,9 +142,9 @@ export class ContainerRun implements Run {
     return undefined;
   }
 
-  /** Keeps at it through an outage, until the container has stopped. */
-  async #killAfter(timeoutMs: number): Promise<void> {
-    const signal = AbortSignal.any([this.#stopped.signal, this.#detached.signal]);
+  /** Sends SIGKILL after a timeout, and keeps trying through an outage until the container has stopped. */
+  private async killAfter(timeoutMs: number): Promise<void> {
+    const signal = AbortSignal.any([this.stopped.signal, this.detached.signal]);
     for (let delayMs = timeoutMs; await sleep(delayMs, true, { signal }).catch(() => false); delayMs = RETRY_MS) {
       await this.signal('SIGKILL').catch(() => undefined);
     }

@@ -34,7 +34,7 @@ export class Cgroups {
       offered.includes('memory') && offered.includes('cpu') ? (unified.includes('memory') ? 2 : 1) : undefined;
   }
 
-  /** From the top of a tree down to the directory that holds this node's runs. */
+  /** The cgroups from the top of a tree down to the directory that holds this node's runs. */
   ancestors(controller: Controller): [string, string, string] {
     const top = this.version === 2 ? this.root : join(this.root, controller);
     return [top, join(top, 'drover'), join(top, 'drover', this.ownerId)];
@@ -52,7 +52,7 @@ export class Cgroups {
   }
 }
 
-/** One run's. */
+/** The cgroup of one run of a task. */
 export class Cgroup {
   constructor(
     private readonly tree: Cgroups,
@@ -61,51 +61,51 @@ export class Cgroup {
 
   create({ cpu, cores, memory, memoryMax }: RunSpec['resources']): void {
     const v2 = this.tree.version === 2;
-    for (const controller of this.tree.controllers) this.#makeDirectory(controller);
+    for (const controller of this.tree.controllers) this.makeDirectory(controller);
     const hard = (memoryMax ?? memory) * MIB;
-    this.#write('memory', v2 ? 'max' : 'limit_in_bytes', hard);
-    if (memoryMax) this.#write('memory', v2 ? 'low' : 'soft_limit_in_bytes', memory * MIB);
+    this.write('memory', v2 ? 'max' : 'limit_in_bytes', hard);
+    if (memoryMax) this.write('memory', v2 ? 'low' : 'soft_limit_in_bytes', memory * MIB);
     // A kernel without swap accounting has neither file.
     const [swap, limit] = v2 ? ['swap.max', 0] : ['memsw.limit_in_bytes', hard];
-    if (existsSync(this.#file('memory', swap))) this.#write('memory', swap, limit);
-    this.#write('cpu', v2 ? 'weight' : 'shares', v2 ? cpuWeight(cpu) : cpuShares(cpu));
-    if (cores.length > 0) this.#write('cpuset', 'cpus', cores.join(','));
-    if (this.tree.controllers.includes('pids')) this.#write('pids', 'max', MAX_PROCESSES);
+    if (existsSync(this.file('memory', swap))) this.write('memory', swap, limit);
+    this.write('cpu', v2 ? 'weight' : 'shares', v2 ? cpuWeight(cpu) : cpuShares(cpu));
+    if (cores.length > 0) this.write('cpuset', 'cpus', cores.join(','));
+    if (this.tree.controllers.includes('pids')) this.write('pids', 'max', MAX_PROCESSES);
   }
 
   /** A wrapper that enters the cgroup before it runs the rest, so that no process is ever outside. */
   entering(): string[] {
     const script = 'while [ "$1" != -- ]; do echo $$ >"$1/cgroup.procs" || exit 126; shift; done; shift; exec "$@"';
-    return ['/bin/sh', '-c', script, 'drover-cgroup', ...this.#directories(), '--'];
+    return ['/bin/sh', '-c', script, 'drover-cgroup', ...this.directories(), '--'];
   }
 
   processes(): number[] {
-    return readText(join(this.#directory('memory'), 'cgroup.procs'))
+    return readText(join(this.directory('memory'), 'cgroup.procs'))
       .split('\n')
       .map(Number)
       .filter((pid) => pid > 1);
   }
 
   ranOutOfMemory(): boolean {
-    return this.#figure('memory', this.tree.version === 2 ? 'events' : 'oom_control', 'oom_kill') > 0;
+    return this.figure('memory', this.tree.version === 2 ? 'events' : 'oom_control', 'oom_kill') > 0;
   }
 
-  /** Memory is without the file cache that the kernel would drop first. */
+  /** What the cgroup uses. Memory leaves out the file cache that the kernel would drop first. */
   stats(): { cpuSeconds: number; memoryBytes: number } {
     const v2 = this.tree.version === 2;
-    const used = this.#figure('memory', v2 ? 'current' : 'usage_in_bytes');
+    const used = this.figure('memory', v2 ? 'current' : 'usage_in_bytes');
     return {
-      cpuSeconds: v2 ? this.#figure('cpu', 'stat', 'usage_usec') / 1e6 : this.#figure('cpuacct', 'usage') / 1e9,
-      memoryBytes: Math.max(used - this.#figure('memory', 'stat', v2 ? 'inactive_file' : 'total_inactive_file'), 0),
+      cpuSeconds: v2 ? this.figure('cpu', 'stat', 'usage_usec') / 1e6 : this.figure('cpuacct', 'usage') / 1e9,
+      memoryBytes: Math.max(used - this.figure('memory', 'stat', v2 ? 'inactive_file' : 'total_inactive_file'), 0),
     };
   }
 
-  /** Kills whatever is in it. The memory tree goes last, since that is where a sweep looks. */
+  /** Kills the cgroup's processes and removes it. The memory tree goes last, since that is where a sweep looks. */
   async remove(): Promise<void> {
     for (let attempt = 1; ; attempt++) {
       for (const pid of this.processes()) kill(pid, 'SIGKILL');
       try {
-        for (const directory of this.#directories().reverse()) if (existsSync(directory)) rmdirSync(directory);
+        for (const directory of this.directories().reverse()) if (existsSync(directory)) rmdirSync(directory);
         break;
       } catch (error) {
         if (codeOf(error) !== 'EBUSY' || attempt === MAX_REMOVE_ATTEMPTS) throw error;
@@ -113,14 +113,14 @@ export class Cgroup {
       }
     }
     try {
-      for (const directory of this.#directories()) if (existsSync(dirname(directory))) rmdirSync(dirname(directory));
+      for (const directory of this.directories()) if (existsSync(dirname(directory))) rmdirSync(dirname(directory));
     } catch {
       // The node has other runs.
     }
   }
 
-  #makeDirectory(controller: Controller): void {
-    const own = this.#directory(controller);
+  private makeDirectory(controller: Controller): void {
+    const own = this.directory(controller);
     mkdirSync(own, { recursive: true });
     const [top, ...below] = this.tree.ancestors(controller);
     if (this.tree.version === 2) {
@@ -133,24 +133,24 @@ export class Cgroup {
     }
   }
 
-  #directory(controller: Controller): string {
+  private directory(controller: Controller): string {
     return join(this.tree.ancestors(controller)[2], this.name);
   }
 
-  #directories(): string[] {
-    return [...new Set(this.tree.controllers.map((controller) => this.#directory(controller)))];
+  private directories(): string[] {
+    return [...new Set(this.tree.controllers.map((controller) => this.directory(controller)))];
   }
 
-  #file(controller: Controller, name: string): string {
-    return join(this.#directory(controller), `${controller}.${name}`);
+  private file(controller: Controller, name: string): string {
+    return join(this.directory(controller), `${controller}.${name}`);
   }
 
-  #write(controller: Controller, name: string, value: string | number): void {
-    writeFileSync(this.#file(controller, name), String(value));
+  private write(controller: Controller, name: string, value: string | number): void {
+    writeFileSync(this.file(controller, name), String(value));
   }
 
-  #figure(controller: Controller, name: string, key?: string): number {
-    const text = readText(this.#file(controller, name));
+  private figure(controller: Controller, name: string, key?: string): number {
+    const text = readText(this.file(controller, name));
     return Number(key ? (new RegExp(`^${key} (\\d+)`, 'm').exec(text)?.[1] ?? 0) : text);
   }
 }

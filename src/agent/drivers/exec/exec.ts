@@ -15,7 +15,7 @@ import { processInSandbox, SandboxRun } from './run.ts';
 import { findInSandbox, sandboxOf } from './sandbox.ts';
 
 const PROBE_TIMEOUT_MS = 10_000;
-/** The only one that cannot be turned against the host, whose files the task sees. */
+/** The only Linux capability that cannot be turned against the host, whose files the task sees. */
 const DEFAULT_CAPABILITY = 'net_bind_service';
 
 const Settings = z.strictObject({ allow_caps: z.array(capability).default([DEFAULT_CAPABILITY]) });
@@ -121,7 +121,10 @@ async function identityOf(
   };
 }
 
-/** Enters by way of bubblewrap's own process, since the task could have moved itself into namespaces of its making. */
+/**
+ * A command enters the sandbox by way of bubblewrap's own process, since the task could have moved itself into
+ * namespaces of its making.
+ */
 const besideTask =
   (cgroup: Cgroup, identity: Identity | undefined): ExecWay =>
   (command) => {

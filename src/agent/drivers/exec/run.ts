@@ -19,19 +19,19 @@ export function processInSandbox(cgroup: Cgroup, inner: 1 | 2): number | undefin
 /** Signals go to the command itself: bubblewrap would die of one, and take the task's true exit code with it. */
 export class SandboxRun implements Run {
   readonly exited: Promise<Exit>;
-  #killTimer: NodeJS.Timeout | undefined;
+  private killTimer: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly shim: ShimRun,
     private readonly cgroup: Cgroup,
   ) {
     this.exited = shim.exited.then((exit) => {
-      clearTimeout(this.#killTimer);
+      clearTimeout(this.killTimer);
       return exit.code !== 0 && cgroup.ranOutOfMemory() ? { ...exit, outOfMemory: true } : exit;
     });
   }
 
-  /** Ends when the command exists, or bubblewrap has gone. */
+  /** Waits until the command exists, or bubblewrap has gone. */
   async started(): Promise<this> {
     while (isAlive(this.shim.leader) && processInSandbox(this.cgroup, 2) === undefined) await sleep(START_POLL_MS);
     return this;
@@ -48,8 +48,8 @@ export class SandboxRun implements Run {
 
   async stop(signal: string, timeoutMs: number): Promise<void> {
     await this.signal(signal);
-    clearTimeout(this.#killTimer);
-    if (!this.hasExited()) this.#killTimer = setTimeout(() => void this.shim.stop('SIGKILL', 0), timeoutMs);
+    clearTimeout(this.killTimer);
+    if (!this.hasExited()) this.killTimer = setTimeout(() => void this.shim.stop('SIGKILL', 0), timeoutMs);
   }
 
   exec(command: readonly string[], timeoutMs: number) {
@@ -66,7 +66,7 @@ export class SandboxRun implements Run {
   }
 
   detach(): void {
-    clearTimeout(this.#killTimer);
+    clearTimeout(this.killTimer);
     this.shim.detach();
   }
 }

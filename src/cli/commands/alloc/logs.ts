@@ -30,7 +30,7 @@ export function addLogs(alloc: Command, session: Session): void {
 
       // If one stream fails, the other must not keep the command alive.
       const done = new AbortController();
-      const signal = session.host.signal ? AbortSignal.any([done.signal, session.host.signal]) : done.signal;
+      const signal = session.shell.signal ? AbortSignal.any([done.signal, session.shell.signal]) : done.signal;
       const reader = new Client({ ...client.connection, signal });
       const copies = streams.map((stream) =>
         session.terminal.content(
@@ -42,7 +42,7 @@ export function addLogs(alloc: Command, session: Session): void {
     });
 }
 
-/** Or never will. */
+/** Whether a task has started, or has ended without starting. */
 function hasStarted(allocation: Allocation, task: string): boolean {
   const state = allocation.TaskStates.get(task);
   return !isLive(allocation) || (state !== undefined && (state.StartedAt > 0 || state.State !== 'pending'));

@@ -47,7 +47,7 @@ async function tail({ n, c }: Extent, last: (bytes: number) => Promise<Uint8Arra
   }
 }
 
-/** 0 if the data holds no more than that many lines. */
+/** The offset at which the last lines start, which is 0 if the data holds no more than that many. */
 function startOfLastLines(data: Uint8Array, count: number): number {
   let start = data.length;
   for (let line = 0; line < count && start > 0; line++) {

@@ -3,11 +3,11 @@ import { RETRY } from '../../../client/retry.ts';
 import { route } from '../../../client/route.ts';
 import { JobPlan } from '../../../wire/job.ts';
 import { remote } from '../../declare.ts';
-import { EXIT } from '../../host.ts';
 import { time } from '../../output/format.ts';
 import { section, table } from '../../output/layout.ts';
 import { type Block, styled } from '../../output/text.ts';
 import type { Session } from '../../session.ts';
+import { EXIT } from '../../shell.ts';
 import { diffView } from '../../views/diff.ts';
 import { placementFailures } from '../../views/placement.ts';
 import { jobReader, withFileOptions } from './file-options.ts';
@@ -48,7 +48,7 @@ export function addPlan(job: Command, session: Session): void {
     });
 }
 
-/** The values may be secrets, so they are not repeated. */
+/** Reminds the user to give the variables again. Their values may be secrets, so they are not repeated. */
 const variableHint = (options: { var?: unknown; varFile?: unknown }) =>
   options.var || options.varFile ? ['[the same variables]'] : [];
 

@@ -2,11 +2,11 @@ import type { Command } from '@commander-js/extra-typings';
 import { formatDiagnostic } from '../../../jobspec/diagnostics.ts';
 import { counted } from '../../../wording/text.ts';
 import { local } from '../../declare.ts';
-import { EXIT } from '../../host.ts';
 import { inputName } from '../../input.ts';
 import { indent } from '../../output/layout.ts';
 import { lines, styled } from '../../output/text.ts';
 import type { Session } from '../../session.ts';
+import { EXIT } from '../../shell.ts';
 import { jobReader, withFileOptions } from './file-options.ts';
 
 const STYLES = { ready: 'green', warned: 'yellow', refused: 'red' } as const;

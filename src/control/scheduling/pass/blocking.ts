@@ -1,6 +1,6 @@
 import { digest } from '../../../model/digest.ts';
 import type { Evaluation } from '../../../model/evaluation.ts';
-import type { Blocked, Need } from '../../../model/prompt.ts';
+import type { Blocked, WantedRoom } from '../../../model/prompt.ts';
 import { shortId } from '../../../model/short-id.ts';
 import { nextIndex } from '../../../model/stamp.ts';
 import type { Operation } from '../../../platform/table.ts';
@@ -13,16 +13,18 @@ import { newEvaluation } from '../../jobs/new-version.ts';
 import { failuresOf } from '../failures.ts';
 import { type ClosingStep, deploymentIdOf } from './closing-step.ts';
 
-/** Every wake reads the blocked records in its way. Past these a record lists nothing, and any room wakes it. */
+/**
+ * Every wake reads the blocked records in its way. Past this many entries a record lists none, and any room wakes it.
+ */
 const MAX_NEEDS = 20;
 const MAX_NODES = 500;
-/** The backstop for a wake that the stream lost. */
+/** A blocked job is looked at this often, in case the stream lost a wake. */
 export const RECHECK_BLOCKED_MS = 5 * 60_000;
 
 function needsOf(unplaced: readonly Unplaced[], preempts: boolean): Pick<Blocked, 'needs' | 'nodes'> {
-  const needs = unplaced.map(({ asks }): Need => {
+  const needs = unplaced.map(({ asks }): WantedRoom => {
     const [{ group, version }] = asks;
-    // These bring room of their own, so a little more may be enough.
+    // Whether a group's asks bring room of their own, so that a little more may be enough.
     const makesRoom = preempts || asks.some((ask) => ask.reason === 'update');
     return { group: group.Name, version, holds: makesRoom ? {} : demandOf(group).fixed };
   });
@@ -39,15 +41,15 @@ function needsOf(unplaced: readonly Unplaced[], preempts: boolean): Pick<Blocked
  * the head, so that a blocked record and a blocked evaluation only ever exist together.
  */
 export const updateBlocked: ClosingStep = async (closing) => {
-  const { platform, head, moment, preempts } = closing;
+  const { platform, head, context, preempts } = closing;
   const { unplaced } = closing.outcome;
   const deploymentId = deploymentIdOf(closing);
   const before = head.blocked;
   const revised = async (evalId: string, patch: Partial<Evaluation>) => {
     const stored = before && (await getEvaluation(platform, evalId));
-    const fresh = { ...newEvaluation(head, evalId, 'queued-allocs', moment.index), previousEval: moment.evalId };
+    const fresh = { ...newEvaluation(head, evalId, 'queued-allocs', context.index), previousEval: context.evalId };
     const evaluation = stored ?? fresh;
-    const modifyIndex = nextIndex(evaluation.modifyIndex, moment.now);
+    const modifyIndex = nextIndex(evaluation.modifyIndex, context.now);
     return putEvaluation({ ...evaluation, priority: head.priority, deploymentId, modifyIndex, ...patch });
   };
   if (unplaced.length === 0) {
@@ -58,9 +60,9 @@ export const updateBlocked: ClosingStep = async (closing) => {
 
   const [wants, failures] = [needsOf(unplaced, preempts), failuresOf(unplaced)];
   const blocked = {
-    evalId: before?.evalId ?? moment.newId(),
+    evalId: before?.evalId ?? context.newId(),
     pool: head.pool,
-    place: placeInLine(head, before?.place, moment.now),
+    place: placeInLine(head, before?.place, context.now),
     needsDigest: digest(wants),
     reasonsDigest: digest([failures, head.priority]),
   };
@@ -76,5 +78,5 @@ export const updateBlocked: ClosingStep = async (closing) => {
   if (before?.reasonsDigest !== blocked.reasonsDigest) {
     operations.push(await revised(blocked.evalId, { status: 'blocked', failures }));
   }
-  return { patch: { blocked }, operations, wakeAt: moment.now + RECHECK_BLOCKED_MS };
+  return { patch: { blocked }, operations, wakeAt: context.now + RECHECK_BLOCKED_MS };
 };

@@ -3,7 +3,7 @@ import type { Head } from '../../../model/head.ts';
 import type { Platform } from '../../../platform/platform.ts';
 import type { Operation } from '../../../platform/table.ts';
 import type { Outcome } from '../../../scheduler/plan.ts';
-import type { JobState, Moment } from '../../../scheduler/state.ts';
+import type { JobState, PassContext } from '../../../scheduler/state.ts';
 import type { Committer } from './committer.ts';
 /** What the steps that end a pass can see. */
 export interface Closing {
@@ -12,7 +12,7 @@ export interface Closing {
   /** The job as its last plan found it. */
   state: JobState;
   outcome: Outcome;
-  moment: Moment;
+  context: PassContext;
   /** Whether the job may preempt others. */
   preempts: boolean;
   /** The head as the steps before this one have left it. */
@@ -22,7 +22,7 @@ export interface Closing {
 /** One step's part of the pass's last commit. */
 export interface Contribution {
   patch?: Partial<Head>;
-  /** These commit in the same transaction as the head. */
+  /** Operations that commit in the same transaction as the head. */
   operations?: Operation[];
   /** When this step next needs a pass, if nothing else prompts one. */
   wakeAt?: number;
@@ -31,8 +31,8 @@ export interface Contribution {
 export type ClosingStep = (closing: Closing) => Contribution | Promise<Contribution>;
 
 /** The deployment that the pass's evaluations name: one that is going on, was just made, or is rolling back. */
-export function deploymentIdOf({ outcome: { deployment }, moment }: Closing): string | undefined {
+export function deploymentIdOf({ outcome: { deployment }, context }: Closing): string | undefined {
   if (!deployment) return undefined;
-  const matters = isActive(deployment) || deployment.createIndex >= moment.index || deployment.revertTo !== undefined;
+  const matters = isActive(deployment) || deployment.createIndex >= context.index || deployment.revertTo !== undefined;
   return matters ? deployment.id : undefined;
 }

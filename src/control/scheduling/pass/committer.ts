@@ -17,21 +17,24 @@ import { STILL_FITS } from '../../../store/ledgers.ts';
 import { Piece } from '../../../store/piece.ts';
 import { putPrompt } from '../../../store/prompts.ts';
 import { deleteSpec, specBlobs } from '../../../store/specs.ts';
+import type { FleetView } from './fleet-view.ts';
 import { changeLane } from './lane.ts';
-import type { Survey } from './survey.ts';
 
 /** The head takes one operation, and a child job's row in its parent up to two more. */
 const MAX_PIECE = LIMITS.transactionOperations - 3;
-/** One placement. */
+/** The smallest piece holds one placement. */
 const MIN_PIECE = 3;
-/** Halving at a conflict and growing by this at a success settles where at most one transaction in thirteen is cancelled. */
+/**
+ * Halving a piece at a conflict, and growing it by this at a success, settles where at most one transaction in thirteen
+ * is cancelled.
+ */
 const GROWTH = 1.06;
 const DELETIONS_AT_ONCE = 8;
 
-/** It outlives a pass, since the next job will meet the same rivals. */
+/** A worker's size of piece outlives a pass, since the next job will meet the same rivals. */
 const pace = perWorker(() => ({ operations: MAX_PIECE, committedAt: Number.NEGATIVE_INFINITY }));
 
-/** For any job. */
+/** Whether this worker has committed a piece, for any job, since a time. */
 export const hasCommittedSince = (platform: Platform, time: number): boolean => pace(platform).committedAt >= time;
 
 /** The piece was not written, and what the plan took for granted has been corrected. */
@@ -60,13 +63,13 @@ export class Committer {
   constructor(
     private readonly platform: Platform,
     private readonly read: JobState,
-    private readonly survey: Survey,
+    private readonly fleet: FleetView,
   ) {
     this.head = read.head;
     this.allocations = new Map(read.allocations.map((each) => [each.id, each]));
     this.deployments = new Map(read.deployments.map((each) => [each.id, each]));
     this.versions = [...read.versions];
-    this.piece = new Piece(this.head, survey.released);
+    this.piece = new Piece(this.head, fleet.released);
   }
 
   get state(): JobState {
@@ -92,7 +95,7 @@ export class Committer {
     this.stage(step);
   }
 
-  /** These go in one transaction, with the open piece if there is room. */
+  /** Adds operations that must go in one transaction, to the open piece if there is room. */
   async include(operations: readonly Operation[]): Promise<void> {
     if (this.piece.size + operations.length > MAX_PIECE) await this.flush();
     this.piece.add(...operations);
@@ -102,13 +105,16 @@ export class Committer {
     if (this.piece.size > 0) await this.commit({});
   }
 
-  /** Even with nothing else to write: passing the fence is what shows that the plan was made on the job as it is. */
+  /**
+   * Commits the open piece, even an empty one: passing the fence is what shows that the plan was made on the job as it
+   * is.
+   */
   async commit(patch: Partial<Head> | 'delete'): Promise<void> {
-    const { platform, piece, steps, head: read, survey } = this;
+    const { platform, piece, steps, head: read, fleet } = this;
     const head = { ...advance(read, platform.clock.now(), piece.stamped), ...(patch === 'delete' ? {} : patch) };
     const fenced = patch === 'delete' ? [deleteHead(read)] : [putHead(read, head), ...mirrorChild(read, head)];
-    const raised = [...piece.ledgers].map(([nodeId, { add }]) => ({ host: survey.hosts.get(nodeId), add }));
-    [this.piece, this.steps] = [new Piece(read, survey.released), []];
+    const raised = [...piece.ledgers].map(([nodeId, { add }]) => ({ load: fleet.loads.get(nodeId), add }));
+    [this.piece, this.steps] = [new Piece(read, fleet.released), []];
     await this.deleteBlobs(steps);
     try {
       await platform.table.write([...piece.operations(head), ...fenced]);
@@ -122,7 +128,7 @@ export class Committer {
     this.acted ||= piece.allocations.size > 0;
     pace(platform).operations = Math.min(MAX_PIECE, pace(platform).operations * GROWTH);
     pace(platform).committedAt = platform.clock.now();
-    for (const { host, add } of raised) if (host) host.usage = combine(host.usage, add);
+    for (const { load, add } of raised) if (load) load.usage = combine(load.usage, add);
     for (const step of steps) this.remember(step);
   }
 
@@ -131,7 +137,7 @@ export class Committer {
     const metRival =
       error instanceof Refused ? error.by(STILL_FITS) : error instanceof Contended && error.reason === 'conflict';
     if (metRival && piece.ledgers.size > 0) changeLane(this.platform);
-    if (mistaken) return this.survey.correct(mistaken);
+    if (mistaken) return this.fleet.correct(mistaken);
     if (!(error instanceof Contended)) throw error;
     const worker = pace(this.platform);
     worker.operations = Math.max(MIN_PIECE, worker.operations / 2);
@@ -177,7 +183,7 @@ export class Committer {
     }
   }
 
-  /** Before their rows go, since nothing else would lead to them afterwards. */
+  /** Blobs are deleted before their rows, since nothing else would lead to them afterwards. */
   private async deleteBlobs(steps: readonly Step[]): Promise<void> {
     const { blobs } = this.platform;
     const prefixes = steps.flatMap((step) => {

@@ -9,7 +9,7 @@ import { completeEvaluations, sweepEvaluations } from './evaluations.ts';
 import { expireJob, launchPeriodic, updateStatus } from './job-life.ts';
 import { updateTimer } from './timer.ts';
 
-/** In order: each sees the head as those before it have patched it. */
+/** The steps run in order, and each sees the head as those before it have patched it. */
 const STEPS: readonly ClosingStep[] = [
   sweepEvaluations,
   updateBlocked,

@@ -3,7 +3,7 @@ import type { Cause } from '../../../model/prompt.ts';
 import { nextIndex, timeOfIndex } from '../../../model/stamp.ts';
 import type { Platform } from '../../../platform/platform.ts';
 import { isForced, RETENTION_MS } from '../../../scheduler/garbage.ts';
-import type { JobState, Moment } from '../../../scheduler/state.ts';
+import type { JobState, PassContext } from '../../../scheduler/state.ts';
 import { deleteEvaluation, listJobEvaluations, putEvaluation } from '../../../store/evaluations.ts';
 import { newEvaluation } from '../../jobs/new-version.ts';
 import { getEvaluations } from '../../jobs/reads.ts';
@@ -14,7 +14,7 @@ const MAX_EVALUATIONS_PER_SWEEP = 2000;
 /** Sweeps are this far apart, so that a busy job's evaluations go in batches. */
 const MIN_SWEEP_GAP_MS = 10 * 60_000;
 
-/** By precedence, for a pass with several causes. */
+/** What an evaluation says triggered it, by precedence, for a pass with several causes. */
 const TRIGGERS: [Cause['kind'], Trigger][] = [
   ['preempted', 'preemption'],
   ['node', 'node-update'],
@@ -24,13 +24,18 @@ const TRIGGERS: [Cause['kind'], Trigger][] = [
 ];
 
 /** A pass that nobody waits for gets an evaluation of its own only if it did something. */
-async function evaluationsOf(platform: Platform, { head, causes }: JobState, moment: Moment, noteworthy: boolean) {
+async function evaluationsOf(
+  platform: Platform,
+  { head, causes }: JobState,
+  context: PassContext,
+  noteworthy: boolean,
+) {
   const awaited = causes.filter((cause) => cause.kind === 'evaluation');
   if (awaited.length > 0) {
     const ids = awaited.map(({ evalId }) => evalId);
     const stored = new Map((await getEvaluations(platform, ids)).map((each) => [each.id, each]));
     const all = awaited.map(
-      ({ evalId, trigger }) => stored.get(evalId) ?? newEvaluation(head, evalId, trigger, moment.index),
+      ({ evalId, trigger }) => stored.get(evalId) ?? newEvaluation(head, evalId, trigger, context.index),
     );
     return all.filter((evaluation) => evaluation.status === 'pending');
   }
@@ -38,14 +43,14 @@ async function evaluationsOf(platform: Platform, { head, causes }: JobState, mom
   const [kind, trigger] = TRIGGERS.find(([each]) => causes.some((cause) => cause.kind === each)) ?? [];
   const cause = causes.find((each) => each.kind === kind);
   const nodeId = cause && 'nodeId' in cause ? cause.nodeId : undefined;
-  return [{ ...newEvaluation(head, moment.evalId, trigger ?? 'scheduled', moment.index), nodeId }];
+  return [{ ...newEvaluation(head, context.evalId, trigger ?? 'scheduled', context.index), nodeId }];
 }
 
 /** Marks the evaluations that prompted this pass complete, with what the plan left waiting. */
 export const completeEvaluations: ClosingStep = async (closing) => {
-  const { platform, committer, state, outcome, moment, head } = closing;
+  const { platform, committer, state, outcome, context, head } = closing;
   const noteworthy = committer.acted || committer.acting || (head.blocked !== undefined && !state.head.blocked);
-  const evaluations = await evaluationsOf(platform, state, moment, noteworthy);
+  const evaluations = await evaluationsOf(platform, state, context, noteworthy);
   if (evaluations.length === 0) return {};
   const verdict = {
     failures: failuresOf(outcome.unplaced),
@@ -53,16 +58,16 @@ export const completeEvaluations: ClosingStep = async (closing) => {
     deploymentId: deploymentIdOf(closing),
   };
   for (const evaluation of evaluations) {
-    const modifyIndex = nextIndex(evaluation.modifyIndex, moment.now);
+    const modifyIndex = nextIndex(evaluation.modifyIndex, context.now);
     await committer.include([putEvaluation({ ...evaluation, ...verdict, status: 'complete', modifyIndex })]);
   }
-  return nextSweep(head.sweepAt ?? moment.now + RETENTION_MS);
+  return nextSweep(head.sweepAt ?? context.now + RETENTION_MS);
 };
 
 const nextSweep = (sweepAt: number | undefined): Contribution => ({ patch: { sweepAt }, wakeAt: sweepAt });
 
 /** Deletes old evaluations when it is time to, and says when it next will be. */
-export const sweepEvaluations: ClosingStep = async ({ platform, committer, state, head, moment: { now } }) => {
+export const sweepEvaluations: ClosingStep = async ({ platform, committer, state, head, context: { now } }) => {
   const forced = isForced(state);
   if (!forced && (head.sweepAt === undefined || head.sweepAt > now)) return nextSweep(head.sweepAt);
   // A forced sweep may miss what the index does not show yet, so the one that was due still takes place.

@@ -8,7 +8,7 @@ import { perWorker } from '../../../store/core/per-worker.ts';
  * fills them in an order of its own. It draws another order each time that it meets one, and so they soon stop meeting.
  */
 
-/** Twice the sample that a placement is chosen from. */
+/** A lane is twice the sample that a placement is chosen from. */
 const NODES_PER_LANE = 24;
 const MAX_LANES = 256;
 const KEEP_MS = 10_000;
@@ -19,7 +19,7 @@ export function changeLane(platform: Platform): void {
   Object.assign(drawn(platform), { seed: platform.random.uuid(), until: platform.clock.now() + KEEP_MS });
 }
 
-/** Nothing while the worker has no rival. A small fleet is one lane. */
+/** This worker's order of lanes, which is none while it has no rival. A small fleet is one lane. */
 export function laneOrder(platform: Platform, fleetSize: number): Fleet['lane'] {
   const { seed, until } = drawn(platform);
   if (platform.clock.now() >= until) return undefined;

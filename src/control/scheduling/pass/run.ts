@@ -5,63 +5,66 @@ import { nextIndex } from '../../../model/stamp.ts';
 import type { Platform } from '../../../platform/platform.ts';
 import { plan } from '../../../scheduler/plan.ts';
 import { reconcile } from '../../../scheduler/reconcile/job.ts';
-import type { JobState, Moment } from '../../../scheduler/state.ts';
+import type { JobState, PassContext } from '../../../scheduler/state.ts';
 import { tryWrite, untilFresh, write } from '../../../store/core/access.ts';
 import { checkNoHead } from '../../../store/heads.ts';
 import { readJobRows } from '../../../store/job-rows.ts';
 import { putPrompt, readPrompts, settlePrompt } from '../../../store/prompts.ts';
-import { draftRevert } from '../../jobs/jobs.ts';
+import { proposeRevert } from '../../jobs/jobs.ts';
 import { stateOf } from '../job-state.ts';
 import { offerRoom } from '../wake.ts';
 import { Committer, hasCommittedSince, Replan } from './committer.ts';
 import { conclude } from './conclusion.ts';
-import { Survey } from './survey.ts';
-import { Turn } from './turn.ts';
+import { FleetView } from './fleet-view.ts';
+import { PlacementLock } from './placement-lock.ts';
 
-/** Half of the function's timeout. A worker that is killed would freeze the job for the queue's visibility timeout. */
+/**
+ * A pass stops at half of the function's timeout. A worker that is killed would freeze the job for the queue's
+ * visibility timeout.
+ */
 const PASS_MS = 10_000;
 const MAX_PLANS = 200;
 const WRITES_AT_ONCE = 16;
 
 interface Pass {
   committer: Committer;
-  survey: Survey;
-  turn: Turn;
-  moment: Moment;
+  fleet: FleetView;
+  lock: PlacementLock;
+  context: PassContext;
   until: number;
 }
 
 /** Makes one plan and commits it. Returns false if it stopped short, so that what is left must be planned again. */
-async function planOnce(platform: Platform, { committer, survey, turn, moment, until }: Pass): Promise<boolean> {
+async function planOnce(platform: Platform, { committer, fleet, lock, context, until }: Pass): Promise<boolean> {
   const { state } = committer;
-  survey.adopt(state);
-  const intent = reconcile(state, survey.own, moment);
+  fleet.adopt(state);
+  const intent = reconcile(state, fleet.own, context);
   if (intent.asks.length > 0) {
-    const waited = await turn.take();
+    const waited = await lock.take();
     if (waited && platform.clock.now() >= until) return false;
-    await survey.widen(waited);
+    await fleet.widen(waited);
   }
-  const steps = plan(state, intent, survey, moment);
+  const steps = plan(state, intent, fleet, context);
   let next = steps.next();
   for (; !next.done; next = steps.next()) {
     await committer.take(next.value);
-    if (committer.pieces > 0 && (platform.clock.now() >= until || turn.isOver)) {
+    if (committer.pieces > 0 && (platform.clock.now() >= until || lock.isOver)) {
       await committer.flush();
-      turn.giveUp();
+      lock.giveUp();
       return false;
     }
   }
   const outcome = next.value;
-  if (survey.couldLookCloser(outcome.unplaced)) {
+  if (fleet.couldReadMore(outcome.unplaced)) {
     await committer.flush();
-    await survey.lookCloser(outcome.unplaced);
+    await fleet.readMore(outcome.unplaced);
     return false;
   }
-  await conclude({ platform, committer, state, outcome, preempts: survey.config.preemption[state.job.Type], moment });
+  await conclude({ platform, committer, state, outcome, preempts: fleet.config.preemption[state.job.Type], context });
   return true;
 }
 
-/** Returns whether the plan was all written before the time was up. */
+/** Plans and commits, and says whether the plan was all written before the time was up. */
 async function carryOut(platform: Platform, pass: Pass): Promise<boolean> {
   try {
     for (let plans = 0; plans < MAX_PLANS && platform.clock.now() < pass.until; plans++) {
@@ -73,34 +76,34 @@ async function carryOut(platform: Platform, pass: Pass): Promise<boolean> {
     }
     return false;
   } finally {
-    pass.turn.giveUp();
+    pass.lock.giveUp();
   }
 }
 
-/** The failed deployment's record asks for this, so a crash before it only puts it off to the next pass. */
+/** Rolls back if a failed deployment's record asks for it, so a crash before this only puts it off to the next pass. */
 async function revertIfDue(platform: Platform, { head, deployments }: JobState): Promise<void> {
   const current = deployments.find((each) => each.incarnation === head.incarnation && each.version === head.version);
   if (current?.revertTo === undefined || head.stop) return;
-  await write(platform, (await draftRevert(platform, head, current.revertTo)).operations);
+  await write(platform, (await proposeRevert(platform, head, current.revertTo)).operations);
 }
 
-/** Returns whether the prompts have been dealt with. */
+/** One try at a pass. Says whether the prompts have been dealt with. */
 async function attempt(platform: Platform, job: JobRef, prompts: Prompt[], until: number): Promise<boolean> {
   const rows = await readJobRows(platform, job, true);
   if (!rows) {
-    // Either the job has been collected, or its first submission is half visible, and then this is refused.
+    // Either the job has been collected, or its first submission is half visible, and then this write is refused.
     await write(platform, [checkNoHead(job)]);
     return true;
   }
   const causes = prompts.toSorted((a, b) => a.at - b.at).map((prompt) => prompt.cause);
   const state = await stateOf(platform, rows, causes);
   const evalId = causes.findLast((cause) => cause.kind === 'evaluation')?.evalId ?? platform.random.uuid();
-  const survey = await Survey.of(platform, state, `${evalId}/${rows.head.fence}`);
+  const fleet = await FleetView.of(platform, state, `${evalId}/${rows.head.fence}`);
   const now = platform.clock.now();
-  const moment = { now, index: nextIndex(rows.head.modifyIndex, now), evalId, newId: () => platform.random.uuid() };
-  const committer = new Committer(platform, state, survey);
-  const turn = new Turn(platform);
-  const finished = await carryOut(platform, { committer, survey, turn, moment, until });
+  const context = { now, index: nextIndex(rows.head.modifyIndex, now), evalId, newId: () => platform.random.uuid() };
+  const committer = new Committer(platform, state, fleet);
+  const lock = new PlacementLock(platform);
+  const finished = await carryOut(platform, { committer, fleet, lock, context, until });
 
   const { placed, pieces } = committer;
   if (placed > 0) platform.metrics.record('Placements', placed, 'Count');
@@ -125,7 +128,7 @@ async function attempt(platform: Platform, job: JobRef, prompts: Prompt[], until
  */
 export async function runPass(platform: Platform, job: JobRef, upTo = Number.POSITIVE_INFINITY): Promise<void> {
   const until = platform.clock.now() + PASS_MS;
-  // Read before the job, so that the job is seen as it was after each of their causes.
+  // The prompts are read before the job, so that the job is seen as it was after each of their causes.
   const prompts = await readPrompts(platform, job);
   if (!prompts.some((prompt) => prompt.at <= upTo)) return;
   if (!(await untilFresh(platform, () => attempt(platform, job, prompts, until)))) {

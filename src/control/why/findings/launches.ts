@@ -4,7 +4,7 @@ import { counted, some } from '../../../wording/text.ts';
 import type { Finder } from '../finding.ts';
 import { command } from '../phrases.ts';
 
-/** A periodic or parameterized job runs nothing itself. It is told once, under the first group. */
+/** A periodic or parameterized job runs nothing itself. That is told once, under the first group. */
 export const launches: Finder = async ({ platform, group, view: { head, job } }) => {
   if (!isParent(job) || group !== job.TaskGroups[0]) return [];
   const pending = (await readChildren(platform, head)).flatMap(({ jobId, status }) =>

@@ -1,7 +1,7 @@
 import { isSchedulable, type Node } from '../../../model/node.ts';
 import { inPool, inScope } from '../../../scheduler/rules/list.ts';
 import { wordReasons } from '../../../wording/placement.ts';
-import { cachedFleet } from '../../scheduling/hosts.ts';
+import { cachedFleet } from '../../scheduling/loads.ts';
 import type { Evidence, Finder } from '../finding.ts';
 import { sentence } from '../phrases.ts';
 import { prescribe } from '../remedies.ts';
@@ -15,7 +15,7 @@ function reopening({ id, status, drain, revoked, fingerprint: { name } }: Node):
 
 async function fixFor(evidence: Evidence): Promise<string> {
   const { job } = evidence.view;
-  const nodes = [...(await cachedFleet(evidence.platform)).hosts.values()].map(({ node }) => node);
+  const nodes = [...(await cachedFleet(evidence.platform)).loads.values()].map(({ node }) => node);
   if (nodes.length === 0) return 'Start an agent with `drover agent`, or raise the size of the fleet.';
   const closed = nodes.find((node) => inScope(job, node) && !isSchedulable(node));
   if (closed) return `${reopening(closed)}, or add a node.`;

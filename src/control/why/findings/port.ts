@@ -2,7 +2,7 @@ import type { Claim } from '../../../model/allocation.ts';
 import type { Network } from '../../../model/job.ts';
 import { shortId } from '../../../model/short-id.ts';
 import { ANY_PORT } from '../../../scheduler/place/room.ts';
-import type { Host } from '../../../scheduler/state.ts';
+import type { NodeLoad } from '../../../scheduler/state.ts';
 import { readClaims } from '../../../store/claims.ts';
 import { wordReasons } from '../../../wording/placement.ts';
 import { counted } from '../../../wording/text.ts';
@@ -10,7 +10,7 @@ import type { Evidence, Finder, Finding } from '../finding.ts';
 import { sentence } from '../phrases.ts';
 import { lowerCount, prescribe, type Remedy, withGroup } from '../remedies.ts';
 
-/** Each is a read of a node's claims. */
+/** Bounds the holders that are named, since each is a read of a node's claims. */
 const MAX_HOLDERS_NAMED = 4;
 
 /** A claim's owner, in as much detail as the reader may have. */
@@ -38,29 +38,29 @@ function makeDynamic(evidence: Evidence, value: number): Remedy[] {
   return [{ wording: `remove \`static = ${value}\`, so that the port is a dynamic one`, job }];
 }
 
-async function held(evidence: Evidence, resource: string, hosts: Host[]): Promise<Finding> {
+async function held(evidence: Evidence, resource: string, loads: NodeLoad[]): Promise<Finding> {
   const value = Number(resource.slice(ANY_PORT.length));
-  const named = hosts.slice(0, MAX_HOLDERS_NAMED).map(async ({ node }) => {
+  const named = loads.slice(0, MAX_HOLDERS_NAMED).map(async ({ node }) => {
     const claims = (await readClaims(evidence.platform, node.id)).filter(({ holds }) => holds[resource]);
     const claim = claims.find(({ desired }) => desired === 'run') ?? claims[0];
     const holder = claim ? ownerOf(evidence, claim) : 'an allocation that has just ended';
     return `Port ${value} on node ${node.fingerprint.name} is held by ${holder}.`;
   });
   const [summary = '', ...details] = await Promise.all(named);
-  if (hosts.length > MAX_HOLDERS_NAMED) details.push(`It is held on ${counted(hosts.length, 'node')} in all.`);
+  if (loads.length > MAX_HOLDERS_NAMED) details.push(`It is held on ${counted(loads.length, 'node')} in all.`);
   const remedies = [...makeDynamic(evidence, value), ...lowerCount(evidence)];
   const fix = await prescribe(evidence, remedies, `stop what holds port ${value}, or add a node`);
-  return { kind: 'port', summary, details, fix, nodeId: hosts[0]?.node.id };
+  return { kind: 'port', summary, details, fix, nodeId: loads[0]?.node.id };
 }
 
 export const port: Finder = async (evidence) => {
   const findings: Finding[] = [];
-  for (const { resource, hosts, reasons } of evidence.unplaced?.shortages ?? []) {
+  for (const { resource, loads, reasons } of evidence.unplaced?.shortages ?? []) {
     if (resource === ANY_PORT) {
       const advice = "widen the nodes' range with `min_dynamic_port` and `max_dynamic_port`, or add a node";
       const fix = await prescribe(evidence, lowerCount(evidence), advice);
-      findings.push({ kind: 'port', summary: sentence(wordReasons(reasons)), fix, nodeId: hosts[0]?.node.id });
-    } else if (resource.startsWith(ANY_PORT)) findings.push(await held(evidence, resource, hosts));
+      findings.push({ kind: 'port', summary: sentence(wordReasons(reasons)), fix, nodeId: loads[0]?.node.id });
+    } else if (resource.startsWith(ANY_PORT)) findings.push(await held(evidence, resource, loads));
   }
   return findings;
 };

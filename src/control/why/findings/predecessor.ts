@@ -9,11 +9,14 @@ import type { Evidence, Finder } from '../finding.ts';
 import { lasting, onNode, type Sighting, sentence, toldOnce } from '../phrases.ts';
 import { ownerOf } from './port.ts';
 
-/** Each is a few reads, and those of one rollout wait alike. */
+/** Bounds the waiting allocations looked into: each is a few reads, and those of one rollout wait alike. */
 const MAX_WAITERS = 5;
 const MAX_PREDECESSORS = 5;
 
-/** An upper bound: tasks that stop side by side are counted one after another, and a node may cap `kill_timeout`. */
+/**
+ * The latest time by which a predecessor is gone. Tasks that stop side by side are counted one after another, and a
+ * node may cap `kill_timeout`.
+ */
 async function goneBy({ platform, permissions }: Evidence, claim: Claim): Promise<number | undefined> {
   if (!permissions.inNamespace(claim.namespace, 'read-job')) return undefined;
   const [allocation, job] = await Promise.all([

@@ -62,11 +62,11 @@ export const group = shape(
     Volumes: blockMap('volume', volume),
     EphemeralDisk: block('ephemeral_disk', ephemeralDisk),
     RestartPolicy: block('restart', restart),
-    /** Null in system and sysbatch jobs. */
+    /** System and sysbatch jobs have no reschedule policy. */
     ReschedulePolicy: optionalBlock('reschedule', reschedule),
-    /** Null in batch and sysbatch jobs. */
+    /** Batch and sysbatch jobs have no update strategy. */
     Update: optionalBlock('update', update),
-    /** Null but in service jobs. */
+    /** Only service jobs have a migrate strategy. */
     Migrate: optionalBlock('migrate', migrate),
     Disconnect: optionalBlock('disconnect', disconnect),
     ShutdownDelay: nullable(duration('shutdown_delay')),

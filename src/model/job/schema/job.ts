@@ -49,7 +49,7 @@ export const job = shape(
     Type: choice('type', ['service', 'batch', 'system', 'sysbatch']),
     Priority: integer('priority', 50, { min: 1, max: 100 }),
     AllAtOnce: flag('all_at_once'),
-    /** Patterns, in which `*` matches any text. */
+    /** Datacenters are patterns, in which `*` matches any text. */
     Datacenters: texts('datacenters'),
     NodePool: text('node_pool', 'default'),
     Meta: textMap('meta'),
@@ -61,7 +61,7 @@ export const job = shape(
     ParentID: text(null),
     Dispatched: flag(null),
     DispatchIdempotencyToken: text(null),
-    /** Base64; empty for none. */
+    /** A dispatched child's payload in base64, or empty for none. */
     Payload: text(null),
     TaskGroups: blocks('group', group),
   },

@@ -18,9 +18,9 @@ const NO_CNI = 'CNI networks are not supported; use mode "bridge" or "host"';
 export const port = shape(
   {
     Label: required(text(null)),
-    /** 0 for a dynamic port. */
+    /** A port's number, or 0 for a dynamic port. */
     Value: integer('static', 0, { max: 65535 }),
-    /** 0 for none, -1 for the same as the host's port. */
+    /** The port inside the task: 0 for none, -1 for the same as the host's. */
     To: integer('to', 0, { min: -1, max: 65535 }),
     HostNetwork: text('host_network', 'default'),
     IgnoreCollision: flag('ignore_collision'),

@@ -1,7 +1,7 @@
 import { HOUR, MINUTE, SECOND } from '../duration.ts';
 import { choice, duration, flag, integer, nullable, shape } from '../field.ts';
 
-/** The defaults here are those of a service job; `defaults.ts` has where batch jobs differ. */
+/** The defaults here are those of a service job; `src/jobspec/prepare/defaults.ts` has where batch jobs differ. */
 
 export const restart = shape({
   Attempts: integer('attempts', 2),

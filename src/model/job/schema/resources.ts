@@ -29,11 +29,11 @@ const numa = shape({ Affinity: text('affinity', 'none'), Devices: texts('devices
 
 export const resources = shape(
   {
-    /** In MHz; 0 when the task asks for `Cores`. */
+    /** CPU is in MHz, and 0 when the task asks for `Cores`. */
     CPU: integer('cpu', 100),
     Cores: integer('cores'),
     MemoryMB: integer('memory', 300, { min: 10 }),
-    /** 0 for the same as `MemoryMB`, -1 for no limit. */
+    /** The memory limit: 0 for the same as `MemoryMB`, -1 for no limit. */
     MemoryMaxMB: integer('memory_max', 0, { min: -1 }),
     /** The old place for ports. */
     Networks: blocks('network', network),

@@ -23,7 +23,7 @@ const NO_GRPC = 'gRPC checks are not supported; use a tcp check, or a script che
 const consulOnly = (name: string) => `${name} is a Consul setting, and has no effect in Drover's catalogue`;
 
 export const checkRestart = shape({
-  /** 0 never restarts. */
+  /** A limit of 0 never restarts. */
   Limit: integer('limit'),
   Grace: duration('grace', SECOND),
   IgnoreWarnings: flag('ignore_warnings'),
@@ -40,7 +40,7 @@ export const check = shape(
     Method: text('method'),
     Header: textsMap('header'),
     Body: text('body'),
-    /** Empty for the service's port. */
+    /** An empty label means the service's port. */
     PortLabel: text('port'),
     AddressMode: choice('address_mode', ['', 'host', 'driver', 'alloc', 'alloc_ipv6']),
     Interval: duration('interval'),
@@ -49,7 +49,7 @@ export const check = shape(
     Notes: text('notes'),
     TLSServerName: text('tls_server_name'),
     TLSSkipVerify: flag('tls_skip_verify'),
-    /** With the service's block merged in. */
+    /** The check's `check_restart`, with the service's merged in. */
     CheckRestart: optionalBlock('check_restart', checkRestart),
     TaskName: text('task'),
     SuccessBeforePassing: integer('success_before_passing'),
@@ -73,7 +73,7 @@ const weights = shape({ Passing: integer('passing'), Warning: integer('warning')
 export const service = shape(
   {
     Name: text('name'),
-    /** As written. Either way the service goes into Drover's catalogue. */
+    /** The provider is kept as written. Either way the service goes into Drover's catalogue. */
     Provider: choice('provider', ['consul', 'nomad']),
     PortLabel: text('port'),
     AddressMode: choice('address_mode', ['auto', 'host', 'driver', 'alloc', 'alloc_ipv6']),

@@ -8,7 +8,6 @@ import {
   flag,
   freeform,
   integer,
-  needs,
   nullable,
   optionalBlock,
   refused,
@@ -18,6 +17,7 @@ import {
   textMap,
   texts,
   warned,
+  withCapability,
 } from '../field.ts';
 import { NO_CONNECT } from './connect.ts';
 import { consul, csiPlugin, identity, NO_CONSUL, NO_CSI, NO_VAULT, secret, vault } from './integrations.ts';
@@ -76,7 +76,7 @@ export const template = shape(
 
 export const scaling = shape(
   {
-    /** With `Max`, bounds `job scale`. */
+    /** `Min` and `Max` bound `job scale`. */
     Min: integer('min'),
     Max: required(integer('max')),
     Enabled: flag('enabled', true),
@@ -112,15 +112,15 @@ export const task = shape(
     Constraints: blocks('constraint', constraint),
     Affinities: blocks('affinity', affinity),
     Resources: block('resources', resources),
-    /** With the group's block merged in. */
+    /** The task's `restart` block, with the group's merged in. */
     RestartPolicy: block('restart', restart),
     KillTimeout: duration('kill_timeout', 5 * SECOND),
     KillSignal: text('kill_signal'),
     ShutdownDelay: duration('shutdown_delay'),
     LogConfig: block('logs', logs),
     Services: blocks('service', service),
-    Artifacts: needs('artifacts', blocks('artifact', artifact)),
-    Templates: needs('templates', blocks('template', template)),
+    Artifacts: withCapability('artifacts', blocks('artifact', artifact)),
+    Templates: withCapability('templates', blocks('template', template)),
     VolumeMounts: blocks('volume_mount', volumeMount),
     DispatchPayload: optionalBlock('dispatch_payload', shape({ File: required(text('file')) })),
   },

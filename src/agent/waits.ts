@@ -4,11 +4,11 @@ import type { Clock } from '../runtime/clock.ts';
 const MAX_SLEEP_MS = 3_600_000;
 const FIRST_RETRY_MS = 100;
 
-/** Doubles with each failure. */
+/** A pause that doubles with each failure. */
 export const backOff = (failures: number, maxMs: number): number => Math.min(maxMs, FIRST_RETRY_MS * 2 ** failures);
 
 /** How the agent's logic waits: for something to become true, or for time to pass. Whoever changes state notifies. */
-export class Condition {
+export class Waits {
   private readonly waiters = new Set<{ test(): boolean; timer: AbortController; resolve(met: boolean): void }>();
   private isHalted = false;
 
@@ -18,7 +18,7 @@ export class Condition {
     return this.isHalted;
   }
 
-  /** Whether the test passed in time. */
+  /** Waits until a test passes, and says whether it did in time. */
   until(test: () => boolean, timeoutMs = Number.POSITIVE_INFINITY): Promise<boolean> {
     return new Promise((resolve) => {
       if (this.isHalted) return;
@@ -34,7 +34,7 @@ export class Condition {
     await this.until(() => false, ms);
   }
 
-  /** For after a call to the outside, during which the agent may have halted. */
+  /** Never returns if the agent has halted. It follows a call to the outside, during which that may have happened. */
   unlessHalted(): Promise<void> {
     return this.sleep(0);
   }

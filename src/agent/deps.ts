@@ -11,7 +11,7 @@ import type { AllocationRecord, NodeRecord } from './records.ts';
 import type { TaskContext, TaskHook } from './task/hook.ts';
 
 /** All that the agent's logic can reach. It does no I/O and reads no clock but through these. */
-export interface AgentPorts {
+export interface AgentDeps {
   clock: Clock;
   random: Random;
   log: Log;
@@ -20,7 +20,7 @@ export interface AgentPorts {
   host: Host;
   drivers: ReadonlyMap<string, Driver>;
   hooks: readonly ((context: TaskContext) => TaskHook | undefined)[];
-  /** Sends what a task has logged to the control plane. Never rejects. */
+  /** Sends the control plane what a task has logged. Never rejects. */
   archive(task: TaskAddress): Promise<void>;
   limits: Limits;
 }
@@ -42,7 +42,9 @@ export interface TaskAddress {
 export type Route = Exclude<keyof typeof AGENT_ROUTES, 'joinByRole'>;
 
 export interface Transport {
-  /** Rejects if no reply comes in time, and then never uses that connection again. It knows how to sign a join. */
+  /**
+   * Posts to the control plane, and signs a join. It rejects if no reply comes in time, and then drops that connection.
+   */
   post(
     route: Route,
     body: unknown,
@@ -54,13 +56,13 @@ export interface Transport {
 export interface Damage {
   allocId: string;
   problem: string;
-  /** None of its tasks can be running. */
+  /** None of the allocation's tasks can be running. */
   isIdle?: boolean;
 }
 
-/** A save that resolves has reached the disk. */
+/** The agent's records on disk. A save that resolves has reached the disk. */
 export interface StateStore {
-  /** Undefined in an empty data directory. */
+  /** The node's record. Undefined in an empty data directory. */
   loadNode(): Promise<NodeRecord | undefined>;
   saveNode(record: NodeRecord): Promise<void>;
   loadAllocations(): Promise<{ records: AllocationRecord[]; damaged: Damage[] }>;
@@ -89,16 +91,16 @@ export interface TaskFiles {
   write(path: string, data: Uint8Array, as: { mode: number; uid: number; gid: number }): Promise<void>;
   /** A hook's own record, out of the task's reach. Undefined if it is absent, cut short or of another version. */
   loadRecord<T>(name: string, schema: z.ZodType<T>): T | undefined;
-  /** Such a record only saves work, so a failure to write it, as on a full disk, is passed over. */
+  /** Saves a hook's record. It only saves work, so a failure to write it, as on a full disk, is passed over. */
   saveRecord<T extends { version: number }>(name: string, record: T): void;
 }
 
 export interface Host {
   /** What a task may inherit of the agent's environment. */
   environment: Record<string, string>;
-  /** Everything but the drivers. */
+  /** Measures the host. The drivers add their own attributes. */
   fingerprint(): Promise<Fingerprint>;
-  /** Only works out names. */
+  /** Names a task's directories, and makes none. */
   directories(allocId: string, task: string): TaskDirectories;
   files(directories: TaskDirectories): TaskFiles;
   /** Makes the directories and sets the limits on logs. Safe to repeat, also while the task runs. */
@@ -106,12 +108,12 @@ export interface Host {
   writePayload(directories: TaskDirectories, file: string, payload: Job['Payload']): Promise<void>;
   /** Moves the data of a sticky disk from an ended allocation. */
   inherit(from: TaskDirectories, to: TaskDirectories): Promise<void>;
-  /** A mark of each run that outlasts damage to the allocation's record. Undefined clears it. */
+  /** Leaves a mark of a run that outlasts damage to the allocation's record. Undefined clears it. */
   markRun(directories: TaskDirectories, runId: string | undefined): Promise<void>;
   markedRun(directories: TaskDirectories): Promise<string | undefined>;
   stderrTail(directories: TaskDirectories, maxBytes: number): Promise<string>;
   isTaken(port: AssignedPort): Promise<boolean>;
-  /** Rejects if there is no answer. */
+  /** Runs an HTTP or TCP check. Rejects if there is no answer. */
   probe(probe: Probe): Promise<{ statusCode?: number; output: string }>;
   isDiskFull(): Promise<boolean>;
 }

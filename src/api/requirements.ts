@@ -1,8 +1,8 @@
 import type { Area, NamespaceCapability, Permissions } from '../model/acl.ts';
 
 /** What a route asks of its caller's token. */
-export interface Need {
-  /** Completes "this needs…". */
+export interface Requirement {
+  /** The requirement in words, which complete "this needs…". */
   name: string;
   /**
    * Which namespace is judged before the route runs. `query`: the request's. `list`: the same, or with `*` any, and
@@ -12,13 +12,17 @@ export interface Need {
   allows(permissions: Permissions, namespace: string | undefined, id: string): boolean;
 }
 
-export const NOTHING: Need = { name: 'nothing', scope: 'cluster', allows: () => true };
-export const A_TOKEN: Need = { name: 'a token', scope: 'cluster', allows: () => true };
-export const MANAGEMENT: Need = { name: 'a management token', scope: 'cluster', allows: (held) => held.management };
+export const NOTHING: Requirement = { name: 'nothing', scope: 'cluster', allows: () => true };
+export const A_TOKEN: Requirement = { name: 'a token', scope: 'cluster', allows: () => true };
+export const MANAGEMENT: Requirement = {
+  name: 'a management token',
+  scope: 'cluster',
+  allows: (held) => held.management,
+};
 
 const byCapability =
-  (scope: Need['scope']) =>
-  (...anyOf: NamespaceCapability[]): Need => ({
+  (scope: Requirement['scope']) =>
+  (...anyOf: NamespaceCapability[]): Requirement => ({
     name: anyOf.join(' or '),
     scope,
     allows: (held, namespace) => anyOf.some((capability) => held.inNamespace(namespace, capability)),
@@ -30,11 +34,11 @@ export const onObject = byCapability('object');
 
 export const LOGS = onObject('read-logs', 'read-fs');
 
-/** For replies that quote a task's output. */
+/** Whether the caller may see replies that quote a task's output. */
 export const mayReadLogs = ({ permissions }: { permissions: Permissions }, namespace: string): boolean =>
   LOGS.allows(permissions, namespace, '');
 
-export const inArea = (area: Area, capability: 'read' | 'write'): Need => ({
+export const inArea = (area: Area, capability: 'read' | 'write'): Requirement => ({
   name: `${area}:${capability}`,
   scope: 'cluster',
   allows: (held) => held.inArea(area, capability),

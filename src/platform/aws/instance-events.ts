@@ -1,6 +1,6 @@
 import { type AutoScalingClient, CompleteLifecycleActionCommand } from '@aws-sdk/client-auto-scaling';
 import { z } from 'zod';
-import { SCALING_EVENTS } from './environment.ts';
+import { INSTANCE_EVENTS } from './environment.ts';
 
 const Held = z.object({
   EC2InstanceId: z.string(),
@@ -10,9 +10,9 @@ const Held = z.object({
 });
 
 /** What EventBridge says of a fleet's instance. */
-export const ScalingEvent = z.discriminatedUnion('detail-type', [
-  z.object({ 'detail-type': z.literal(SCALING_EVENTS.held), time: z.iso.datetime(), detail: Held }),
-  z.object({ 'detail-type': z.literal(SCALING_EVENTS.terminated), detail: z.object({ EC2InstanceId: z.string() }) }),
+export const InstanceEvent = z.discriminatedUnion('detail-type', [
+  z.object({ 'detail-type': z.literal(INSTANCE_EVENTS.held), time: z.iso.datetime(), detail: Held }),
+  z.object({ 'detail-type': z.literal(INSTANCE_EVENTS.terminated), detail: z.object({ EC2InstanceId: z.string() }) }),
 ]);
 
 /** Lets Auto Scaling terminate an instance that a lifecycle hook holds. */

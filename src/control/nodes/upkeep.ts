@@ -10,7 +10,7 @@ import { jobKey } from '../../store/core/keys.ts';
 import { readSystemJobs } from '../../store/heads.ts';
 import { deleteLease } from '../../store/leases.ts';
 import { deleteLedger, getLedgers } from '../../store/ledgers.ts';
-import { type Chore, readChores, readNodeRows, settleChore } from '../../store/nodes.ts';
+import { type NodePrompt, readNodePrompts, readNodeRows, settleNodePrompt } from '../../store/nodes.ts';
 import { putPrompt } from '../../store/prompts.ts';
 import { putTimer } from '../../store/timers.ts';
 import { saveNode } from './nodes.ts';
@@ -18,17 +18,20 @@ import { release } from './release.ts';
 import { retired, withoutDrain } from './transitions.ts';
 
 const RETIRE_AFTER_MS = 24 * 60 * 60_000;
-/** The backstop for a release whose record the stream lost. */
+/** A drain is looked at this often, in case the stream lost the record of a release. */
 const RECHECK_DRAIN_MS = 60_000;
 const CALLS_AT_ONCE = 16;
 
-/** Throws unless it sees the write that made the chores and, on a node that takes no more, every claim. */
-async function readWhole(platform: Platform, nodeId: string, chores: readonly Chore[]) {
+/**
+ * Reads a node's rows. Throws unless it sees the write that made the prompts and, on a node that takes no more, every
+ * claim.
+ */
+async function readWhole(platform: Platform, nodeId: string, prompts: readonly NodePrompt[]) {
   const [{ node, claims }, [ledger]] = await Promise.all([
     readNodeRows(platform, nodeId),
     getLedgers(platform, [nodeId]),
   ]);
-  const revision = Math.max(0, ...chores.map((chore) => chore.revision ?? 0));
+  const revision = Math.max(0, ...prompts.map((prompt) => prompt.revision ?? 0));
   const cleared = node?.status === 'retired' && !ledger;
   const behind = (node?.revision ?? 0) < revision || (!cleared && (ledger?.revision ?? 0) < revision);
   const uncounted = node && !isSchedulable(node) && claims.length !== (ledger?.usage.claims ?? 0);
@@ -71,27 +74,30 @@ function aged(node: Node, claims: readonly Claim[], now: number): Node {
   return systemsTurn ? { ...node, drain: { ...drain, phase: 'system' } } : node;
 }
 
-/** The times depend on the node alone, or fall on a grid, so setting one again adds no row. */
+/**
+ * When the node next needs upkeep. The times depend on the node alone, or fall on a grid, so setting one again adds no
+ * row.
+ */
 function nextLook({ status, statusAt, drain }: Node, now: number): number | undefined {
   if (drain) return (Math.floor(now / RECHECK_DRAIN_MS) + 1) * RECHECK_DRAIN_MS;
   return status === 'down' ? Math.ceil(statusAt + RETIRE_AFTER_MS) : undefined;
 }
 
 /** Tells the jobs of a node's change, moves its drain on, and retires it. Any step can be done twice. */
-export async function tendNode(platform: Platform, nodeId: string): Promise<void> {
-  const chores = await readChores(platform, nodeId);
+export async function processNode(platform: Platform, nodeId: string): Promise<void> {
+  const prompts = await readNodePrompts(platform, nodeId);
   await untilFresh(platform, async () => {
-    const { node, claims } = await readWhole(platform, nodeId, chores);
+    const { node, claims } = await readWhole(platform, nodeId, prompts);
     if (!node) return;
     if (node.status === 'retired') await clearAway(platform, node, claims);
-    if (chores.some((chore) => chore.revision !== undefined)) await promptJobs(platform, nodeId, claims);
+    if (prompts.some((prompt) => prompt.revision !== undefined)) await promptJobs(platform, nodeId, claims);
     if (node.status === 'retired') return;
 
     const now = platform.clock.now();
     const next = aged(node, claims, now);
     const dueAt = nextLook(node, now);
     if (next !== node) await saveNode(platform, node, next);
-    else if (dueAt !== undefined && chores.length > 0) await write(platform, [putTimer({ dueAt, owner: { nodeId } })]);
+    else if (dueAt !== undefined && prompts.length > 0) await write(platform, [putTimer({ dueAt, owner: { nodeId } })]);
   });
-  for (const chore of chores) await tryWrite(platform, [settleChore(chore)]);
+  for (const prompt of prompts) await tryWrite(platform, [settleNodePrompt(prompt)]);
 }

@@ -1,6 +1,6 @@
 import type { Allocation } from '../../model/allocation.ts';
+import type { Decisions } from './decisions.ts';
 import type { GroupUpdate } from './group-update.ts';
-import type { Worksheet } from './worksheet.ts';
 
 const isRunning = (allocation: Allocation): boolean => allocation.report?.status === 'running';
 
@@ -8,13 +8,18 @@ const runningSince = (allocation: Allocation): number =>
   Math.max(0, ...(allocation.report?.tasks ?? []).map((task) => task.lastRestartAt ?? task.startedAt ?? 0));
 
 /** Of an original that has come back and the allocation that replaced it, the one to keep. */
-function survivor(sheet: Worksheet, update: GroupUpdate, original: Allocation, replacement: Allocation): Allocation {
+function survivor(
+  decisions: Decisions,
+  update: GroupUpdate,
+  original: Allocation,
+  replacement: Allocation,
+): Allocation {
   const policy = update.group.Disconnect?.Reconcile;
   if (policy === 'keep_replacement' || !isRunning(original)) return replacement;
   if (!isRunning(replacement)) return original;
   // One of the two is about to be stopped anyway.
   const [originalLeaves, replacementLeaves] = [original, replacement].map(
-    (each) => sheet.nodeOf(each)?.drain !== undefined,
+    (each) => decisions.nodeOf(each)?.drain !== undefined,
   );
   if (originalLeaves !== replacementLeaves) return originalLeaves ? replacement : original;
   if (replacement.version > original.version) return replacement;
@@ -24,30 +29,34 @@ function survivor(sheet: Worksheet, update: GroupUpdate, original: Allocation, r
   return replacement;
 }
 
-function better(sheet: Worksheet, update: GroupUpdate, a: Allocation, b: Allocation): Allocation {
+function better(decisions: Decisions, update: GroupUpdate, a: Allocation, b: Allocation): Allocation {
   const [older, newer] = a.createIndex <= b.createIndex ? [a, b] : [b, a];
   // Neither replaced the other: a canary has been promoted beside the allocation that it takes over from.
   if (a.next === undefined && b.next === undefined) return older.version > newer.version ? older : newer;
   // Once one has been chosen over the other, it stays chosen.
   if (older.next === undefined) return older;
-  return survivor(sheet, update, older, newer);
+  return survivor(decisions, update, older, newer);
 }
 
 /**
  * Of the allocations in one place whose nodes are up, keeps one and stops the others. Those on nodes that are down are
  * not stopped, because they may yet come back to a place that nothing else could fill.
  */
-export function settle(sheet: Worksheet, update: GroupUpdate, wanted: readonly Allocation[]): Allocation | undefined {
+export function resolveReconnect(
+  decisions: Decisions,
+  update: GroupUpdate,
+  wanted: readonly Allocation[],
+): Allocation | undefined {
   const [only] = wanted;
   if (wanted.length === 1 && only?.next === undefined) return only?.disconnectedAt === undefined ? only : undefined;
 
   const present = wanted.filter((allocation) => allocation.disconnectedAt === undefined);
-  // While it was away, another allocation may have taken its host or its property's value.
+  // While the original was away, another allocation may have taken its node or its property's value.
   const admitted = present.filter((each) => each.next === undefined || update.isDistinct(each, wanted));
-  const winner = admitted.length > 0 ? admitted.reduce((a, b) => better(sheet, update, a, b)) : undefined;
+  const winner = admitted.length > 0 ? admitted.reduce((a, b) => better(decisions, update, a, b)) : undefined;
   for (const loser of present.filter((each) => each !== winner)) {
     const updated = winner !== undefined && loser.version < winner.version;
-    sheet.stop(loser, updated ? 'updated' : 'duplicate', winner && { next: winner.id });
+    decisions.stop(loser, updated ? 'updated' : 'duplicate', winner && { next: winner.id });
   }
-  return winner && sheet.amend(winner, { next: undefined });
+  return winner && decisions.amend(winner, { next: undefined });
 }

@@ -1,31 +1,33 @@
 import type { Fingerprint } from '../model/fingerprint.ts';
-import { Condition } from './condition.ts';
+import type { AgentDeps } from './deps.ts';
 import type { Driver, DriverFingerprint } from './drivers/driver.ts';
 import { messageOf } from './log.ts';
-import type { AgentPorts } from './ports.ts';
+import { Waits } from './waits.ts';
 
 const INTERVAL_MS = 30_000;
-/** While a driver is unhealthy, so that the node takes work again soon after its engine is back. */
+/**
+ * Fingerprints come this often while a driver is unhealthy, so that the node takes work soon after its engine is back.
+ */
 const UNHEALTHY_INTERVAL_MS = 5000;
 /** A driver that hangs must not keep the node from joining. */
 const MAX_DRIVER_WAIT_MS = 5000;
 
 /** Keeps the fingerprint of the host and its drivers up to date. */
-export class Census {
-  readonly condition: Condition;
+export class Fingerprints {
+  readonly waits: Waits;
   private readonly drivers = new Map<string, DriverFingerprint | undefined>();
 
   private constructor(
-    private readonly ports: AgentPorts,
+    private readonly deps: AgentDeps,
     private host: Fingerprint,
   ) {
-    this.condition = new Condition(ports.clock);
+    this.waits = new Waits(deps.clock);
   }
 
-  static async take(ports: AgentPorts): Promise<Census> {
-    const census = new Census(ports, await ports.host.fingerprint());
-    await census.askDrivers();
-    return census;
+  static async take(deps: AgentDeps): Promise<Fingerprints> {
+    const fingerprints = new Fingerprints(deps, await deps.host.fingerprint());
+    await fingerprints.askDrivers();
+    return fingerprints;
   }
 
   fingerprint(): Fingerprint {
@@ -43,17 +45,17 @@ export class Census {
   }
 
   async live(isLive: (allocId: string) => boolean, onTaken: () => void): Promise<never> {
-    const { log, host, drivers } = this.ports;
+    const { log, host, drivers } = this.deps;
     for (;;) {
       for (const [name, driver] of drivers) {
         if (!this.drivers.get(name)?.healthy || !driver.sweep) continue;
         const sweeping = driver
           .sweep(isLive)
           .catch((error) => log('warn', `${name}: cannot sweep: ${messageOf(error)}`));
-        await this.condition.within(INTERVAL_MS, sweeping);
+        await this.waits.within(INTERVAL_MS, sweeping);
       }
       const ailing = [...this.drivers.values()].some((driver) => driver?.healthy === false);
-      await this.condition.sleep(ailing ? UNHEALTHY_INTERVAL_MS : INTERVAL_MS);
+      await this.waits.sleep(ailing ? UNHEALTHY_INTERVAL_MS : INTERVAL_MS);
       this.host = await host.fingerprint().catch((error) => {
         log('warn', `cannot fingerprint the host: ${messageOf(error)}`);
         return this.host;
@@ -68,6 +70,6 @@ export class Census {
       const ailing = (error: unknown) => ({ healthy: false, description: messageOf(error), attributes: {} });
       this.drivers.set(name, await driver.fingerprint().catch(ailing));
     };
-    await this.condition.within(MAX_DRIVER_WAIT_MS, Promise.all([...this.ports.drivers].map(ask)));
+    await this.waits.within(MAX_DRIVER_WAIT_MS, Promise.all([...this.deps.drivers].map(ask)));
   }
 }

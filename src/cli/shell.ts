@@ -3,7 +3,7 @@ import type { Readable, Writable } from 'node:stream';
 export type Screen = Writable & { isTTY?: boolean; columns?: number; rows?: number };
 
 /** What a command uses of its process, so that it can also run inside another. */
-export interface Host {
+export interface Shell {
   stdin: Readable & { isTTY?: boolean };
   stdout: Screen;
   stderr: Screen;

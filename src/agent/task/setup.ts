@@ -1,4 +1,5 @@
 import type { Task } from '../../model/job.ts';
+import type { AgentDeps } from '../deps.ts';
 import {
   type AllocationSpec,
   type Driver,
@@ -7,14 +8,13 @@ import {
   type TaskDirectories,
 } from '../drivers/driver.ts';
 import { logTarget } from '../host/layout.ts';
-import type { AgentPorts } from '../ports.ts';
 import {
+  type AllocationFacts,
   allocationEnvironment,
   hostPathOf,
   interpolate,
   interpolateConfig,
   nodeVariables,
-  type Placement,
   resourcesOf,
   taskEnvironment,
 } from './environment.ts';
@@ -27,39 +27,38 @@ export type TaskControls = Pick<
   'waiting' | 'isRunning' | 'event' | 'watch' | 'restart' | 'sendSignal' | 'exec' | 'fail'
 >;
 
-export function allocationSpec(placement: Placement): AllocationSpec {
-  const { assignment, group, node } = placement;
+export function allocationSpec(facts: AllocationFacts): AllocationSpec {
+  const { assignment, group, node } = facts;
   const { allocId, namespace, jobId, ports } = assignment;
   const { cpu, cores } = node.fingerprint.total;
-  const fill = (text: string) =>
-    interpolate(text, new Map([...nodeVariables(placement), ...allocationEnvironment(placement)]));
+  const fill = (text: string) => interpolate(text, new Map([...nodeVariables(facts), ...allocationEnvironment(facts)]));
   return { allocId, namespace, jobId, group, ports, mhzPerCore: cpu / cores, interpolate: fill };
 }
 
 /** Everything that a run needs before it starts: the task's files, its hooks and its environment. */
-export class Workbench {
+export class TaskSetup {
   readonly directories: TaskDirectories;
   private hooks: TaskHook[] | undefined;
   private abort = new AbortController();
 
   constructor(
-    private readonly ports: AgentPorts,
-    private readonly placement: () => Placement,
+    private readonly deps: AgentDeps,
+    private readonly facts: () => AllocationFacts,
     private readonly name: string,
     private readonly controls: TaskControls,
   ) {
-    this.directories = ports.host.directories(placement().assignment.allocId, name);
+    this.directories = deps.host.directories(facts().assignment.allocId, name);
   }
 
-  /** As of the job's present version. */
+  /** The task as of the job's present version. */
   get task(): Task {
-    const task = this.placement().group.Tasks.find((each) => each.Name === this.name);
+    const task = this.facts().group.Tasks.find((each) => each.Name === this.name);
     if (!task) throw new PermanentError(`the job no longer has a task "${this.name}"`);
     return task;
   }
 
   get driver(): Driver {
-    const driver = this.ports.drivers.get(this.task.Driver);
+    const driver = this.deps.drivers.get(this.task.Driver);
     if (!driver) throw new PermanentError(`the driver "${this.task.Driver}" is not enabled on this node`);
     return driver;
   }
@@ -69,24 +68,24 @@ export class Workbench {
   }
 
   environment() {
-    const driver = this.ports.drivers.get(this.task.Driver);
-    return taskEnvironment(this.placement(), this.task, {
+    const driver = this.deps.drivers.get(this.task.Driver);
+    return taskEnvironment(this.facts(), this.task, {
       directories: this.directories,
       ownFilesystem: driver?.filesystem === 'own',
-      inherited: driver?.inheritsEnvironment ? this.ports.host.environment : {},
+      inherited: driver?.inheritsEnvironment ? this.deps.host.environment : {},
       fromHooks: Object.fromEntries((this.hooks ?? []).flatMap((hook) => Object.entries(hook.environment?.() ?? {}))),
     });
   }
 
   async prepare(firstRun: boolean): Promise<void> {
     const { task, directories, signal } = this;
-    const { job } = this.placement();
+    const { job } = this.facts();
     if (task.VolumeMounts.length > 0 && this.driver.filesystem === 'host') {
       throw new PermanentError(`the driver "${task.Driver}" cannot mount volumes; use the host's path, or exec`);
     }
-    await this.ports.host.prepare(directories, task.LogConfig);
+    await this.deps.host.prepare(directories, task.LogConfig);
     if (firstRun && task.DispatchPayload?.File && job.Payload) {
-      await this.ports.host.writePayload(directories, task.DispatchPayload.File, job.Payload);
+      await this.deps.host.writePayload(directories, task.DispatchPayload.File, job.Payload);
     }
     signal.throwIfAborted();
     for (const hook of this.madeHooks()) {
@@ -102,18 +101,18 @@ export class Workbench {
   /** Finding a run again needs no mounts, and must work even if a volume has since left the agent's settings. */
   spec(runId: string, purpose: 'start' | 'attach'): RunSpec {
     const { task, directories } = this;
-    const placement = this.placement();
+    const facts = this.facts();
     const { env, variables } = this.environment();
     return {
       runId,
-      allocation: allocationSpec(placement),
+      allocation: allocationSpec(facts),
       task: task.Name,
       config: interpolateConfig(task.Config, variables),
       env,
       user: interpolate(task.User, variables) || undefined,
       directories,
-      mounts: purpose === 'start' ? mountsOf(placement, task, variables) : [],
-      resources: resourcesOf(placement, task),
+      mounts: purpose === 'start' ? mountsOf(facts, task, variables) : [],
+      resources: resourcesOf(facts, task),
       logs: task.LogConfig.Disabled ? undefined : logTarget(directories),
     };
   }
@@ -123,7 +122,7 @@ export class Workbench {
     this.abort.abort();
   }
 
-  /** The next `prepare` starts afresh. */
+  /** Lets the hooks go. The next `prepare` starts afresh. */
   dispose(): void {
     this.interrupt();
     for (const hook of this.hooks ?? []) hook.dispose?.();
@@ -132,7 +131,7 @@ export class Workbench {
   }
 
   private madeHooks(): TaskHook[] {
-    const { allocId, namespace } = this.placement().assignment;
+    const { allocId, namespace } = this.facts().assignment;
     const fill = (text: string) => interpolate(text, this.environment().variables);
     const context: TaskContext = {
       ...this.controls,
@@ -140,16 +139,16 @@ export class Workbench {
       namespace,
       task: this.task,
       directories: this.directories,
-      files: this.ports.host.files(this.directories),
-      clock: this.ports.clock,
-      random: this.ports.random,
+      files: this.deps.host.files(this.directories),
+      clock: this.deps.clock,
+      random: this.deps.random,
       signal: this.signal,
       environment: () => this.environment().env,
       variables: () => this.environment().variables,
       interpolate: fill,
       hostPath: (path) => hostPathOf(fill(path), this.directories, this.driver.filesystem === 'own'),
     };
-    this.hooks ??= this.ports.hooks.flatMap((make) => make(context) ?? []);
+    this.hooks ??= this.deps.hooks.flatMap((make) => make(context) ?? []);
     return this.hooks;
   }
 }

@@ -36,9 +36,9 @@ export class Tally {
  * Where a job's live allocations are. Anti-affinity, spread and the distinct constraints all count from here, and it
  * is built from the records on every pass, so no history of failures can leave it wrong.
  */
-export class Census {
+export class AllocationCounts {
   private readonly members: Map<string, Map<string, Member>>;
-  /** By group, with `undefined` for the whole job, and then by attribute. */
+  /** The tallies by group, with `undefined` for the whole job, and then by attribute. */
   private readonly tallies = new Map<string | undefined, Map<string, Tally>>();
 
   constructor(
@@ -63,7 +63,7 @@ export class Census {
     );
   }
 
-  /** Returns whether that changed anything. */
+  /** Counts an allocation as live or not, and says whether that changed anything. */
   mark(member: Member, live: boolean): boolean {
     const members = upsert(this.members, member.group, () => new Map<string, Member>());
     if (members.has(member.id) === live) return false;

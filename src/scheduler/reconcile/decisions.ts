@@ -1,34 +1,34 @@
 import { type Allocation, isLive, type StopReason } from '../../model/allocation.ts';
 import type { Node } from '../../model/node.ts';
-import { Census } from '../census.ts';
-import type { Ask, Change, Hosts, JobState, Moment } from '../state.ts';
+import { AllocationCounts } from '../allocation-counts.ts';
+import type { AllocationChange, Ask, JobState, Loads, PassContext } from '../state.ts';
 
-/** Soon enough for a rollout, and seldom enough for one that waits for hours. */
+/** A job looks again soon enough for a rollout, and seldom enough for one that waits for hours. */
 const LOOK_AGAIN_MS = 10_000;
 
 /** What reconciling has decided so far. */
-export class Worksheet {
+export class Decisions {
   readonly asks: Ask[] = [];
-  readonly census: Census;
+  readonly counts: AllocationCounts;
   readonly forceReschedule: boolean;
   wakeAt: number | undefined;
-  private readonly changed = new Map<string, Change>();
+  private readonly changed = new Map<string, AllocationChange>();
 
   constructor(
     readonly state: JobState,
-    readonly hosts: Hosts,
-    readonly moment: Moment,
+    readonly loads: Loads,
+    readonly context: PassContext,
   ) {
-    this.census = new Census(state.allocations.filter(isLive), (nodeId) => hosts.get(nodeId)?.node);
+    this.counts = new AllocationCounts(state.allocations.filter(isLive), (nodeId) => loads.get(nodeId)?.node);
     this.forceReschedule = state.causes.some((cause) => cause.kind === 'evaluation' && cause.forceReschedule);
   }
 
-  /** Absent once the node has been retired. */
+  /** An allocation's node. Absent once the node has been retired. */
   nodeOf(allocation: Allocation): Node | undefined {
-    return this.hosts.get(allocation.nodeId)?.node;
+    return this.loads.get(allocation.nodeId)?.node;
   }
 
-  /** As amended so far. */
+  /** An allocation as amended so far. */
   latest(allocation: Allocation): Allocation {
     return this.changed.get(allocation.id)?.after ?? allocation;
   }
@@ -39,7 +39,7 @@ export class Worksheet {
     if (fields.every((field) => present[field] === patch[field])) return present;
     const after = { ...present, ...patch };
     this.changed.set(after.id, { before, after });
-    this.census.mark(after, isLive(after));
+    this.counts.mark(after, isLive(after));
     return after;
   }
 
@@ -50,17 +50,19 @@ export class Worksheet {
   /** Whether a time has come. If not, the job is woken when it does. */
   reached(time: number | undefined): boolean {
     if (time === undefined) return false;
-    if (time > this.moment.now) this.wakeAt = Math.min(this.wakeAt ?? time, time);
-    return time <= this.moment.now;
+    if (time > this.context.now) this.wakeAt = Math.min(this.wakeAt ?? time, time);
+    return time <= this.context.now;
   }
 
-  /** For what nothing else would prompt a pass about. */
+  /** Asks for a later pass, for what nothing else would prompt one about. */
   lookAgain(): void {
-    this.reached(this.moment.now + LOOK_AGAIN_MS);
+    this.reached(this.context.now + LOOK_AGAIN_MS);
   }
 
-  /** Those that end a life come first, so that a plan cut short never leaves two live at one index. */
-  changes(): Change[] {
+  /**
+   * The changes, with those that end an allocation first, so that a plan cut short never leaves two live at one index.
+   */
+  changes(): AllocationChange[] {
     const all = [...this.changed.values()];
     return [...all.filter(({ after }) => !isLive(after)), ...all.filter(({ after }) => isLive(after))];
   }

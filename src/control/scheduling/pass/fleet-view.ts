@@ -5,13 +5,13 @@ import type { SchedulerConfig } from '../../../model/scheduler-config.ts';
 import type { Platform } from '../../../platform/platform.ts';
 import type { Unplaced } from '../../../scheduler/place/failure.ts';
 import { seeded } from '../../../scheduler/seeded.ts';
-import type { Fleet, Host, JobState } from '../../../scheduler/state.ts';
+import type { Fleet, JobState, NodeLoad } from '../../../scheduler/state.ts';
 import { readClaims } from '../../../store/claims.ts';
 import { getSchedulerConfig } from '../../../store/scheduler-config.ts';
-import { cachedFleet, readFleet, readHosts } from '../hosts.ts';
+import { cachedFleet, readFleet, readLoads } from '../loads.ts';
 import { laneOrder } from './lane.ts';
 
-/** Enough to name the holders of a port, and to follow one that is on its way out. */
+/** So many nodes are enough to name the holders of a port, and to follow one that is on its way out. */
 const NODES_TO_EXPLAIN = 8;
 /** A job that may preempt looks into this many full nodes at a time, up to a bound for the pass. */
 const NODES_PER_LOOK = 64;
@@ -19,8 +19,8 @@ const MAX_NODES_INSPECTED = 1024;
 const READS_AT_ONCE = 16;
 
 /** What one pass knows of the fleet. It reads no more than the plan turns out to need. */
-export class Survey implements Fleet {
-  hosts = new Map<string, Host>();
+export class FleetView implements Fleet {
+  loads = new Map<string, NodeLoad>();
   readonly claims = new Map<string, Claim[]>();
   readonly released = new Set<string>();
   readonly chance: () => number;
@@ -29,68 +29,74 @@ export class Survey implements Fleet {
 
   private constructor(
     private readonly platform: Platform,
-    /** Read consistently, since stopping and replacing are decided from these. */
-    readonly own: Map<string, Host>,
+    /**
+     * The nodes of the job's own allocations, read consistently, since stopping and replacing are decided from these.
+     */
+    readonly own: Map<string, NodeLoad>,
     readonly config: SchedulerConfig,
     seed: string,
   ) {
     this.chance = seeded(seed);
   }
 
-  static async of(platform: Platform, { head, allocations }: JobState, seed: string): Promise<Survey> {
+  static async of(platform: Platform, { head, allocations }: JobState, seed: string): Promise<FleetView> {
     const everywhere = isSystemType(head.type) && !head.stop;
     const nodeIds = new Set(allocations.filter((each) => !isEnded(each)).map((each) => each.nodeId));
-    const [hosts, config] = await Promise.all([
-      everywhere ? readFleet(platform) : readHosts(platform, [...nodeIds]),
+    const [loads, config] = await Promise.all([
+      everywhere ? readFleet(platform) : readLoads(platform, [...nodeIds]),
       getSchedulerConfig(platform),
     ]);
-    const survey = new Survey(platform, new Map(hosts), config, seed);
-    if (everywhere) [survey.hosts, survey.extent] = [hosts, 'fresh'];
-    return survey;
+    const fleet = new FleetView(platform, new Map(loads), config, seed);
+    if (everywhere) [fleet.loads, fleet.extent] = [loads, 'fresh'];
+    return fleet;
   }
 
-  /** Before each plan that places. `overtaken` says that other passes have placed since this one last looked. */
+  /**
+   * Adds the rest of the fleet before a plan that places. `overtaken` says that other passes have placed since this one
+   * last looked.
+   */
   async widen(overtaken = false): Promise<void> {
     if (this.extent === 'none' || overtaken) {
-      const { hosts, fresh } = await cachedFleet(this.platform);
-      [this.hosts, this.extent] = [hosts, fresh ? 'fresh' : 'cached'];
-      const isNews = ([nodeId, { node }]: [string, Host]) => node.revision > (hosts.get(nodeId)?.node.revision ?? 0);
+      const { loads, fresh } = await cachedFleet(this.platform);
+      [this.loads, this.extent] = [loads, fresh ? 'fresh' : 'cached'];
+      const isNews = ([nodeId, { node }]: [string, NodeLoad]) =>
+        node.revision > (loads.get(nodeId)?.node.revision ?? 0);
       if (!fresh) this.learn(overtaken ? new Map([...this.own].filter(isNews)) : this.own);
     }
-    this.lane = laneOrder(this.platform, this.hosts.size);
+    this.lane = laneOrder(this.platform, this.loads.size);
   }
 
-  /** Before planning again. The nodes that this pass has placed on are now the job's own too. */
+  /** Counts the nodes that this pass has placed on as the job's own, before it plans again. */
   adopt({ allocations }: JobState): void {
     for (const { nodeId } of allocations) {
-      const host = this.own.has(nodeId) ? undefined : this.hosts.get(nodeId);
-      if (host) this.own.set(nodeId, host);
+      const load = this.own.has(nodeId) ? undefined : this.loads.get(nodeId);
+      if (load) this.own.set(nodeId, load);
     }
   }
 
-  /** After a refusal. */
+  /** Takes in what a refused commit has shown of a node. */
   async correct({ released, nodes }: { released: string[]; nodes: string[] }): Promise<void> {
     for (const allocId of released) this.released.add(allocId);
-    const hosts = await readHosts(this.platform, nodes);
-    this.learn(hosts);
+    const loads = await readLoads(this.platform, nodes);
+    this.learn(loads);
     for (const nodeId of nodes) {
-      const host = hosts.get(nodeId);
-      if (!host) for (const known of [this.hosts, this.own]) known.delete(nodeId);
-      else if (this.own.has(nodeId)) this.own.set(nodeId, host);
+      const load = loads.get(nodeId);
+      if (!load) for (const known of [this.loads, this.own]) known.delete(nodeId);
+      else if (this.own.has(nodeId)) this.own.set(nodeId, load);
     }
     // Usage that was read before a release is too high to block on.
     if (released.length > 0 && this.extent === 'fresh') this.extent = 'cached';
   }
 
   /** Whether there is more to learn before blocking. */
-  couldLookCloser(unplaced: readonly Unplaced[]): boolean {
+  couldReadMore(unplaced: readonly Unplaced[]): boolean {
     return unplaced.length > 0 && (this.extent !== 'fresh' || this.toInspect(unplaced).length > 0);
   }
 
-  /** First the ledgers as they are now, and then who holds what on the nodes that are full. */
-  async lookCloser(unplaced: readonly Unplaced[]): Promise<void> {
+  /** Reads first the ledgers as they are now, and then who holds what on the nodes that are full. */
+  async readMore(unplaced: readonly Unplaced[]): Promise<void> {
     if (this.extent !== 'fresh') {
-      [this.hosts, this.extent] = [await readFleet(this.platform), 'fresh'];
+      [this.loads, this.extent] = [await readFleet(this.platform), 'fresh'];
       return;
     }
     const nodeIds = this.toInspect(unplaced);
@@ -107,9 +113,9 @@ export class Survey implements Fleet {
     return candidates.filter((nodeId) => !this.claims.has(nodeId)).slice(0, room);
   }
 
-  private learn(hosts: ReadonlyMap<string, Host>): void {
-    for (const [nodeId, host] of hosts) {
-      if (host.node.revision >= (this.hosts.get(nodeId)?.node.revision ?? 0)) this.hosts.set(nodeId, host);
+  private learn(loads: ReadonlyMap<string, NodeLoad>): void {
+    for (const [nodeId, load] of loads) {
+      if (load.node.revision >= (this.loads.get(nodeId)?.node.revision ?? 0)) this.loads.set(nodeId, load);
     }
   }
 }

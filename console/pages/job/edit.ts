@@ -8,7 +8,7 @@ import type { JobRef } from '../../places.ts';
 
 /** A job's text, from reading it to planning and running it. */
 
-export interface Draft {
+export interface Edit {
   /** HCL or JSON. */
   source: string;
   /** As in a variable file. */
@@ -24,7 +24,7 @@ function assignment([name, value]: [string, string]): string {
 }
 
 /** The file that the job came from where that was kept, and otherwise the job as JSON. */
-export async function draftOf(client: Client, { ID, Version }: Job): Promise<Draft> {
+export async function draftOf(client: Client, { ID, Version }: Job): Promise<Edit> {
   const query = { version: Version };
   const kept = await client.read(route`/v1/job/${ID}/submission`, Submission, { query }).catch(unlessMissing);
   if (kept) {
@@ -55,7 +55,7 @@ const Named = z.looseObject({
   Namespace: z.nullish(z.string()),
 });
 
-async function parse(client: Client, { source, variables }: Draft) {
+async function parse(client: Client, { source, variables }: Edit) {
   if (!isJson(source))
     return client.write('PUT', '/v1/jobs/parse', Named, { body: { JobHCL: source, Variables: variables } });
   const parsed = JSON.parse(source);
@@ -65,14 +65,14 @@ async function parse(client: Client, { source, variables }: Draft) {
 }
 
 export interface Planned {
-  draft: Draft;
+  draft: Edit;
   ref: JobRef;
   job: unknown;
   plan: JobPlan;
 }
 
 /** `namespace` is for a job that names none. */
-export async function planDraft(client: Client, draft: Draft, namespace: string): Promise<Planned> {
+export async function planDraft(client: Client, draft: Edit, namespace: string): Promise<Planned> {
   const job = await parse(client, draft);
   const ref = { id: job.ID || job.Name || '', namespace: job.Namespace || namespace };
   if (ref.id === '') throw new Error('The job has no ID.');
