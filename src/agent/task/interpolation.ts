@@ -1,0 +1,31 @@
+import { PermanentError } from '../drivers/driver.ts';
+
+export type Variables = ReadonlyMap<string, string>;
+
+/**
+ * Bounds what one set of variables may put into texts, all told. A long value that is named many times would otherwise
+ * fill the agent's memory. The kernel gives a process half of this for its arguments and environment.
+ */
+const MAX_FILLED_LENGTH = 4 * 1024 * 1024;
+
+/** A set of variables is made for one piece of work, such as a task's environment, and its count goes with it. */
+const filled = new WeakMap<Variables, number>();
+
+/** Fills in `${…}`. A name that is not known stays as written, since it may be meant for the task's shell. */
+export function interpolate(text: string, variables: Variables): string {
+  return text.replace(/\$\{([^${}]+)\}/g, (whole, reference: string) => {
+    const name = reference
+      .trim()
+      .replace(/^env\["(.*)"\]$/, '$1')
+      .replace(/\["([^"]*)"\]/g, '.$1');
+    const value = variables.get(name);
+    if (value === undefined) return whole;
+    const length = (filled.get(variables) ?? 0) + value.length;
+    if (length > MAX_FILLED_LENGTH)
+      throw new PermanentError(
+        `filling in ${whole.slice(0, 100)} makes more than ${MAX_FILLED_LENGTH} characters of text`,
+      );
+    filled.set(variables, length);
+    return value;
+  });
+}
