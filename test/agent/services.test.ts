@@ -81,7 +81,7 @@ describe('a service', () => {
     expect(driver.live).toEqual([]);
   });
 
-  it('is reported when a check changes its status, and not when only its output does', async () => {
+  it('is reported when a check changes its status, and not when only the figures in its output do', async () => {
     const { plane, place, report, faults } = await simulatedNode();
     const allocId = await place(webJob(), { ports });
     const before = plane.syncs.length;
@@ -93,6 +93,41 @@ describe('a service', () => {
       checks: [{ status: 'failure', statusCode: 500 }],
       services: [{ passing: false }],
     });
+  });
+
+  it('tells how a check fails now, and since when it has failed', async () => {
+    const { place, report, deps } = await simulatedNode();
+    deps.host.probe = () => Promise.reject(new Error('connect ECONNREFUSED'));
+    const allocId = await place(webJob(), { ports });
+    const [{ at, output }] = report(allocId).checks;
+    expect(output).toBe('connect ECONNREFUSED');
+    for (const answer of [
+      { statusCode: 404, output: 'not found' },
+      { statusCode: 503, output: 'no database' },
+      { statusCode: 503, output: 'no cache' },
+    ]) {
+      deps.host.probe = async () => answer;
+      await pass(10);
+      expect(report(allocId).checks).toMatchObject([{ status: 'failure', at, ...answer }]);
+    }
+  });
+
+  it.each([
+    ['fails steadily', 0, () => ({ statusCode: 503, output: 'down' })],
+    ['fails with the time', 2, (n) => ({ statusCode: 503, output: `down at ${n}` })],
+    ['fails in two ways by turns', 20, (n) => ({ statusCode: 502 + (n % 2), output: 'down' })],
+    ['passes in other words each time', 0, (n) => ({ statusCode: 200, output: 'a'.repeat(n % 1000) })],
+  ])('whose check %s costs at most %d reports in 20 minutes', async (_, most, answer) => {
+    const { plane, place, deps } = await simulatedNode();
+    let probes = 0;
+    deps.host.probe = async () => answer(probes++);
+    await place(webJob(), { ports });
+    await pass(120);
+    const before = plane.syncs.length;
+    await pass(1200);
+    const reports = plane.syncs.slice(before).flatMap(({ reports }) => reports);
+    expect(reports.length).toBeLessThanOrEqual(most);
+    expect(reports.length > 0).toBe(most > 0);
   });
 
   it('stays in the catalogue, passing, through a restart of the agent', async () => {

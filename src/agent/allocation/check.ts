@@ -6,6 +6,7 @@ import type { ExecResult } from '../drivers/driver.ts';
 import { messageOf } from '../log.ts';
 import { hostAndPort } from '../task/environment.ts';
 import type { Waits } from '../waits.ts';
+import { CheckNews } from './check-news.ts';
 
 const MAX_OUTPUT = 1024;
 /** A task seldom listens the moment that it starts, so the first few failures are not left standing for an interval. */
@@ -47,6 +48,7 @@ export class CheckRunner {
   /** Whether `result` is more than the job's `initial_status`. */
   private hasObserved: boolean;
   private streak = { passing: false, length: 0 };
+  private readonly news: CheckNews;
   private failingSince: number | undefined;
 
   constructor(
@@ -56,6 +58,7 @@ export class CheckRunner {
   ) {
     const { id, service, task, check } = plan;
     this.hasObserved = saved !== undefined;
+    this.news = new CheckNews(owner.deps.clock.now());
     this.result = saved ?? {
       id,
       name: check.Name || `service: "${service}" check`,
@@ -121,22 +124,20 @@ export class CheckRunner {
     return { verdict: (answer.statusCode ?? 0) < 400 ? 'passing' : 'critical', ...answer };
   }
 
-  /** Only a change of status is recorded, so that output which varies costs no writes. */
+  /** A change of status is recorded at once, and another answer with the same status when `news` says so. */
   private record({ verdict, statusCode, output }: Observation): void {
     const { check } = this.plan;
     const passing = verdict === 'passing' || (verdict === 'warning' && check.OnUpdate === 'ignore_warnings');
     this.streak = { passing, length: passing === this.streak.passing ? this.streak.length + 1 : 1 };
     const status = passing ? 'success' : 'failure';
     const needed = passing ? check.SuccessBeforePassing : check.FailuresBeforeCritical;
-    if ((status === this.result.status && this.hasObserved) || this.streak.length < needed) return;
+    const now = this.owner.deps.clock.now();
+    const answer = { statusCode, output: output.slice(0, MAX_OUTPUT) };
+    const stands = status === this.result.status && this.hasObserved;
+    if (stands ? !this.news.isDue(answer, this.result, now) : this.streak.length < needed) return;
     this.hasObserved = true;
-    this.result = {
-      ...this.result,
-      status,
-      statusCode,
-      output: output.slice(0, MAX_OUTPUT),
-      at: this.owner.deps.clock.now(),
-    };
+    this.news.told(now);
+    this.result = { ...this.result, ...answer, status, at: stands ? this.result.at : now };
     this.owner.changed();
   }
 
