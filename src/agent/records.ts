@@ -31,6 +31,8 @@ export const TaskRecord = TaskReport.omit({ waiting: true, templateWait: true })
   admitted: z.boolean().optional(),
   /** The run is being ended so that another can start. */
   restarting: z.enum(['free', 'counted']).optional(),
+  /** The group's services are out of the catalogue until the task has restarted. */
+  unlisted: z.boolean().optional(),
   /** The task was stopped before it had finished. */
   cutShort: z.boolean().optional(),
   notBefore: z.number().optional(),

@@ -11,6 +11,8 @@ export interface Member {
 const hookOf = (task: Task) => task.Lifecycle?.Hook ?? 'main';
 export const isMain = ({ task }: Member): boolean => hookOf(task) === 'main';
 export const isPoststop = ({ task }: Member): boolean => hookOf(task) === 'poststop';
+/** Whether the task is one that must finish before the main tasks start. */
+export const isInit = ({ task }: Member): boolean => hookOf(task) === 'prestart' && !isSidecar(task);
 const isSidecar = (task: Task): boolean => hookOf(task) !== 'poststop' && task.Lifecycle?.Sidecar === true;
 /** The allocation lives until these are done. */
 export const isWorker = (member: Member): boolean => !isSidecar(member.task) && !isPoststop(member);
@@ -31,6 +33,8 @@ export function isReady(member: Member): boolean {
 /** Why a task may not start yet, by the order of the lifecycle. */
 export function lifecycleObstacle(member: Member, all: readonly Member[]): string | undefined {
   if (member.record.admitted) return undefined;
+  const leaving = all.find(({ record }) => record.restarting);
+  if (leaving && member.record.admitted === false) return `waiting for task "${leaving.record.name}" to stop`;
   const hook = hookOf(member.task);
   const awaited = all.find((other) => {
     if (hook === 'poststop') return !isPoststop(other) && !isDead(other);

@@ -1,12 +1,14 @@
 import { createHash } from 'node:crypto';
 import { JOB_LIMITS } from '../../model/job/limits.ts';
-import type { Check, Service } from '../../model/job.ts';
+import type { Service } from '../../model/job.ts';
 import type { CheckResult, ServiceInstance } from '../../model/report.ts';
+import { messageOf } from '../log.ts';
 import type { AllocationRecord } from '../records.ts';
-import { allocationEnvironment, innerPort, interpolate, nodeVariables, type Variables } from '../task/environment.ts';
+import { allocationEnvironment, innerPort, nodeVariables } from '../task/environment.ts';
 import type { TaskOwner, TaskRunner } from '../task/runner.ts';
 import { type CheckOwner, type CheckPlan, CheckRunner } from './check.ts';
 import { isMain, isPoststop } from './lifecycle.ts';
+import { fillServices } from './service-text.ts';
 
 const MAX_NAME = 256;
 /**
@@ -14,22 +16,29 @@ const MAX_NAME = 256;
  * sync.
  */
 const MAX_CATALOGUE_BYTES = 256 * 1024;
+/** Bounds one allocation's services, and its checks. Each change of one is told with all the others. */
+const MAX_ENTRIES = 500;
+const LIMITS = `${JOB_LIMITS.serviceNamesPerGroup} names, ${MAX_ENTRIES} services, ${MAX_ENTRIES} checks and ${MAX_CATALOGUE_BYTES / 1024} KiB`;
 
 interface Registration {
   instance: Omit<ServiceInstance, 'passing'>;
   checkIds: string[];
+  /** The service is out of the catalogue while its tasks restart. */
+  isAway: boolean;
 }
 
 /** Where a service is written: in a task, or in the group. */
 interface Scope {
   runner: TaskRunner | undefined;
+  /** The services, with `${…}` filled in. */
   services: readonly Service[];
-  variables(): Variables;
 }
 
 const idOf = (...parts: unknown[]): string =>
   createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 32);
 const isServing = (runner: TaskRunner): boolean => runner.record.state === 'running' && !runner.withdrawn;
+const isSameList = (one: unknown[], other: unknown[]): boolean =>
+  one.length === other.length && one.every((each, index) => each === other[index]);
 
 /** An allocation's part of the catalogue, and the checks behind it. All is worked out afresh from the tasks' state. */
 export class Services {
@@ -37,19 +46,29 @@ export class Services {
   problem: string | undefined;
   private registrations: Registration[] = [];
   private bytes = 0;
+  private names = new Set<string>();
+  /** What the entries were last worked out from. */
+  private basis: unknown[] = [];
+  /** Filling in needs a task's whole environment, so it is done once for each run. The group's key is undefined. */
+  private readonly filled = new Map<
+    TaskRunner | undefined,
+    { basis: unknown[]; services: Service[]; problem?: string }
+  >();
   private checks = new Map<string, { runner: CheckRunner; key: string }>();
 
   constructor(
-    private readonly owner: Pick<TaskOwner, 'deps' | 'waits' | 'facts' | 'changed' | 'save'>,
+    private readonly owner: Pick<TaskOwner, 'deps' | 'waits' | 'facts' | 'changed' | 'save' | 'shutdown'>,
     private readonly record: AllocationRecord,
     private readonly tasks: readonly TaskRunner[],
   ) {}
 
   instances(): ServiceInstance[] {
-    return this.registrations.map(({ instance, checkIds }) => ({
-      ...instance,
-      passing: checkIds.every((id) => this.checks.get(id)?.runner.result.status === 'success'),
-    }));
+    return this.registrations
+      .filter(({ isAway }) => !isAway)
+      .map(({ instance, checkIds }) => ({
+        ...instance,
+        passing: checkIds.every((id) => this.checks.get(id)?.runner.result.status === 'success'),
+      }));
   }
 
   results(): CheckResult[] {
@@ -58,10 +77,14 @@ export class Services {
 
   /** Works the catalogue entries out again. `open` holds from the allocation's start until the agent lets go of it. */
   refresh(open: boolean): void {
+    const basis = open ? this.presentBasis() : [];
+    if (isSameList(basis, this.basis)) return;
+    this.basis = basis;
     const before = this.checks;
     this.checks = new Map();
     this.registrations = [];
     this.bytes = 0;
+    this.names = new Set();
     this.problem = undefined;
     for (const scope of open ? this.scopes() : []) {
       for (const [position, service] of scope.services.entries()) this.register(scope, service, position, before);
@@ -69,31 +92,65 @@ export class Services {
     for (const [id, { runner }] of before) if (this.checks.get(id)?.runner !== runner) runner.stop();
   }
 
+  private presentBasis(): unknown[] {
+    const { assignment, job, node } = this.owner.facts();
+    const ofTask = ({ record, run, withdrawn, isInDoubt }: TaskRunner) => [
+      record.state,
+      record.runId,
+      record.unlisted,
+      run,
+      withdrawn,
+      isInDoubt,
+    ];
+    return [assignment, job, node, this.record.ending, ...this.tasks.flatMap(ofTask)];
+  }
+
   /** A task's services are listed while it runs. Once the allocation is ending, only those of poststop tasks are. */
   private scopes(): Scope[] {
     const { ending } = this.record;
     const facts = this.owner.facts();
-    const variables = () => new Map([...nodeVariables(facts), ...allocationEnvironment(facts)]);
-    const ofTasks = this.tasks
-      .filter((each) => isServing(each) && (!ending || isPoststop(each)))
-      .map((runner) => ({
-        runner,
-        services: runner.task.Services,
-        variables: () => runner.setup.environment().variables,
-      }));
-    return ending ? ofTasks : [{ runner: undefined, services: facts.group.Services, variables }, ...ofTasks];
+    const runners = this.tasks.filter((each) => isServing(each) && (!ending || isPoststop(each)));
+    const holders = (ending ? runners : [undefined, ...runners]).filter(
+      (runner) => (runner?.task ?? facts.group).Services.length > 0,
+    );
+    const node = holders.length > 0 && JSON.stringify(facts.node);
+    return holders.map((runner) => ({
+      runner,
+      services: this.fill(runner, [facts.assignment, facts.job, node, runner?.record.runId, runner?.isInDoubt]),
+    }));
+  }
+
+  private fill(runner: TaskRunner | undefined, basis: unknown[]): Service[] {
+    let known = this.filled.get(runner);
+    if (!known || !isSameList(known.basis, basis)) {
+      const facts = this.owner.facts();
+      try {
+        const variables =
+          runner?.setup.environment().variables ?? new Map([...nodeVariables(facts), ...allocationEnvironment(facts)]);
+        // One more than the limit is kept, to be named as left out.
+        const written = (runner?.task ?? facts.group).Services.slice(0, MAX_ENTRIES + 1);
+        known = { basis, services: fillServices(written, variables) };
+      } catch (error) {
+        known = { basis, services: [], problem: `services are not registered: ${messageOf(error)}` };
+      }
+      this.filled.set(runner, known);
+    }
+    this.problem ??= known.problem;
+    return known.services;
   }
 
   private register(scope: Scope, service: Service, position: number, before: Services['checks']): void {
     const { assignment } = this.owner.facts();
-    const variables = scope.variables();
-    const fill = (text: string) => interpolate(text, variables);
     const task = scope.runner?.record.name;
-    const name = fill(service.Name).slice(0, MAX_NAME) || assignment.group.slice(0, MAX_NAME);
-    const where = (mode: string, label: string) => this.locate(scope, mode, fill(label), fill(service.Address));
+    const name = service.Name.slice(0, MAX_NAME) || assignment.group.slice(0, MAX_NAME);
+    if (this.registrations.length === MAX_ENTRIES || this.checks.size + service.Checks.length > MAX_ENTRIES) {
+      this.leaveOut(name);
+      return;
+    }
+    const where = (mode: string, label: string) => this.locate(scope, mode, label, service.Address);
     const id = idOf(assignment.allocId, task, name, position);
-    const checkIds = service.Checks.map((written, index) => {
-      const check = fillCheck(written, fill);
+    const isAway = !scope.runner && this.isAway(service);
+    const checkIds = service.Checks.map((check, index) => {
       const plan = {
         id: idOf(id, index),
         service: name,
@@ -101,34 +158,41 @@ export class Services {
         check,
         ...where(check.AddressMode, check.PortLabel || service.PortLabel),
       };
-      this.keepChecking(plan, this.subjects(scope, check.TaskName || service.TaskName), before);
+      this.keepChecking(plan, this.named(check.TaskName || service.TaskName) ?? scope.runner, isAway, before);
       return plan.id;
     });
     const tags = assignment.canary && service.CanaryTags.length > 0 ? service.CanaryTags : service.Tags;
     const meta = assignment.canary && Object.keys(service.CanaryMeta).length > 0 ? service.CanaryMeta : service.Meta;
-    const filledMeta = Object.fromEntries(Object.entries(meta).map(([key, value]) => [fill(key), fill(value)]));
-    const instance = {
-      id,
-      name,
-      ...where(service.AddressMode, service.PortLabel),
-      tags: tags.map(fill),
-      meta: filledMeta,
-    };
-    if (instance.address) this.list({ instance, checkIds });
+    const instance = { id, name, ...where(service.AddressMode, service.PortLabel), tags, meta };
+    if (instance.address) this.list({ instance, checkIds, isAway });
+  }
+
+  /** Any task may be the one behind a group's service, unless the service names it. */
+  private isAway({ TaskName }: Service): boolean {
+    const named = this.named(TaskName);
+    return (named ? [named] : this.tasks).some(({ record }) => record.unlisted);
+  }
+
+  private named(name: string): TaskRunner | undefined {
+    return this.tasks.find(({ record }) => record.name === name);
   }
 
   /** Leaves out services that would not fit. Their size is known only here, once `${…}` has been filled in. */
   private list(registration: Registration): void {
     const { name } = registration.instance;
     const bytes = this.bytes + Buffer.byteLength(JSON.stringify(registration.instance));
-    const names = new Set([name, ...this.registrations.map(({ instance }) => instance.name)]);
-    if (bytes > MAX_CATALOGUE_BYTES || names.size > JOB_LIMITS.serviceNamesPerGroup) {
-      const limits = `${JOB_LIMITS.serviceNamesPerGroup} names and ${MAX_CATALOGUE_BYTES / 1024} KiB`;
-      this.problem ??= `service "${name}" is not registered: an allocation's services are limited to ${limits}`;
+    const isOneNameTooMany = !this.names.has(name) && this.names.size === JOB_LIMITS.serviceNamesPerGroup;
+    if (bytes > MAX_CATALOGUE_BYTES || isOneNameTooMany) {
+      this.leaveOut(name);
       return;
     }
     this.bytes = bytes;
+    this.names.add(name);
     this.registrations.push(registration);
+  }
+
+  private leaveOut(name: string): void {
+    this.problem ??= `service "${name}" is not registered: an allocation's services are limited to ${LIMITS}`;
   }
 
   /** The address is empty while it belongs to a container that has not started. */
@@ -144,23 +208,29 @@ export class Services {
     return { address, port: port ? innerPort(port) : literal };
   }
 
-  /** The tasks that a check is about. */
-  private subjects({ runner }: Scope, named: string): TaskRunner[] {
-    const chosen = this.tasks.find((each) => each.record.name === named) ?? runner;
-    return chosen ? [chosen] : this.tasks.filter((each) => isMain(each) && !each.isDead);
-  }
-
-  /** A check starts over with each run of its tasks, and stays pending between them. */
-  private keepChecking(plan: CheckPlan, subjects: TaskRunner[], before: Services['checks']): void {
-    const active = subjects.length > 0 && subjects.every(isServing);
+  /** A check starts over with each run of its tasks, and stays pending between them. With no `own` task, it is the group's. */
+  private keepChecking(
+    plan: CheckPlan,
+    own: TaskRunner | undefined,
+    isAway: boolean,
+    before: Services['checks'],
+  ): void {
+    const subjects = own ? [own] : this.tasks.filter((each) => isMain(each) && !each.isDead);
+    const active = !isAway && subjects.length > 0 && subjects.every(isServing);
     const key = idOf(plan, active && subjects.map(({ record }) => record.runId));
     const kept = before.get(plan.id);
-    const runner = kept?.key === key ? kept.runner : this.newCheck(plan, subjects, key);
+    const runner = kept?.key === key ? kept.runner : this.newCheck(plan, subjects[0], own ? [own] : this.tasks, key);
     this.checks.set(plan.id, { runner, key });
     if (active && subjects.every(({ run }) => run)) runner.start();
   }
 
-  private newCheck(plan: CheckPlan, subjects: TaskRunner[], key: string): CheckRunner {
+  /** A script runs beside `host`, and `check_restart` restarts those of `restarted` that run. */
+  private newCheck(
+    plan: CheckPlan,
+    host: TaskRunner | undefined,
+    restarted: readonly TaskRunner[],
+    key: string,
+  ): CheckRunner {
     const { owner, record } = this;
     const checkOwner: CheckOwner = {
       deps: owner.deps,
@@ -171,28 +241,11 @@ export class Services {
         owner.changed();
       },
       exec: async (command, timeoutMs) => {
-        if (!subjects[0]) throw new Error('a script check needs a task');
-        return subjects[0].exec(command, timeoutMs);
+        if (!host) throw new Error('a script check needs a task');
+        return host.exec(command, timeoutMs);
       },
-      restart: (reason) => {
-        for (const subject of subjects) subject.restart(reason, 'counted');
-      },
+      restart: (reason) => owner.shutdown.restart(restarted, { reason, cost: 'counted' }),
     };
     return new CheckRunner(checkOwner, plan, record.checks?.find((each) => each.key === key)?.result);
   }
-}
-
-function fillCheck(check: Check, fill: (text: string) => string): Check {
-  const headers = Object.entries(check.Header).map(([name, values]) => [fill(name), values.map(fill)]);
-  return {
-    ...check,
-    Name: fill(check.Name),
-    Command: fill(check.Command),
-    Args: check.Args.map(fill),
-    Path: fill(check.Path),
-    Method: fill(check.Method),
-    Body: fill(check.Body),
-    TLSServerName: fill(check.TLSServerName),
-    Header: Object.fromEntries(headers),
-  };
 }

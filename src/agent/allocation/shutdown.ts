@@ -2,13 +2,13 @@ import { formatMs, toMs } from '../../model/job/duration.ts';
 import type { Run } from '../drivers/driver.ts';
 import type { AllocationRecord } from '../records.ts';
 import type { TaskOwner, TaskRunner } from '../task/runner.ts';
-import { isPoststop, stopWaves } from './lifecycle.ts';
+import { isInit, isPoststop, stopWaves } from './lifecycle.ts';
 
 /** A stop waits this long for the catalogue to hear of it, since an outage must not keep a task alive. */
 const MAX_DEREGISTER_MS = 3000;
 
 /** What a shutdown needs of its allocation. */
-export interface ShutdownOwner extends Pick<TaskOwner, 'waits' | 'facts' | 'changed'> {
+export interface ShutdownOwner extends Pick<TaskOwner, 'waits' | 'facts' | 'changed' | 'save'> {
   readonly record: AllocationRecord;
   readonly tasks: readonly TaskRunner[];
   /** Whether the order to stop came with `-no-shutdown-delay`. */
@@ -17,9 +17,20 @@ export interface ShutdownOwner extends Pick<TaskOwner, 'waits' | 'facts' | 'chan
   isReported(): boolean;
 }
 
+export interface Restart {
+  reason: string;
+  /** Whether it costs each task one of its `restart` block's attempts. */
+  cost: 'free' | 'counted';
+  /** Tasks that have finished run again too. */
+  rerunsFinished?: boolean;
+  /** The group's services remain in the catalogue, and so its `shutdown_delay` does not apply. */
+  staysListed?: boolean;
+}
+
 /**
  * How an allocation's processes are ended, for a stop and a restart alike. Services leave the catalogue, the
- * `shutdown_delay` passes, and only then does a task get its signal.
+ * group's `shutdown_delay` passes, and then the tasks stop in waves, each after its own delay. Tasks that were restarted
+ * together start again in the order of the lifecycle, once all of them have gone.
  */
 export class Shutdown {
   constructor(private readonly owner: ShutdownOwner) {}
@@ -34,8 +45,8 @@ export class Shutdown {
       await this.letTrafficGo(hadServices, group.ShutdownDelay, () => live.every((task) => task.isDead));
     }
     for (const wave of stopWaves(tasks)) {
-      for (const task of wave.filter((each) => !each.isDead && !each.record.failed)) {
-        this.sayWhy(task);
+      for (const task of wave.filter((each) => !each.isDead)) {
+        if (!task.record.failed) this.sayWhy(task);
         task.stop();
       }
       await waits.until(() => wave.every((task) => task.isDead));
@@ -44,17 +55,47 @@ export class Shutdown {
     if (!tasks.some((task) => task.record.window)) for (const task of tasks) task.stop();
   }
 
+  /** The one way to restart tasks. It only marks their records, so a restarted agent goes on with it. */
+  restart(tasks: readonly TaskRunner[], restart: Restart): void {
+    const running = tasks.filter((task) => task.mayRestart && (!this.owner.record.ending || isPoststop(task)));
+    const affected = restart.rerunsFinished ? tasks : running;
+    if (affected.length === 0) return;
+    // A task that restarts alone keeps its turn, whatever the others are doing.
+    if (affected.length > 1) for (const { record } of affected) record.admitted = false;
+    if (!restart.staysListed) for (const { record } of running) record.unlisted = true;
+    // Tasks that run are marked first, so that none counts as up for a task whose turn comes after it.
+    for (const task of running) task.markRestart(restart);
+    for (const task of affected) task.revive();
+    void this.owner.save();
+  }
+
+  /** Takes in that a task has begun a run. */
+  started(task: TaskRunner): void {
+    task.record.unlisted = undefined;
+    // An init task may wait to find its own group in the catalogue, where a first start has put it by now.
+    if (isInit(task)) for (const { record } of this.owner.tasks) if (!record.restarting) record.unlisted = undefined;
+    if (task.record.admitted === false)
+      this.restart([task], { reason: 'Tasks were restarted while this one was starting', cost: 'free' });
+  }
+
   /** Ends one run of a task that has been told to stop or to restart. */
   async endRun(task: TaskRunner, run: Run): Promise<void> {
-    const { Services, ShutdownDelay } = task.task;
-    const hadServices = Services.length > 0 && !task.withdrawn && (!this.owner.record.ending || isPoststop(task));
-    const announce = (delayMs: number) =>
+    const { record, waits } = this.owner;
+    const { group } = this.owner.facts();
+    const isOver = () => task.run !== run;
+    const announce = (whose: string) => (delayMs: number) =>
       task.event(
         'Waiting for shutdown delay',
-        `Waiting for shutdown_delay of ${formatMs(delayMs)} before killing the task`,
+        `Waiting for ${whose}shutdown_delay of ${formatMs(delayMs)} before killing the task`,
       );
+    // In a stop, `stopAll` has already done the group's part.
+    const withGroup = !record.ending && task.record.unlisted === true;
+    const hadOwn = task.task.Services.length > 0 && !task.withdrawn && (!record.ending || isPoststop(task));
+    const hadServices = hadOwn || (withGroup && group.Services.length > 0);
     task.withdraw();
-    await this.letTrafficGo(hadServices, ShutdownDelay, () => task.run !== run, announce);
+    await this.letTrafficGo(hadServices, withGroup ? group.ShutdownDelay : 0, isOver, announce("the group's "));
+    await waits.until(() => isOver() || this.isTurnOf(task));
+    if (!isOver()) await this.letTrafficGo(false, task.task.ShutdownDelay, isOver, announce(''));
     await task.kill(run);
   }
 
@@ -66,6 +107,15 @@ export class Shutdown {
       Math.max(0, ...wave.map((each) => this.delayMs(each.task.ShutdownDelay) + each.killTimeoutMs));
     const firstWaveAt = record.ending.at + this.delayMs(this.owner.facts().group.ShutdownDelay);
     return stopWaves(tasks).reduce((at, wave) => at + longest(wave), firstWaveAt);
+  }
+
+  /** Whether the waves before a task's have gone. A stop takes over from a restart that is under way. */
+  private isTurnOf(task: TaskRunner): boolean {
+    if (task.stopping || isPoststop(task)) return true;
+    if (this.owner.record.ending) return false;
+    const restarting = this.owner.tasks.filter(({ record }) => record.restarting);
+    const first = stopWaves(restarting).find((wave) => wave.length > 0);
+    return first?.includes(task) ?? true;
   }
 
   /** Waits until the catalogue has heard of a withdrawal, and then for a `shutdown_delay`, unless the tasks end first. */

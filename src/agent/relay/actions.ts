@@ -110,12 +110,8 @@ async function signal(allocation: AllocationRunner, action: Action & { kind: 'si
 function restart(allocation: AllocationRunner, { task, allTasks }: Action & { kind: 'restart' }): null {
   if (allocation.record.ending) throw new Declined('invalid', 'the allocation is stopping or has stopped');
   const running = runningTasks(allocation, task);
-  if (allTasks) {
-    // Tasks that run are marked first, so that none counts as up for a task whose turn comes after it.
-    const tasks = new Set([...running, ...allocation.tasks.filter((each) => !isPoststop(each))]);
-    for (const each of tasks) each.rewind('User requested all tasks to restart');
-  } else {
-    for (const each of running) each.restart(`User requested ${task ? 'task' : 'running tasks'} to restart`, 'free');
-  }
+  const tasks = allTasks ? allocation.tasks.filter((each) => !isPoststop(each)) : running;
+  const reason = `User requested ${allTasks ? 'all tasks' : task ? 'task' : 'running tasks'} to restart`;
+  allocation.shutdown.restart(tasks, { reason, cost: 'free', rerunsFinished: allTasks });
   return null;
 }

@@ -37,8 +37,11 @@ export interface TaskContext {
   watch(lookup: Lookup, onAnswer: (result: LookupResult) => void): () => void;
   /** False from the moment a run is being ended until the next has started. */
   isRunning(): boolean;
-  /** `restart` and `signal` do nothing unless the task is running. The restart costs no attempt. */
-  restart(reason: string): void;
+  /**
+   * `restart` and `signal` do nothing unless the task is running. The restart costs no attempt. With
+   * `staysListed`, the group's services remain in the catalogue.
+   */
+  restart(reason: string, options?: { staysListed: boolean }): void;
   sendSignal(signal: string, reason: string): Promise<void>;
   /** Runs a command beside the task. Rejects unless the task is running. */
   exec(command: readonly string[], timeoutMs: number): Promise<ExecResult>;

@@ -7,8 +7,8 @@ import {
   type TaskReport,
   type TemplateWait,
 } from '../../model/report.ts';
-import { restartsOnSuccess } from '../allocation/lifecycle.ts';
-import type { Shutdown } from '../allocation/shutdown.ts';
+import { isPoststop, restartsOnSuccess } from '../allocation/lifecycle.ts';
+import type { Restart, Shutdown } from '../allocation/shutdown.ts';
 import type { AgentDeps } from '../deps.ts';
 import { type Driver, type ExecResult, type Exit, PermanentError, type Run } from '../drivers/driver.ts';
 import { messageOf } from '../log.ts';
@@ -37,7 +37,7 @@ export interface TaskOwner {
   /** Saves the allocation's record, and says whether it has reached the disk. */
   save(): Promise<boolean>;
   setUp(driver: Driver): Promise<void>;
-  readonly shutdown: Pick<Shutdown, 'endRun'>;
+  readonly shutdown: Pick<Shutdown, 'restart' | 'endRun' | 'started'>;
   watch(task: string, ...watch: Parameters<TaskContext['watch']>): () => void;
 }
 
@@ -52,7 +52,8 @@ export class TaskRunner {
   withdrawn = false;
   /** A restarted agent has yet to learn what became of the task's run. */
   isInDoubt: boolean;
-  private stopping = false;
+  /** The task's turn to stop has come. */
+  stopping = false;
   private living = false;
   private waiting: string | undefined;
   private templateWait: TemplateWait | undefined;
@@ -64,10 +65,10 @@ export class TaskRunner {
     this.isInDoubt = record.runId !== undefined;
     this.setup = new TaskSetup(owner.deps, () => owner.facts(), record.name, {
       waiting: (reason, templateWait) => this.waitFor(reason, templateWait),
-      isRunning: () => this.run !== undefined && !this.stopping && !record.restarting,
+      isRunning: () => this.mayRestart,
       event: (type, message) => this.event(type, message),
       watch: (lookup, onAnswer) => owner.watch(record.name, lookup, onAnswer),
-      restart: (reason) => this.restart(reason, 'free'),
+      restart: (reason, options) => owner.shutdown.restart([this], { reason, cost: 'free', ...options }),
       sendSignal: (signal, reason) => this.sendSignal(signal, reason),
       exec: (command, timeoutMs) => this.exec(command, timeoutMs),
       fail: (reason) => this.fail(reason),
@@ -87,7 +88,7 @@ export class TaskRunner {
   }
 
   report(): TaskReport {
-    const { runId, address, admitted, restarting, cutShort, notBefore, window, ...told } = this.record;
+    const { runId, address, admitted, restarting, unlisted, cutShort, notBefore, window, ...told } = this.record;
     const waiting = told.state === 'pending' ? (this.waiting ?? this.owner.obstacle(this)) : undefined;
     return { ...told, waiting: waiting?.slice(0, MAX_TEXT), templateWait: waiting ? this.templateWait : undefined };
   }
@@ -105,23 +106,30 @@ export class TaskRunner {
     this.owner.waits.notify();
   }
 
+  /** A task that runs is not stopped here: its failure ends the allocation, which stops every task in order. */
   fail(reason: string): void {
     if (this.isDead || this.record.failed) return;
     this.record.failed = true;
     this.event('Killing', reason, { failsTask: true });
-    this.stop();
+    if (!this.awaitsItsTurn) this.stop();
   }
 
-  restart(reason: string, cost: 'free' | 'counted'): void {
-    if (!this.run || this.stopping || this.record.restarting) return;
+  private get awaitsItsTurn(): boolean {
+    return this.record.runId !== undefined && this.record.state === 'running' && !isPoststop(this);
+  }
+
+  get mayRestart(): boolean {
+    return this.run !== undefined && !this.stopping && !this.record.restarting && !this.record.failed;
+  }
+
+  /** Marks the run as one to be ended and followed by another. Only `Shutdown.restart` calls it. */
+  markRestart({ reason, cost }: Restart): void {
     this.record.restarting = cost;
     this.event('Restart Signaled', reason);
   }
 
-  /** Makes the task wait for its turn in the lifecycle again, even if it has finished. */
-  rewind(reason: string): void {
-    this.record.admitted = false;
-    this.restart(reason, 'free');
+  /** Makes a task that has finished pending again. */
+  revive(): void {
     if (!this.isDead) return;
     Object.assign(this.record, { state: 'pending', finishedAt: undefined });
     this.countRestart(0);
@@ -165,7 +173,7 @@ export class TaskRunner {
   async live(): Promise<void> {
     if (this.living) return;
     this.living = true;
-    if (this.record.failed) this.stop();
+    if (this.record.failed && !this.awaitsItsTurn) this.stop();
     while (!this.isDead) {
       const run = (await this.reattach()) ?? (await this.start());
       const outcome = typeof run === 'string' ? run : await this.supervise(run);
@@ -207,14 +215,14 @@ export class TaskRunner {
     const { owner, record, setup } = this;
     const { clock } = owner.deps;
     await owner.waits.until(() => this.stopping, (record.notBefore ?? 0) - clock.now());
-    await owner.waits.until(() => this.stopping || owner.obstacle(this) === undefined);
-    if (this.stopping) return 'stopped';
-    record.admitted = true;
+    if (!(await this.awaitAdmission())) return 'stopped';
     record.window ??= { start: clock.now(), count: 0 };
     let stage: TaskEventType = 'Setup Failure';
     try {
       if (record.restarts === 0) this.event('Task Setup', 'Building Task Directory');
       await setup.prepare(record.startedAt === undefined);
+      // Preparing can take long, and a restart of all tasks may have come meanwhile.
+      if (!record.admitted && !(await this.awaitAdmission())) return 'stopped';
       stage = 'Driver Failure';
       await owner.setUp(setup.driver);
       const runId = await this.recordRun();
@@ -229,6 +237,13 @@ export class TaskRunner {
     } finally {
       this.waitFor(undefined);
     }
+  }
+
+  /** Waits for the task's turn to start. False if it is stopped first. */
+  private async awaitAdmission(): Promise<boolean> {
+    await this.owner.waits.until(() => this.stopping || this.owner.obstacle(this) === undefined);
+    if (!this.stopping) this.record.admitted = true;
+    return !this.stopping;
   }
 
   /** Nothing starts that a restarted agent could not find. */
@@ -252,6 +267,7 @@ export class TaskRunner {
     if (this.owner.waits.halted) run.detach();
     if (this.record.state !== 'running') {
       Object.assign(this.record, { state: 'running', startedAt: this.owner.deps.clock.now(), notBefore: undefined });
+      this.owner.shutdown.started(this);
       this.event('Started', 'Task started by client');
       void this.owner.save();
     }
@@ -298,6 +314,8 @@ export class TaskRunner {
       record.cutShort = true;
       this.event('Killed', 'Task successfully killed');
       this.die();
+    } else if (record.failed) {
+      this.die();
     } else if (restarting === 'free') {
       this.countRestart(0);
     } else {
@@ -330,7 +348,7 @@ export class TaskRunner {
   }
 
   private die(): void {
-    Object.assign(this.record, { state: 'dead', finishedAt: this.owner.deps.clock.now() });
+    Object.assign(this.record, { state: 'dead', finishedAt: this.owner.deps.clock.now(), unlisted: undefined });
     this.setup.dispose();
     this.owner.changed();
   }

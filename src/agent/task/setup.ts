@@ -12,13 +12,13 @@ import {
   type AllocationFacts,
   allocationEnvironment,
   hostPathOf,
-  interpolate,
   interpolateConfig,
   nodeVariables,
   resourcesOf,
   taskEnvironment,
 } from './environment.ts';
 import type { TaskContext, TaskHook } from './hook.ts';
+import { interpolate, type Variables } from './interpolation.ts';
 import { mountsOf } from './mounts.ts';
 
 /** What hooks can do to their task. */
@@ -31,7 +31,11 @@ export function allocationSpec(facts: AllocationFacts): AllocationSpec {
   const { assignment, group, node } = facts;
   const { allocId, namespace, jobId, ports } = assignment;
   const { cpu, cores } = node.fingerprint.total;
-  const fill = (text: string) => interpolate(text, new Map([...nodeVariables(facts), ...allocationEnvironment(facts)]));
+  let variables: Variables | undefined;
+  const fill = (text: string) => {
+    variables ??= new Map([...nodeVariables(facts), ...allocationEnvironment(facts)]);
+    return interpolate(text, variables);
+  };
   return { allocId, namespace, jobId, group, ports, mhzPerCore: cpu / cores, interpolate: fill };
 }
 

@@ -2,13 +2,18 @@ import { MILLISECOND } from '../../model/job/duration.ts';
 import type { Template } from '../../model/job.ts';
 import { messageOf } from '../log.ts';
 import type { TaskContext } from '../task/hook.ts';
+import { interpolate } from '../task/interpolation.ts';
 
 const MAX_QUOTED_OUTPUT = 512;
 
 /** Tells the task that these templates have changed. One restart covers all, and each signal is sent once. */
-export async function announceChange(context: TaskContext, changed: readonly Template[]): Promise<void> {
+export async function announceChange(
+  context: TaskContext,
+  changed: readonly Template[],
+  staysListed: boolean,
+): Promise<void> {
   const restarting = changed.find((template) => template.ChangeMode === 'restart');
-  if (restarting) return context.restart(`Template ${restarting.DestPath} re-rendered`);
+  if (restarting) return context.restart(`Template ${restarting.DestPath} re-rendered`, { staysListed });
   const signalling = changed.filter((template) => template.ChangeMode === 'signal');
   for (const [signal, path] of new Map(signalling.map((template) => [template.ChangeSignal, template.DestPath]))) {
     await context
@@ -21,10 +26,11 @@ export async function announceChange(context: TaskContext, changed: readonly Tem
 }
 
 async function runScript(context: TaskContext, script: NonNullable<Template['ChangeScript']>): Promise<void> {
-  const command = [script.Command, ...script.Args].map((word) => context.interpolate(word));
   const name = `change_script ${script.Command}`;
   let failure: string;
   try {
+    const variables = context.variables();
+    const command = [script.Command, ...script.Args].map((word) => interpolate(word, variables));
     const { code, output, timedOut } = await context.exec(command, script.Timeout / MILLISECOND);
     if (code === 0 && !timedOut) return context.event('Template', `Ran ${name}`);
     failure = timedOut

@@ -15,6 +15,11 @@ import type { TemplateSettings } from './settings.ts';
 const RETRY_MS = 10_000;
 /** How often to look whether the task has started, while a change waits for that. */
 const START_POLL_MS = 250;
+/**
+ * A restart takes the group's services out of the catalogue, which restarts tasks that read them, and so on round a
+ * circle of peers. So of the restarts that the catalogue causes within this time of each other, only the first does.
+ */
+const ECHO_MS = 10 * 60_000;
 
 const RECORD = 'templates.json';
 const Saved = z.object({ version: z.literal(1), written: z.array(Written.nullish()) });
@@ -44,6 +49,7 @@ export class Templates {
   private passQueued = false;
   private cancelNextPass: (() => void) | undefined;
   private cancelSplay: (() => void) | undefined;
+  private catalogueRestartAt = Number.NEGATIVE_INFINITY;
   private disposed = false;
 
   constructor(
@@ -176,11 +182,22 @@ export class Templates {
       this.cancelSplay = later(this.context.clock, START_POLL_MS, () => this.announce());
       return;
     }
+    const changed = this.takeUnannounced();
     await announceChange(
       this.context,
-      this.takeUnannounced().map(({ block }) => block),
+      changed.map(({ block }) => block),
+      this.isEcho(changed),
     );
     this.save();
+  }
+
+  private isEcho(changed: Destination[]): boolean {
+    const restarting = changed.filter(({ block }) => block.ChangeMode === 'restart');
+    const read = restarting.flatMap(({ dependencies }) => dependencies);
+    if (!read.some(({ kind }) => kind === 'service' || kind === 'services')) return false;
+    const before = this.catalogueRestartAt;
+    this.catalogueRestartAt = this.context.clock.now();
+    return this.catalogueRestartAt - before < ECHO_MS;
   }
 
   private takeUnannounced(): Destination[] {
