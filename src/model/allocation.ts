@@ -52,6 +52,11 @@ export const Placement = z.object({
   migrated: z.boolean().optional(),
   /** An operator's verdict, which overrides the agent's. */
   judged: Health.optional(),
+  /**
+   * Set while the agent's verdict of healthy does not count yet. The probation ends at `until`, if the tasks are still up
+   * and have restarted no more than `restarts` times.
+   */
+  probation: z.object({ until: z.number().optional(), restarts: z.int().optional() }).optional(),
   /** The latest reschedules that led here, oldest first. */
   reschedules: z.array(z.object({ at: z.number(), delayMs: z.number() })).optional(),
   /** When this failed allocation will be replaced. */
@@ -126,13 +131,26 @@ export function clientStatus(allocation: Allocation): ClientStatus | 'unknown' {
   return allocation.report?.status ?? 'pending';
 }
 
-/** The verdict that counts for the allocation's present deployment, or for its migration. */
+/** The verdict for the allocation's present deployment, or for its migration. An operator's overrides the agent's. */
+export const verdictOn = ({ judged, report, deploymentId }: Allocation): Health | undefined =>
+  [judged, report?.health].find((each) => each && each.deploymentId === deploymentId);
+
+/** The verdict that counts. In a deployment, an allocation that fails is unhealthy whatever was said of it before. */
 export function healthOf(allocation: Allocation): boolean | undefined {
-  const { report, judged, deploymentId } = allocation;
-  const verdict = [judged, report?.health].find((each) => each && each.deploymentId === deploymentId);
-  if (verdict) return verdict.healthy;
-  return deploymentId !== undefined && report?.status === 'failed' ? false : undefined;
+  const { report, judged, deploymentId, desired, probation } = allocation;
+  const verdict = verdictOn(allocation);
+  if (deploymentId === undefined) return verdict?.healthy;
+  if (report?.status === 'failed' && (desired === 'run' || !verdict)) return false;
+  return probation && verdict?.healthy && verdict !== judged ? undefined : verdict?.healthy;
 }
+
+/** Whether, by its agent's last report, an allocation runs with no task failed or waiting to be restarted. */
+export const isUp = ({ report }: Allocation): boolean =>
+  report?.status === 'running' &&
+  !report.tasks.some(({ failed, state, restarts }) => failed || (state === 'pending' && restarts > 0));
+
+/** A verdict is given once, and tasks can die after it. Only an allocation that is also up moves a rollout on. */
+export const isHealthyNow = (allocation: Allocation): boolean => healthOf(allocation) === true && isUp(allocation);
 
 export const allocationName = ({ jobId, group, index }: Pick<Allocation, 'jobId' | 'group' | 'index'>): string =>
   `${jobId}.${group}[${index}]`;

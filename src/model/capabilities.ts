@@ -8,6 +8,7 @@ export const CAPABILITIES = {
   files: 'serve logs and files',
   signals: 'signal or restart tasks on request',
   stats: 'report its use of resources',
+  'exit-aware-health': 'notice that a task has exited before calling it healthy',
 };
 export type Capability = keyof typeof CAPABILITIES;
 

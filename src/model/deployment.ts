@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Allocation, healthOf, isLive } from './allocation.ts';
+import { type Allocation, healthOf, isHealthyNow, isLive } from './allocation.ts';
 
 export const GroupRollout = z.object({
   name: z.string(),
@@ -13,6 +13,8 @@ export const GroupRollout = z.object({
   progressDeadlineMs: z.number(),
   /** When the next allocation must be healthy. Absent while the group is not waiting for any. */
   requireProgressBy: z.number().optional(),
+  /** The most allocations that have been proven at once. Only a rise in this is progress. */
+  mostProven: z.int().optional(),
   /** This and the fields below are counted from the allocations, by `withProgress`. */
   placed: z.int(),
   healthy: z.int(),
@@ -66,7 +68,7 @@ export function withProgress(deployment: Deployment, allocations: Iterable<Alloc
     const present = isLive(allocation) && allocation.disconnectedAt === undefined;
     group.placed++;
     if (health === false) group.unhealthy++;
-    else if (health && present) group.healthy++;
+    else if (present && isHealthyNow(allocation)) group.healthy++;
     if (allocation.canary && present && !group.promoted) group.canaries.push(allocation.id);
   }
   for (const group of groups.values()) group.canaries = group.canaries.toSorted();

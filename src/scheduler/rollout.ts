@@ -1,7 +1,9 @@
-import { type Allocation, healthOf, isLive } from '../model/allocation.ts';
+import { type Allocation, isEnded, isHealthyNow, isLive, verdictOn } from '../model/allocation.ts';
 import { awaitsPromotion, type Deployment, type GroupRollout, withProgress } from '../model/deployment.ts';
 import type { Version } from '../model/head.ts';
 import { isSameJob } from '../model/job.ts';
+import { groupBy } from './grouping.ts';
+import { PROBATION_MS } from './probation.ts';
 import type { JobState } from './state.ts';
 
 /** How a deployment moves from state to state. */
@@ -46,7 +48,7 @@ export function failed(
 
 function healthyCanaries(deployment: Deployment, allocations: readonly Allocation[]): (group: GroupRollout) => number {
   const good = (each: Allocation) =>
-    each.canary && each.deploymentId === deployment.id && isLive(each) && healthOf(each);
+    each.canary && each.deploymentId === deployment.id && isLive(each) && isHealthyNow(each);
   const healthy = new Set(allocations.filter(good).map((allocation) => allocation.id));
   return (group) => group.canaries.filter((id) => healthy.has(id)).length;
 }
@@ -66,20 +68,35 @@ export function promotionObstacle(
   return short && `group "${short.name}" has ${healthy(short)} of ${short.desiredCanaries} healthy canaries`;
 }
 
-/** Counts again, and restarts a group's deadline whenever one more allocation has become healthy. */
+/**
+ * Whether an allocation was judged healthy and has not died since. Neither a restart nor the replacement of a dead one
+ * adds to the count of these, so a crash loop cannot put a deadline off for ever.
+ */
+function isProven(allocation: Allocation): boolean {
+  const died = isEnded(allocation) && allocation.desired === 'run' && allocation.report?.status !== 'lost';
+  return verdictOn(allocation)?.healthy === true && !died;
+}
+
+/**
+ * Counts again, and restarts a group's deadline whenever one more allocation is proven. The deadline runs even if
+ * nothing could be placed, so that every deployment ends.
+ */
 function recounted(stored: Deployment, allocations: readonly Allocation[], now: number): Deployment {
   const deployment = withProgress(stored, allocations);
   if (deployment.status !== 'running') return deployment;
   const canaries = healthyCanaries(deployment, allocations);
-  const groups = deployment.groups.map((group, at) => {
+  const ours = allocations.filter((each) => each.deploymentId === deployment.id);
+  const provenIn = groupBy(ours.filter(isProven), (each) => each.group);
+  const groups = deployment.groups.map((group) => {
+    const proven = provenIn.get(group.name) ?? [];
+    const mostProven = Math.max(proven.length, group.mostProven ?? 0);
     const waiting = awaitsPromotion(group)
       ? canaries(group) < group.desiredCanaries
       : group.healthy < group.desiredTotal;
-    if (!waiting || group.placed === 0 || group.progressDeadlineMs === 0)
-      return { ...group, requireProgressBy: undefined };
-    const progressed = group.healthy > (stored.groups[at]?.healthy ?? 0);
-    const deadline = progressed ? undefined : group.requireProgressBy;
-    return { ...group, requireProgressBy: deadline ?? now + group.progressDeadlineMs };
+    if (!waiting || group.progressDeadlineMs === 0) return { ...group, mostProven, requireProgressBy: undefined };
+    const deadline = mostProven > (group.mostProven ?? 0) ? undefined : group.requireProgressBy;
+    const grace = proven.some((each) => each.probation) ? PROBATION_MS : 0;
+    return { ...group, mostProven, requireProgressBy: deadline ?? now + grace + group.progressDeadlineMs };
   });
   return { ...deployment, groups };
 }

@@ -10,6 +10,18 @@ type Rule = UpdateStrategy | MigrateStrategy;
 /** Time for a restarted agent to find its tasks and run their checks. */
 const RESUME_MS = 5000;
 
+/** The task's process has gone, and its record does not say so yet. */
+const isExiting = ({ record, run }: TaskRunner): boolean =>
+  record.state === 'running' && (!run || run.hasExited?.() === true);
+
+/** A poststart task that is no sidecar may take as long as it likes: it is well while it runs, and once it has succeeded. */
+function isWell(runner: TaskRunner): boolean {
+  const { task, record } = runner;
+  const mayFinish = task.Lifecycle?.Hook === 'poststart' && !task.Lifecycle.Sidecar;
+  if (mayFinish && record.state === 'running') return !record.restarting;
+  return isPoststop(runner) || (isReady(runner) && !isExiting(runner));
+}
+
 /** Gives each deployment, and a drain, one verdict on an allocation. */
 export class HealthJudge {
   constructor(
@@ -62,8 +74,11 @@ export class HealthJudge {
       const needed = toMs(rule.MinHealthyTime);
       const enough = needed <= left();
       const broken = await waits.until(() => over() || !well(), Math.min(needed, left()));
-      if (!broken && enough) return true;
-      if (!broken) break;
+      if (!broken && !enough) break;
+      if (broken) continue;
+      // An exit is announced only once the task's logs have drained, so the verdict waits for any that is under way.
+      const settled = await waits.until(() => over() || !well() || !this.tasks.some(isExiting), left());
+      if (settled && !over() && well()) return true;
     }
     if (superseded()) return undefined;
     if (record.ending) return ['failed', 'finished'].includes(record.ending.cause) ? false : undefined;
@@ -75,11 +90,13 @@ export class HealthJudge {
   }
 
   private complaints(rule: Rule): string[] {
-    const unready = this.tasks.filter((task) => !isPoststop(task) && !(isReady(task) && (task.isDead || task.run)));
+    const unready = this.tasks.filter((task) => !isWell(task));
     const checks = rule.HealthCheck === 'checks' ? this.services.results() : [];
     const failing = checks.filter(({ mode, status }) => mode === 'healthiness' && status !== 'success');
     return [
-      ...unready.map(({ record }) => `task "${record.name}" is ${record.state}`),
+      ...unready.map(
+        (task) => `task "${task.record.name}" ${isExiting(task) ? 'has exited' : `is ${task.record.state}`}`,
+      ),
       ...failing.map(({ name }) => `check "${name}" does not pass`),
     ];
   }

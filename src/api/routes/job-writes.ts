@@ -44,7 +44,7 @@ async function register(call: Call) {
   return accepted(await submitJob(call, job, options), { Warnings: describeWarnings(warnings) });
 }
 
-const TO_PURGE = inNamespace('submit-job', 'purge-job');
+export const TO_PURGE = inNamespace('submit-job', 'purge-job');
 
 const Stop = z.object({
   purge: queryFlag,

@@ -1,5 +1,4 @@
 import { isEnded, isWanted } from '../../model/allocation.ts';
-import { isActive } from '../../model/deployment.ts';
 import type { Job } from '../../model/job.ts';
 import type { Cause } from '../../model/prompt.ts';
 import type { Platform } from '../../platform/platform.ts';
@@ -28,7 +27,9 @@ export async function stateOf(platform: Platform, rows: Rows, causes: Cause[], p
     ...deployments.filter(ours).flatMap(({ groups }) => groups.flatMap((group) => group.baseVersion ?? [])),
   ]);
   const stable = lastStable(rows);
-  if (stable && deployments.some(isActive)) older.add(stable.version);
+  const latest = deployments.findLast(ours);
+  // A rollout that has not succeeded may fall back on the stable version, or hand its promotion on to the next.
+  if (latest && latest.status !== 'successful') older.add(latest.version).add(stable?.version ?? latest.version);
   older.delete(head.version);
   const [job, bodies] = await Promise.all([
     proposed ?? currentSpec(platform, head),

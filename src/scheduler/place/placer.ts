@@ -3,6 +3,7 @@ import type { Head } from '../../model/head.ts';
 import type { TaskGroup } from '../../model/job.ts';
 import { AllocationCounts } from '../allocation-counts.ts';
 import { upsert } from '../grouping.ts';
+import { probationOn } from '../probation.ts';
 import type { AllocationChange, Ask, Fleet, PassContext } from '../state.ts';
 import { type Choice, Chooser } from './chooser.ts';
 import { explain, type Unplaced } from './failure.ts';
@@ -118,6 +119,7 @@ export class Placer {
       follows: room.follows.length > 0 ? room.follows.map((leaving) => leaving.allocId) : undefined,
       previous: previous?.id,
       deploymentId: ask.deploymentId,
+      probation: probationOn(load.node, ask.deploymentId),
       canary: ask.canary,
       migrated: ((ask.reason === 'migrate' || ask.awaited) && ask.group.Migrate !== null) || undefined,
       reschedules: ask.reschedules,

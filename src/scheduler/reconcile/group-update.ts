@@ -1,8 +1,10 @@
-import { type Allocation, healthOf, isWanted } from '../../model/allocation.ts';
+import { type Allocation, healthOf, isUp, isWanted } from '../../model/allocation.ts';
 import { awaitsPromotion, type Deployment, type GroupRollout, isActive } from '../../model/deployment.ts';
 import { toMs } from '../../model/job/duration.ts';
 import type { TaskGroup } from '../../model/job.ts';
 import { upsert } from '../grouping.ts';
+import { probationOn } from '../probation.ts';
+import { lastStable } from '../rollout.ts';
 import { filterFor, inScope } from '../rules/list.ts';
 import type { Ask } from '../state.ts';
 import { requiresRestart } from '../update-kind.ts';
@@ -40,6 +42,11 @@ export class GroupUpdate {
 
   get halted(): boolean {
     return this.rollout !== undefined && (this.deployment?.status === 'paused' || this.deployment?.status === 'failed');
+  }
+
+  /** The deployment has failed and no revert is coming, so the group must make up its count as it stands. */
+  get abandoned(): boolean {
+    return this.halted && this.deployment?.status === 'failed' && this.deployment.revertTo === undefined;
   }
 
   get deploymentId(): string | undefined {
@@ -101,11 +108,15 @@ export class GroupUpdate {
 
   /** Updates an allocation in place. That needs no room, so a full, draining or shrunken node never holds it up. */
   updateInPlace(holder: Allocation): Allocation {
-    return this.decisions.amend(holder, {
-      version: this.version,
-      deploymentId: this.deploymentId,
-      migrated: undefined,
-    });
+    this.enrol(holder);
+    return this.decisions.amend(holder, { version: this.version, migrated: undefined });
+  }
+
+  /** Has an allocation that already runs judged for the present deployment. */
+  enrol(holder: Allocation): void {
+    const { decisions, deploymentId } = this;
+    if (decisions.latest(holder).deploymentId === deploymentId) return;
+    decisions.amend(holder, { deploymentId, probation: probationOn(decisions.nodeOf(holder), deploymentId) });
   }
 
   /** How many more allocations may be replaced now, given those that hold the group's places. */
@@ -116,7 +127,7 @@ export class GroupUpdate {
     const ours = occupants.filter((each) => each.version === this.version);
     const unproven = ours.filter((each) =>
       deploymentId
-        ? each.deploymentId === deploymentId && !healthOf(each)
+        ? each.deploymentId === deploymentId && (!healthOf(each) || (isWanted(each) && !isUp(each)))
         : isWanted(each) && each.report?.status !== 'running',
     );
     return Math.max(0, (this.group.Update?.MaxParallel ?? 0) - unproven.length);
@@ -129,8 +140,19 @@ export class GroupUpdate {
 
   /** The version that fills an empty place: the last promoted one before promotion, and its own while halted. */
   fillWith(previous: Allocation | undefined): number {
-    const version = this.gated ? this.rollout?.baseVersion : this.halted ? previous?.version : undefined;
+    const version = this.gated
+      ? this.rollout?.baseVersion
+      : this.halted
+        ? (previous?.version ?? this.fallback())
+        : undefined;
     return version !== undefined && this.groupAt(version) ? version : this.version;
+  }
+
+  /** A failed version that only lacked room may spread. One that ran badly, or that an operator failed, may not. */
+  private fallback(): number | undefined {
+    const { rollout, deployment } = this;
+    const suspect = deployment?.cause === 'operator' || (rollout !== undefined && rollout.healthy < rollout.placed);
+    return this.abandoned && suspect ? lastStable(this.decisions.state)?.version : undefined;
   }
 
   groupAt(version: number): TaskGroup | undefined {

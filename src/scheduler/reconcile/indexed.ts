@@ -105,10 +105,11 @@ function beginUpdate(update: GroupUpdate, regular: Place[], canaries: Map<number
   return outdated;
 }
 
-/** The places that should have an allocation now. A rollout that waits for promotion, or has halted, opens no new one. */
+/** The places that should have an allocation now. A rollout that waits for promotion, is paused or is about to be reverted opens no new one. */
 function placesInUse(update: GroupUpdate, all: Place[]): Place[] {
   const sizeBeforePromotion = update.groupAt(update.fillWith(undefined))?.Count ?? update.group.Count;
-  const mayOpen = ({ index }: Place) => (update.gated ? index < sizeBeforePromotion : !update.halted);
+  const mayOpen = ({ index }: Place) =>
+    update.abandoned || (update.gated ? index < sizeBeforePromotion : !update.halted);
   return all.filter((place) => !place.finished && (place.canary || place.holder || place.last || mayOpen(place)));
 }
 

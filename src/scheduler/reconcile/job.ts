@@ -3,6 +3,7 @@ import { type Deployment, isActive, withProgress } from '../../model/deployment.
 import { toMs } from '../../model/job/duration.ts';
 import { isParent, isSystemType } from '../../model/job-kind.ts';
 import { groupBy } from '../grouping.ts';
+import { followProbations } from '../probation.ts';
 import { reviewed } from '../rollout.ts';
 import type { AllocationChange, Ask, JobState, Loads, PassContext } from '../state.ts';
 import { Decisions } from './decisions.ts';
@@ -50,6 +51,12 @@ function followNodes(decisions: Decisions): void {
       disconnectedAt: node?.status === 'ready' ? undefined : since,
     });
     if (disconnectedAt === undefined || !isWanted(allocation)) continue;
+    // A drain is an order, which its node must find waiting when it returns.
+    const spared = isSystemType(decisions.state.head.type) && node?.drain?.ignoreSystemJobs;
+    if (!spared && decisions.reached(node?.drain?.deadlineAt)) {
+      decisions.stop(allocation, 'drained');
+      continue;
+    }
     const groups = decisions.state.specs.get(allocation.version)?.TaskGroups;
     const disconnect = groups?.find((group) => group.Name === allocation.group)?.Disconnect;
     if (!disconnect?.Replace || !disconnect.LostAfter) continue;
@@ -92,6 +99,7 @@ export function reconcile(state: JobState, loads: Loads, context: PassContext): 
   const groups = head.stop || isParent(job) ? [] : job.TaskGroups;
   obeyOrders(decisions);
   followNodes(decisions);
+  followProbations(decisions);
 
   const stored = state.deployments.find(
     (each) => each.incarnation === head.incarnation && each.version === head.version,

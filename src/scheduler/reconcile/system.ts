@@ -62,18 +62,18 @@ function beginUpdate(
   const canaries = Math.ceil((total * (update.group.Update?.Canary ?? 0)) / 100);
   update.open(total, Math.min(canaries, outdated.length), outdated);
   for (const holder of sorted.inPlace) update.updateInPlace(holder);
-  followFleet(decisions, update, holders, total);
+  followFleet(update, holders, total);
   return outdated;
 }
 
 /** Keeps an active deployment in step with the nodes, which come and go while it runs. */
-function followFleet(decisions: Decisions, update: GroupUpdate, holders: Allocation[], total: number): void {
+function followFleet(update: GroupUpdate, holders: Allocation[], total: number): void {
   const { rollout, deploymentId } = update;
   if (!rollout || !deploymentId) return;
   // With no node yet to run on, the deployment waits for one rather than succeed.
   rollout.desiredTotal = Math.max(1, total);
   // An allocation can have the version and not the deployment, if its node was down or the deployment paused.
-  for (const holder of holders) if (holder.version === update.version) decisions.amend(holder, { deploymentId });
+  for (const holder of holders) if (holder.version === update.version) update.enrol(holder);
 }
 
 /** Asks for an allocation on each vacant node whose time has come. Returns the allocations that were last on them. */
