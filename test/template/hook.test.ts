@@ -145,7 +145,7 @@ describe('a change', () => {
     });
     const hook = await started();
     set('two');
-    await called('restart', 'Template local/out re-rendered');
+    await called('restart', 'Template local/out re-rendered', { staysListed: false });
     await hook.prestart();
     expect(hook.environment()).toEqual({ V: 'two', PATH: '/bin:/opt' });
     expect([context.restart.mock.calls.length, context.sendSignal.mock.calls.length]).toEqual([1, 0]);
@@ -188,7 +188,7 @@ describe('a change', () => {
     await started();
     context.isRunning.mockReturnValueOnce(false);
     set('two');
-    await called('restart', expect.any(String));
+    await called('restart', expect.any(String), { staysListed: false });
     expect(context.isRunning).toHaveBeenCalledTimes(2);
   });
 
@@ -254,7 +254,7 @@ describe('after the agent restarts', () => {
     const hook = newHook();
     set('two');
     await hook.resume();
-    await called('restart', expect.any(String));
+    await called('restart', expect.any(String), { staysListed: false });
   });
 
   it('a change that it had written and not announced is announced', async () => {
@@ -266,7 +266,7 @@ describe('after the agent restarts', () => {
     const hook = newHook();
     context.isRunning.mockReturnValue(true);
     await hook.resume();
-    await called('restart', expect.any(String));
+    await called('restart', expect.any(String), { staysListed: false });
   });
 
   it('a corrupt record restarts nothing', async () => {
