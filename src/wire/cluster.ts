@@ -21,6 +21,8 @@ export const ServiceInstance = z.object({
   Address: text,
   Port: count,
   Tags: listOf(z.string()),
+  /** Nomad itself sends no health. */
+  Drover: maybe(z.object({ Passing: flag, Meta: mapOf(text) })),
 });
 
 /** A variable. Lists leave out the items. */

@@ -1,22 +1,9 @@
 import { expect, test } from 'vitest';
 import { failDeployment, pauseDeployment, promoteDeployment } from '../../src/control/jobs/deployments.ts';
-import { HOUR, jobOf, MINUTE, NO_ROLLOUT, ns, SECOND } from '../control/fixtures.ts';
+import { HOUR, jobOf, MINUTE, NO_ROLLOUT, SECOND } from '../control/fixtures.ts';
 import { ref, worldForTest } from '../control/world.ts';
 import { short, toldTo, why } from './ask.ts';
-
-const task = (patch) => ({ name: 't', state: 'pending', failed: false, restarts: 0, events: [], ...patch });
-const event = (world, type, patch = {}) => ({ type, at: world.now, message: type, ...patch });
-const CHECKED = {
-  Networks: [{ DynamicPorts: [{ Label: 'http' }] }],
-  Services: [
-    {
-      Name: 'web',
-      Provider: 'nomad',
-      PortLabel: 'http',
-      Checks: [{ Name: 'alive', Type: 'http', Path: '/', Interval: ns(SECOND), Timeout: ns(SECOND) }],
-    },
-  ],
-};
+import { CHECKED, crashed, event, task } from './reports.ts';
 
 /** A job on one node, whose allocations then report this. */
 async function reporting(group, reportOf, job = {}) {
@@ -28,23 +15,6 @@ async function reporting(group, reportOf, job = {}) {
   await world.settle();
   return { world, allocations };
 }
-
-const crashed = (world, exit = { exitCode: 3 }) => ({
-  status: 'failed',
-  tasks: [
-    task({
-      state: 'dead',
-      failed: true,
-      restarts: 2,
-      stderrTail: `${Array.from({ length: 12 }, (_, at) => `line ${at}`).join('\n')}\npassword rejected\n`,
-      events: [
-        event(world, 'Started'),
-        event(world, 'Terminated', exit),
-        event(world, 'Not Restarting', { failsTask: true }),
-      ],
-    }),
-  ],
-});
 
 test('a crash is told once, with its exit code, its stderr and the reschedule delay', async () => {
   const { world, allocations } = await reporting({ Count: 3 }, crashed);
@@ -127,6 +97,7 @@ test('a failing check is told with its status and output', async () => {
     {
       Summary: `Check "alive" of service "web" is failing with status 503 in allocation ${short(allocations[0])} on node n0.`,
       Details: ['It began to fail a moment ago.', 'Its output:\nno database'],
+      Fix: expect.stringMatching(/^The check reaches the task\. Correct what makes it answer with status 503\./),
     },
   ]);
 });
@@ -212,7 +183,7 @@ test('a job that was rolled back says so', async () => {
   const { world, deployment } = await withCanary('web', undefined, { AutoRevert: true });
   await world.after(failDeployment(world, deployment));
   expect((await why(world, 'web')).Summary).toBe(
-    'Job "web" is healthy: 2 of 2 running. Version 1 failed, and was rolled back to version 0.',
+    'Job "web" is healthy: 2 of 2 running. Version 1 failed, and was rolled back to version 0: an operator marked it as failed.',
   );
 });
 

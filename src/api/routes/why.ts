@@ -6,13 +6,14 @@ import { inNamespace } from '../requirements.ts';
 import { route } from '../route.ts';
 import { requireView } from './job-reads.ts';
 
-const findingShape = ({ kind, summary, details = [], fix, allocId, nodeId }: Finding) => ({
+const findingShape = ({ kind, summary, details = [], fix, allocId, nodeId, jobId }: Finding) => ({
   Kind: kind,
   Summary: summary,
   Details: details,
   Fix: fix,
   AllocID: allocId,
   NodeID: nodeId,
+  JobID: jobId,
 });
 
 export const WHY = [

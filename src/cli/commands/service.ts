@@ -31,7 +31,10 @@ export function register(service: Command, session: Session): void {
       ]),
   );
 
-  reader(service.command('info'), { summary: "List a service's addresses", examples: ['service info web'] })
+  reader(service.command('info'), {
+    summary: "List a service's addresses, and whether their checks pass",
+    examples: ['service info web'],
+  })
     .argument('<service>', 'a name, or a prefix of one')
     .action(async (typed) => {
       const { value: catalogue } = await session.client.list('/v1/services', ServiceNames);
@@ -41,6 +44,7 @@ export function register(service: Command, session: Session): void {
         table(instances, [
           ['Job ID', (instance) => instance.JobID],
           ['Address', (instance) => (instance.Port ? hostPort(instance.Address, instance.Port) : instance.Address)],
+          ['Health', ({ Drover }) => (!Drover ? 'unknown' : Drover.Passing ? 'passing' : 'failing')],
           ['Tags', tagList],
           ['Node ID', (instance) => session.id(instance.NodeID)],
           ['Alloc ID', (instance) => session.id(instance.AllocID)],

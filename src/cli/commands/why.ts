@@ -9,7 +9,8 @@ import type { Session } from '../session.ts';
 
 export function register(why: Command, session: Session): void {
   reader(why, {
-    details: 'For each group it names the rule, node, port or crash in the way, and it ends with what would fix that.',
+    details:
+      'For each group it names the rule, node, port, crash or drain in the way, and it ends with what would fix that.',
     examples: ['why web', 'why --json web'],
   })
     .argument('<job>', 'a name, or a prefix of one')

@@ -1,62 +1,87 @@
-import pMap from 'p-map';
 import type { Permissions } from '../../model/acl.ts';
-import { type Allocation, clientStatus, healthOf, isDone, isEnded, isLive } from '../../model/allocation.ts';
+import { type Allocation, clientStatus, isLive } from '../../model/allocation.ts';
+import { awaitsPromotion, type Deployment, isActive } from '../../model/deployment.ts';
 import type { Job, TaskGroup } from '../../model/job.ts';
-import { isBatchType, isParent, isSystemType } from '../../model/job-kind.ts';
+import { isParent, isSystemType } from '../../model/job-kind.ts';
+import type { Node } from '../../model/node.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { groupBy } from '../../scheduler/grouping.ts';
 import type { Unplaced } from '../../scheduler/place/failure.ts';
 import { lastOf } from '../../scheduler/reconcile/vacancy.ts';
 import { untilFresh } from '../../store/core/access.ts';
-import { getDetails } from '../../store/details.ts';
 import { dryRun, rehearse } from '../jobs/dry-run.ts';
 import type { JobView } from '../jobs/job-view.ts';
 import { stateOf } from '../scheduling/job-state.ts';
+import { readLoads } from '../scheduling/loads.ts';
 import type { Evidence } from './finding.ts';
+import { isShortOfDisk } from './findings/full-disk.ts';
+import { stdoutTail } from './output.ts';
+import { culpritsOf, looksWell, readSample, suspectsOf } from './sample.ts';
 
-/** How much an answer may cost. Each sampled allocation is a read, and each trial one or two runs of the planner. */
+/**
+ * How much an answer may cost. Each sampled allocation is a read, each quoted stdout a few, and each trial one or two
+ * runs of the planner.
+ */
 export const DEPTHS = {
   /** The depth for a list of jobs. */
-  glance: { samplePerGroup: 2, samplePerJob: 10, plans: false, trials: 0 },
-  full: { samplePerGroup: 100, samplePerJob: 500, plans: true, trials: 8 },
+  glance: { samplePerGroup: 2, samplePerJob: 10, plans: false, trials: 0, quotes: 0 },
+  /** The depth for a launch, in the answer about the job that launched it. */
+  launch: { samplePerGroup: 2, samplePerJob: 10, plans: false, trials: 0, quotes: 1 },
+  full: { samplePerGroup: 100, samplePerJob: 500, plans: true, trials: 8, quotes: 10 },
 };
 export type Depth = (typeof DEPTHS)[keyof typeof DEPTHS];
 
-const READS_AT_ONCE = 16;
-/** A task that crashed this lately is likely to be between two crashes. */
-export const RECENT_RESTART_MS = 60_000;
+/** A pass sets the time of a failed allocation's replacement well within this. */
+const NOTICED_WITHIN_MS = 60_000;
 
-function currentOf({ head }: JobView, group: TaskGroup, allocations: Allocation[], now: number): Allocation[] {
-  const system = isSystemType(head.type);
+const deploymentOf = ({ deployments, head }: JobView) =>
+  deployments.findLast(({ version }) => version === head.version);
+
+/** Whether the last allocation in an empty place is the reason that it is empty. */
+function explainsVacancy(view: JobView, group: TaskGroup, last: Allocation, now: number): boolean {
+  const { head } = view;
+  if (last.desired !== 'run' || last.index >= group.Count || last.report?.status === 'lost') return false;
+  // A reschedule whose time has passed is not shown: the node no longer takes the job, or the planner's failure speaks
+  // for it.
+  const dueAt = last.rescheduleAt ?? (head.type === 'system' ? (last.endedAt ?? now) + NOTICED_WITHIN_MS : now);
+  if (isSystemType(head.type) && dueAt < now) return false;
+  const deployment = deploymentOf(view);
+  const rollout = deployment?.groups.find(({ name }) => name === group.Name);
+  const gated = rollout !== undefined && awaitsPromotion(rollout);
+  if (last.canary && !isSystemType(head.type)) {
+    return gated && deployment !== undefined && isActive(deployment) && last.deploymentId === deployment.id;
+  }
+  // The present version takes an earlier one's empty place at once, unless its rollout holds it back.
+  const heldBack = gated || deployment?.status === 'paused' || deployment?.status === 'failed';
+  return last.version === head.version || (heldBack && last.rescheduleAt !== undefined);
+}
+
+function currentOf(view: JobView, group: TaskGroup, allocations: Allocation[], now: number): Allocation[] {
+  const system = isSystemType(view.head.type);
   const places = groupBy(allocations, (each) => (system ? each.nodeId : `${each.index} ${each.canary ?? false}`));
   return [...places.values()].flatMap((history) => {
     const live = history.filter(isLive);
     const last = lastOf(history);
-    if (live.length > 0 || !last) return live;
-    // A reschedule whose time has passed is not shown: the node no longer takes the job, or the planner's failure
-    // speaks for it.
-    if (system && (last.rescheduleAt ?? now) < now) return [];
-    const counts = last.version === head.version || (last.rescheduleAt !== undefined && !last.canary);
-    return counts && last.desired === 'run' && last.index < group.Count && last.report?.status !== 'lost' ? [last] : [];
+    return live.length === 0 && last && explainsVacancy(view, group, last, now) ? [last] : live;
   });
 }
 
-const hasChecks = (group: TaskGroup): boolean =>
-  [group, ...group.Tasks].some(({ Services }) => Services.some(({ Checks }) => Checks.length > 0));
-
-/** Only the details say whether a check passes, so a group with checks is sampled even when it looks well. */
-function suspectsOf({ view, group, allocations, current, deployment, now }: Omit<Evidence, 'sample'>): Allocation[] {
-  const looksWell = (each: Allocation) =>
-    each.report?.status === 'running' &&
-    (each.deploymentId === undefined || healthOf(each) === true) &&
-    each.report.tasks.every((task) => task.state !== 'pending' && now - (task.lastRestartAt ?? 0) > RECENT_RESTART_MS);
-  const open = current.filter((each) => each.report && !(isBatchType(view.head.type) && isDone(each)));
-  // A failed deployment stops its canaries, which alone know why it failed.
-  const culprits = allocations.filter(
-    (each) => deployment?.status === 'failed' && each.deploymentId === deployment.id && healthOf(each) === false,
+/** The failed deployment of the present version, or the one that this version undid, if the group had not finished it. */
+function failedOf(view: JobView, group: TaskGroup): Deployment | undefined {
+  const own = deploymentOf(view);
+  const undone = view.deployments.findLast(
+    (each) => each.version === view.head.version - 1 && each.revertTo !== undefined,
   );
-  const suspects = [...open.filter((each) => !looksWell(each)), ...culprits, ...(hasChecks(group) ? open : [])];
-  return [...new Set(suspects)].filter((each) => isEnded(each) || each.disconnectedAt === undefined);
+  const failed = own?.status === 'failed' ? own : undone;
+  const rollout = failed?.groups.find(({ name }) => name === group.Name);
+  return rollout && (rollout.healthy < rollout.desiredTotal || awaitsPromotion(rollout)) ? failed : undefined;
+}
+
+async function nodesOf(platform: Platform, allocations: Allocation[]): Promise<Map<string, Node>> {
+  const ids = [...new Set(allocations.map(({ nodeId }) => nodeId))];
+  if (ids.length === 0) return new Map();
+  const loads = await untilFresh(platform, () => readLoads(platform, ids));
+  return new Map([...loads].map(([id, { node }]) => [id, node]));
 }
 
 function planNow(platform: Platform, view: JobView): Promise<Unplaced[]> {
@@ -73,42 +98,62 @@ async function fits(platform: Platform, changed: Job, { Name }: TaskGroup, repla
   return true;
 }
 
+/** What the job's own records and the planner say of one group. */
+function standingOf(view: JobView, group: TaskGroup, allocations: Allocation[], now: number, plan?: Unplaced[]) {
+  const { head, job, failures } = view;
+  const deployment = deploymentOf(view);
+  const current = currentOf(view, group, allocations, now);
+  const unplaced = plan?.find((each) => each.failure.group === group.Name);
+  const failure = plan ? unplaced?.failure : failures.find((each) => each.group === group.Name);
+  // A node whose update is blocked is counted already.
+  const unplacedNodes = unplaced?.asks.filter(({ reason }) => reason !== 'update').length ?? failure?.count ?? 0;
+  const wanted = isSystemType(head.type) ? current.length + unplacedNodes : group.Count;
+  return {
+    ...{ now, view, group, allocations, current, deployment, failure, unplaced },
+    rollout: deployment?.groups.find(({ name }) => name === group.Name),
+    failed: failedOf(view, group),
+    desired: head.stop || isParent(job) ? 0 : wanted,
+    running: current.filter((each) => clientStatus(each) === 'running' && !each.canary).length,
+  };
+}
+
 /** Gathers the evidence for each group, in the job's order. */
 export async function gather(platform: Platform, view: JobView, permissions: Permissions, depth: Depth) {
   const { head, job, failures } = view;
   const now = platform.clock.now();
   const plan = depth.plans && failures.length > 0 && !head.stop ? await planNow(platform, view) : undefined;
-  const deployment = view.deployments.find(({ version }) => version === head.version);
   const byGroup = groupBy(view.allocations, ({ group }) => group);
-  let { trials, samplePerJob: unsampled } = depth;
+  let { trials, quotes, samplePerJob: unsampled } = depth;
+  const afford = (allocations: Allocation[]) => {
+    const taken = head.stop ? [] : allocations.slice(0, Math.min(unsampled, depth.samplePerGroup));
+    unsampled -= taken.length;
+    return taken;
+  };
 
   const groups = job.TaskGroups.map((group) => {
-    const allocations = byGroup.get(group.Name) ?? [];
-    const current = currentOf(view, group, allocations, now);
-    const unplaced = plan?.find((each) => each.failure.group === group.Name);
-    const failure = plan ? unplaced?.failure : failures.find((each) => each.group === group.Name);
-    // A node whose update is blocked is counted already.
-    const unplacedNodes = unplaced?.asks.filter(({ reason }) => reason !== 'update').length ?? failure?.count ?? 0;
-    const wanted = isSystemType(head.type) ? current.length + unplacedNodes : group.Count;
-    const known = {
-      ...{ platform, permissions, now, view, group, allocations, current, deployment, failure, unplaced },
-      rollout: deployment?.groups.find(({ name }) => name === group.Name),
-      desired: head.stop || isParent(job) ? 0 : wanted,
-      running: current.filter((each) => clientStatus(each) === 'running' && !each.canary).length,
-      fits: async (changed: Job) => trials-- > 0 && fits(platform, changed, group, current.length > 0),
-    };
-    const suspects = head.stop ? [] : suspectsOf(known).slice(0, Math.min(unsampled, depth.samplePerGroup));
-    unsampled -= suspects.length;
-    return { known, suspects };
+    const known = standingOf(view, group, byGroup.get(group.Name) ?? [], now, plan);
+    return { known, suspects: afford(suspectsOf(known)), culprits: afford(culpritsOf(known)) };
   });
+  const sampled = groups.flatMap(({ suspects, culprits }) => [...suspects, ...culprits]);
+  const unwell = sampled.filter((each) => !looksWell(each, now));
+  const [details, nodes] = await Promise.all([
+    readSample(platform, sampled),
+    nodesOf(platform, depth.plans ? [...unwell, ...view.allocations.filter(isLive)] : unwell),
+  ]);
+  const detailed = (allocations: Allocation[]) => allocations.flatMap((each) => details.get(each) ?? []);
 
-  const sampled = groups.flatMap(({ suspects }) => suspects);
-  const read = await pMap(sampled, ({ id }) => getDetails(platform, id), { concurrency: READS_AT_ONCE });
-  const details = new Map(sampled.map((allocation, at) => [allocation, read[at]]));
-  return groups.map(
-    ({ known, suspects }): Evidence => ({
+  return groups.map(({ known, suspects, culprits }): Omit<Evidence, 'chiefOf'> => {
+    const all = detailed(suspects.filter((each) => !culprits.includes(each)));
+    const shortOfDisk = all.filter((each) => isShortOfDisk(each, nodes.get(each.allocation.nodeId)));
+    const rest = all.filter((each) => !shortOfDisk.includes(each));
+    return {
       ...known,
-      sample: suspects.map((allocation) => ({ tasks: [], checks: [], ...details.get(allocation), allocation })),
-    }),
-  );
+      ...{ platform, permissions, nodes, shortOfDisk },
+      sample: rest.filter(({ allocation }) => allocation.version === head.version),
+      outdated: rest.filter(({ allocation }) => allocation.version !== head.version),
+      culprits: detailed(culprits),
+      fits: async (changed) => trials-- > 0 && fits(platform, changed, known.group, known.current.length > 0),
+      stdoutOf: async (allocId, task) => (quotes-- > 0 ? stdoutTail(platform, allocId, task) : ''),
+    };
+  });
 }

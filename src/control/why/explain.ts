@@ -4,18 +4,20 @@ import type { JobRef } from '../../model/head.ts';
 import { isBatchType, isParameterized, isPeriodic } from '../../model/job-kind.ts';
 import { nextLaunch } from '../../model/periodic.ts';
 import type { Platform } from '../../platform/platform.ts';
+import { groupBy } from '../../scheduler/grouping.ts';
 import { counted } from '../../wording/text.ts';
 import type { JobView } from '../jobs/job-view.ts';
 import { readJobView } from '../jobs/job-view.ts';
 import { DEPTHS, gather } from './evidence.ts';
 import type { Evidence, Finding } from './finding.ts';
-import { FINDERS, IN_PROGRESS } from './list.ts';
+import { FINDERS, IN_PROGRESS, NOTES } from './list.ts';
 import { lasting } from './phrases.ts';
 
 export interface GroupExplanation {
   name: string;
   desired: number;
   running: number;
+  /** What stands in the way, and then what is only worth knowing. */
   findings: Finding[];
 }
 
@@ -30,12 +32,13 @@ export interface Explanation {
 
 async function examine(evidence: Evidence) {
   const { group, desired, running, view } = evidence;
-  const findings: Finding[] = [];
-  const counts = { name: group.Name, desired, running, findings };
+  const [problems, notes]: [Finding[], Finding[]] = [[], []];
+  const counts = { name: group.Name, desired, running, problems, notes };
   if (view.head.stop) return { ...counts, troubled: false };
-  for (const finder of FINDERS) findings.push(...(await finder(evidence)));
-  const troubled = findings.length > 0;
-  for (const finder of IN_PROGRESS) if (findings.length === 0) findings.push(...(await finder(evidence)));
+  for (const finder of FINDERS) problems.push(...(await finder(evidence)));
+  const troubled = problems.length > 0;
+  for (const finder of IN_PROGRESS) if (problems.length === 0) problems.push(...(await finder(evidence)));
+  for (const finder of NOTES) notes.push(...(await finder(evidence)));
   return { ...counts, troubled };
 }
 
@@ -45,7 +48,7 @@ function whenStopped({ allocations }: JobView): string {
   return `is stopped${exiting}. Run it again to start it.`;
 }
 
-function whenWell({ head, job, deployments }: JobView, groups: Evidence[], now: number): string {
+function whenWell({ head, job }: JobView, groups: Evidence[], now: number): string {
   if (isParameterized(job)) return 'is parameterized: it runs when it is dispatched.';
   if (isPeriodic(job)) {
     const next = job.Periodic?.Enabled ? nextLaunch(job.Periodic, now) : undefined;
@@ -58,9 +61,7 @@ function whenWell({ head, job, deployments }: JobView, groups: Evidence[], now: 
     const done = sum(({ current }) => current.filter(isDone).length);
     return running === 0 ? 'has finished.' : `is healthy: ${running} running, ${done} of ${desired} complete.`;
   }
-  const undone = deployments.find((each) => each.version === head.version - 1 && each.revertTo !== undefined);
-  const history = undone ? ` Version ${undone.version} failed, and was rolled back to version ${undone.revertTo}.` : '';
-  return `is healthy: ${running} of ${desired} running.${history}`;
+  return `is healthy: ${running} of ${desired} running.`;
 }
 
 /** What stands between a job and healthy, as far as the holder of these permissions may know. */
@@ -70,21 +71,32 @@ export async function explainJob(
   permissions: Permissions,
   depth = DEPTHS.full,
 ): Promise<Explanation> {
-  const evidence = await gather(platform, view, permissions, depth);
-  const groups = [];
+  const ofLaunch = depth.quotes > 0 ? DEPTHS.launch : depth;
+  const chiefOf = async (launch: JobView) => (await explainJob(platform, launch, permissions, ofLaunch)).chief;
+  const evidence = (await gather(platform, view, permissions, depth)).map((each) => ({ ...each, chiefOf }));
+  const examined = [];
   // Groups are explained in turn, so that the first ones get the trials.
-  for (const each of evidence) groups.push(await examine(each));
+  for (const each of evidence) examined.push(await examine(each));
+  const groups = examined.map(({ name, desired, running, problems, notes }) => ({
+    ...{ name, desired, running },
+    findings: [...problems, ...notes],
+  }));
 
   const id = `"${view.head.jobId}"`;
   if (view.head.stop) return { healthy: false, summary: `Job ${id} ${whenStopped(view)}`, groups };
-  const worst = groups.find(({ troubled }) => troubled) ?? groups.find(({ findings }) => findings.length > 0);
-  const chief = worst?.findings[0];
+  const kinds = groupBy(
+    examined.flatMap(({ notes }) => notes),
+    ({ kind }) => kind,
+  );
+  const noted = [...kinds.values()].map(([first]) => ` ${first?.summary}`).join('');
+  const worst = examined.find(({ troubled }) => troubled) ?? examined.find(({ problems }) => problems.length > 0);
+  const chief = worst?.problems[0];
   if (!worst || !chief) {
-    return { healthy: true, summary: `Job ${id} ${whenWell(view, evidence, platform.clock.now())}`, groups };
+    return { healthy: true, summary: `Job ${id} ${whenWell(view, evidence, platform.clock.now())}${noted}`, groups };
   }
   const subject = groups.length > 1 ? `Group "${worst.name}" of job ${id}` : `Job ${id}`;
   const state = worst.desired > 0 ? `${subject} has ${worst.running} of ${worst.desired} running. ` : '';
-  return { healthy: false, summary: state + chief.summary, chief, groups };
+  return { healthy: false, summary: state + chief.summary + noted, chief, groups };
 }
 
 /** A job's health in one line of a list. It runs no planner, and reads only a few allocations' details. */

@@ -3,6 +3,10 @@ import { blocked } from './findings/blocked.ts';
 import { canary } from './findings/canary.ts';
 import { check } from './findings/check.ts';
 import { crash } from './findings/crash.ts';
+import { drain } from './findings/drain.ts';
+import { failedRollout, pastRollout } from './findings/failed-rollout.ts';
+import { earlierVersion } from './findings/faults.ts';
+import { fullDisk } from './findings/full-disk.ts';
 import { launches } from './findings/launches.ts';
 import { noNode } from './findings/no-node.ts';
 import { nodeDown } from './findings/node-down.ts';
@@ -10,7 +14,7 @@ import { port } from './findings/port.ts';
 import { predecessor } from './findings/predecessor.ts';
 import { reschedule } from './findings/reschedule.ts';
 import { resource } from './findings/resource.ts';
-import { haltedRollout, rolloutInProgress } from './findings/rollout.ts';
+import { pausedRollout, rolloutInProgress } from './findings/rollout.ts';
 import { rule } from './findings/rule.ts';
 import { scheduling, starting } from './findings/starting.ts';
 import { template } from './findings/template.ts';
@@ -20,6 +24,7 @@ import { template } from './findings/template.ts';
  * answer.
  */
 export const FINDERS: readonly Finder[] = [
+  fullDisk,
   crash,
   template,
   check,
@@ -31,10 +36,15 @@ export const FINDERS: readonly Finder[] = [
   blocked,
   predecessor,
   reschedule,
-  haltedRollout,
+  pausedRollout,
+  failedRollout,
   canary,
+  earlierVersion,
   launches,
 ];
 
 /** Finders for a group in which nothing is wrong. Only the first that finds something is told. */
 export const IN_PROGRESS: readonly Finder[] = [starting, rolloutInProgress, scheduling];
+
+/** Finders of what a user should know even of a healthy group. */
+export const NOTES: readonly Finder[] = [pastRollout, drain];

@@ -13,6 +13,9 @@ const MAX_OF_A_KIND = 3;
 export const sentence = (text: string): string =>
   text.charAt(0).toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? '' : '.');
 
+/** A sentence as the end of another. */
+export const clause = (text: string): string => text.charAt(0).toLowerCase() + text.slice(1).replace(/\.$/, '');
+
 /** A length of time, in whole seconds. */
 export const lasting = (ms: number): string => formatDuration(Math.max(0, Math.ceil(ms / 1000)) * SECOND);
 

@@ -1,22 +1,37 @@
 import { isBatchType, isPeriodic, isSystemType } from '../../../model/job-kind.ts';
 import { jobStatus } from '../../../model/job-status.ts';
+import { endedInFailure, newestFirst } from '../../../model/launch.ts';
 import { latestLaunch, nextLaunch } from '../../../model/periodic.ts';
 import { isForced, RETENTION_MS } from '../../../scheduler/garbage.ts';
-import { unregisterSystemJob } from '../../../store/heads.ts';
+import { readChildren } from '../../../store/children.ts';
+import { getHead, unregisterSystemJob } from '../../../store/heads.ts';
 import { putPrompt } from '../../../store/prompts.ts';
 import { proposeLaunch } from '../../jobs/launch.ts';
-import type { ClosingStep } from './closing-step.ts';
+import type { Closing, ClosingStep } from './closing-step.ts';
+
 export const updateStatus: ClosingStep = ({ state, outcome, head, context }) => {
   const present = outcome.allocations.filter((allocation) => allocation.incarnation === head.incarnation);
   const status = jobStatus(head, state.job, present, false);
   return { patch: { status, statusAt: status === head.status ? head.statusAt : context.now } };
 };
 
+/** A failed launch stays until a later one has finished, or a daily job would pass for healthy most of the day. */
+async function isLatestFailure({ platform, outcome, head }: Closing): Promise<boolean> {
+  if (!head.parent || head.stop || !endedInFailure(outcome.allocations)) return false;
+  const ref = { namespace: head.namespace, jobId: head.parent.jobId };
+  const [parent, launches] = await Promise.all([getHead(platform, ref), readChildren(platform, ref)]);
+  if (!parent || parent.stop || parent.createIndex > head.createIndex) return false;
+  return newestFirst(launches).find(({ status }) => status === 'dead')?.jobId === head.jobId;
+}
+
 /** Purges a job that has been dead for long enough. A service that was never stopped stays, to be looked at and run again. */
-export const expireJob: ClosingStep = ({ platform, state, head, context: { now } }) => {
+export const expireJob: ClosingStep = async (closing) => {
+  const { platform, state, head } = closing;
+  const { now } = closing.context;
   if (head.purged || head.status !== 'dead' || !(head.stop || isBatchType(head.type))) return {};
   const expiresAt = isForced(state) ? now : head.statusAt + RETENTION_MS;
   if (expiresAt > now) return { wakeAt: expiresAt };
+  if (!isForced(state) && (await isLatestFailure(closing))) return { wakeAt: now + RETENTION_MS };
   const operations = [putPrompt(platform, head, { kind: isForced(state) ? 'collect' : 'again' })];
   if (isSystemType(head.type)) operations.push(unregisterSystemJob(head));
   return { patch: { stop: true, purged: true }, operations };

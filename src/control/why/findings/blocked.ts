@@ -1,10 +1,32 @@
+import { isSchedulable, type Node } from '../../../model/node.ts';
+import type { Reason } from '../../../model/placement-failure.ts';
+import { factsOf } from '../../../scheduler/node-facts.ts';
+import { filterFor, inScope } from '../../../scheduler/rules/list.ts';
 import { wordReason } from '../../../wording/placement.ts';
-import type { Finder } from '../finding.ts';
+import { cachedFleet } from '../../scheduling/loads.ts';
+import type { Evidence, Finder } from '../finding.ts';
 import { sentence } from '../phrases.ts';
 
+/** Room that is taken wakes no waiting job, so the figures that its last pass stored are worked out again. */
+async function withPresentFigures({ platform, view: { job }, group }: Evidence, reason: Reason): Promise<Reason> {
+  if (reason.code !== 'resource') return reason;
+  const { resource, asked } = reason;
+  const excluded = filterFor(job, group);
+  let nearest: { free: number; node: Node } | undefined;
+  for (const { node, usage } of (await cachedFleet(platform)).loads.values()) {
+    const free = (factsOf(node).capacity[resource] ?? 0) - (usage[resource] ?? 0);
+    if (free >= asked || (nearest && (free < nearest.free || (free === nearest.free && node.id > nearest.node.id))))
+      continue;
+    if (isSchedulable(node) && inScope(job, node) && !excluded(node)) nearest = { free, node };
+  }
+  return nearest ? { ...reason, free: nearest.free, nearest: nearest.node.fingerprint.name } : reason;
+}
+
 /** Tells the failure that the last pass stored, for an answer that does not run the planner. */
-export const blocked: Finder = ({ failure, unplaced }) => {
+export const blocked: Finder = async (evidence) => {
+  const { failure, unplaced } = evidence;
   if (!failure || unplaced) return [];
-  const [first = 'no node has room', ...rest] = failure.reasons.map(wordReason);
+  const reasons = await Promise.all(failure.reasons.map((reason) => withPresentFigures(evidence, reason)));
+  const [first = 'no node has room', ...rest] = reasons.map(wordReason);
   return [{ kind: 'blocked', summary: sentence(first), details: rest.map(sentence) }];
 };

@@ -2,17 +2,22 @@ import type { Allocation } from '../../../model/allocation.ts';
 import type { TaskEvent, TaskReport } from '../../../model/report.ts';
 import { START_FAILURES } from '../../../model/report.ts';
 import { counted } from '../../../wording/text.ts';
-import { RECENT_RESTART_MS } from '../evidence.ts';
 import type { Evidence, Finder, Finding } from '../finding.ts';
 import { ago, command, onNode, type Sighting, sentence, toldOnce } from '../phrases.ts';
+import { RECENT_RESTART_MS } from '../sample.ts';
 
-const STDERR_LINES = 10;
+const QUOTED_LINES = 10;
 /** Keeps the summary to a line. The details have the whole message. */
 const MAX_CAUSE_LENGTH = 200;
 
 /** The event that tells why the task last went down against its will. */
-function faultOf({ events, failed, state, restarts, lastRestartAt = 0 }: TaskReport, now: number) {
-  const looping = restarts > 1 && now - lastRestartAt <= RECENT_RESTART_MS;
+function faultOf(
+  { events, failed, state, restarts, lastRestartAt = 0 }: TaskReport,
+  { endedAt }: Allocation,
+  now: number,
+) {
+  // A task that was stopped soon after one crash had no time to show a loop.
+  const looping = restarts > (endedAt === undefined ? 1 : 0) && (endedAt ?? now) - lastRestartAt <= RECENT_RESTART_MS;
   if (!failed && !looping && !(state === 'pending' && restarts > 0)) return undefined;
   return events.findLast((event, at) => {
     if (START_FAILURES.some((type) => type === event.type) || (event.type === 'Killing' && event.failsTask))
@@ -22,27 +27,18 @@ function faultOf({ events, failed, state, restarts, lastRestartAt = 0 }: TaskRep
   });
 }
 
-function exited({ permissions, group, now }: Evidence, allocation: Allocation, task: TaskReport, exit: TaskEvent) {
+function exited({ group, now }: Evidence, allocation: Allocation, task: TaskReport, exit: TaskEvent) {
   const how = exit.outOfMemory
     ? 'ran out of memory'
     : exit.signal
       ? `was killed by signal ${exit.signal}`
       : `exited with code ${exit.exitCode ?? 0}`;
-  const mayRead = (['read-logs', 'read-fs'] as const).some((each) =>
-    permissions.inNamespace(allocation.namespace, each),
-  );
-  const tail = task.stderrTail?.trimEnd().split('\n').slice(-STDERR_LINES).join('\n');
-  const stderr = !mayRead
-    ? ['Its stderr is shown to a token with read-logs.']
-    : tail
-      ? [`The end of its stderr:\n${tail}`]
-      : [];
   const memory = group.Tasks.find(({ Name }) => Name === task.name)?.Resources.MemoryMB;
-  const logs = command(allocation, 'alloc logs --stderr', allocation.id, task.name);
+  const logs = command(allocation, task.stderrTail ? 'alloc logs --stderr' : 'alloc logs', allocation.id, task.name);
   return {
     kind: 'crash',
     summary: `Task "${task.name}" ${how} in ${onNode(allocation)}.`,
-    details: [`That was ${ago(now - exit.at)}, and it has had ${counted(task.restarts, 'restart')}.`, ...stderr],
+    details: [`That was ${ago(now - exit.at)}, and it has had ${counted(task.restarts, 'restart')}.`],
     fix: exit.outOfMemory
       ? `Raise the memory of task "${task.name}"${memory ? ` above ${memory} MiB` : ''}.`
       : `Correct what makes task "${task.name}" exit. ${logs} has the whole log.`,
@@ -60,15 +56,32 @@ function broke(allocation: Allocation, task: TaskReport, { type, message }: Task
   };
 }
 
-export const crash: Finder = (evidence) =>
-  toldOnce(
-    evidence.sample.flatMap(({ allocation, tasks }) =>
-      tasks.flatMap((task): Sighting[] => {
-        const fault = faultOf(task, evidence.now);
-        if (!fault) return [];
-        const finding =
-          fault.type === 'Terminated' ? exited(evidence, allocation, task, fault) : broke(allocation, task, fault);
-        return [{ allocation, likeness: JSON.stringify([task.name, fault.type, fault.exitCode]), finding }];
-      }),
-    ),
-  );
+function quoted(stream: string, output = ''): string[] {
+  const tail = output.trimEnd().split('\n').slice(-QUOTED_LINES).join('\n');
+  return tail ? [`The end of its ${stream}:\n${tail}`] : [];
+}
+
+async function lastWords({ permissions, stdoutOf }: Evidence, { id, namespace }: Allocation, task: TaskReport) {
+  const mayRead = (['read-logs', 'read-fs'] as const).some((each) => permissions.inNamespace(namespace, each));
+  if (!mayRead) return ['Its output is shown to a token with read-logs.'];
+  return [...quoted('stderr', task.stderrTail), ...quoted('stdout', await stdoutOf(id, task.name))];
+}
+
+export const crash: Finder = async (evidence) => {
+  const sightings: Sighting[] = [];
+  for (const { allocation, tasks } of evidence.sample) {
+    for (const task of tasks) {
+      const fault = faultOf(task, allocation, evidence.now);
+      if (!fault) continue;
+      const likeness = JSON.stringify([task.name, fault.type, fault.exitCode]);
+      const isExit = fault.type === 'Terminated';
+      const finding: Finding = isExit ? exited(evidence, allocation, task, fault) : broke(allocation, task, fault);
+      // Only the first of a likeness is told, so only its output is read.
+      if (isExit && !sightings.some((each) => each.likeness === likeness)) {
+        finding.details?.push(...(await lastWords(evidence, allocation, task)));
+      }
+      sightings.push({ allocation, likeness, finding });
+    }
+  }
+  return toldOnce(sightings);
+};

@@ -3,11 +3,11 @@ import { isBatchType } from '../../../model/job-kind.ts';
 import type { Finder } from '../finding.ts';
 import { idsOf, onNode, sentence } from '../phrases.ts';
 
-export const starting: Finder = ({ current, sample }) => {
+export const starting: Finder = ({ current, sample, outdated }) => {
   const pending = current.filter((each) => isLive(each) && clientStatus(each) === 'pending');
   const [first] = pending;
   if (!first) return [];
-  const tasks = sample.find(({ allocation }) => allocation === first)?.tasks ?? [];
+  const tasks = [...sample, ...outdated].find(({ allocation }) => allocation === first)?.tasks ?? [];
   const details = tasks.flatMap(({ name, state, waiting, events }) => {
     const news = waiting ?? events.at(-1)?.message;
     return state === 'pending' && news ? [sentence(`task "${name}": ${news}`)] : [];

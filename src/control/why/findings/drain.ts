@@ -1,0 +1,57 @@
+import { type Allocation, healthOf, isLive } from '../../../model/allocation.ts';
+import { isSystemType } from '../../../model/job-kind.ts';
+import type { Drain } from '../../../model/node.ts';
+import { shortId } from '../../../model/short-id.ts';
+import { counted } from '../../../wording/text.ts';
+import type { Evidence, Finder } from '../finding.ts';
+import { lasting, type Sighting, toldOnce } from '../phrases.ts';
+
+/** Why the scheduler leaves a group's allocation on a draining node, and what would let it go. */
+function holdUp({ view: { head }, group, current, nodes }: Evidence): { reason: string; fix: string } {
+  if (isSystemType(head.type)) return { reason: "it stops after the node's other work has left", fix: 'Wait' };
+  if (head.type === 'batch') return { reason: 'batch work is left to finish', fix: 'Wait' };
+  const most = group.Migrate?.MaxParallel ?? 0;
+  const raise = `raise \`max_parallel\` in the \`migrate\` block of group "${group.Name}"`;
+  if (most === 0) return { reason: "its group's `migrate` block lets none move", fix: `To move it, ${raise}` };
+  const present = current.filter((each) => isLive(each) && !each.canary && each.disconnectedAt === undefined);
+  const limit = `only ${most} may be missing at a time`;
+  const missing = group.Count - present.length;
+  if (missing > 0) {
+    const reason = `its group is already ${counted(missing, 'allocation')} short of its count of ${group.Count}, and ${limit}`;
+    return { reason, fix: `Bring group "${group.Name}" up to its count, lower the count, or ${raise}` };
+  }
+  const isMoving = (each: Allocation) =>
+    each.migrated && healthOf(each) === undefined && !nodes.get(each.nodeId)?.drain;
+  const moving = current.find((each) => isLive(each) && isMoving(each));
+  if (!moving) return { reason: 'it is next to move', fix: 'Wait' };
+  const reason = `allocation ${shortId(moving.id)}, which moved before it, is not healthy yet, and ${limit}`;
+  return { reason, fix: `Wait, or ${raise}` };
+}
+
+const outlook = ({ deadlineAt }: Drain, now: number): string =>
+  deadlineAt === undefined
+    ? 'The drain has no deadline.'
+    : `The drain's deadline stops it in ${lasting(deadlineAt - now)}.`;
+
+export const drain: Finder = (evidence) => {
+  const { current, nodes, now, view } = evidence;
+  const held = current.filter(isLive).flatMap((allocation) => {
+    const strategy = nodes.get(allocation.nodeId)?.drain;
+    const spared = strategy?.ignoreSystemJobs && isSystemType(view.head.type);
+    return strategy && !spared && allocation.disconnectedAt === undefined ? { allocation, strategy } : [];
+  });
+  if (held.length === 0) return [];
+  const { reason, fix } = holdUp(evidence);
+  return toldOnce(
+    held.map(({ allocation, strategy }): Sighting => {
+      const { id, nodeId, nodeName } = allocation;
+      const finding = {
+        kind: 'drain',
+        summary: `The drain of node ${nodeName} waits for allocation ${shortId(id)}: ${reason}.`,
+        details: [outlook(strategy, now)],
+        fix: `${fix}. To stop it now: \`drover node drain --enable --force ${nodeId}\`.`,
+      };
+      return { allocation, likeness: nodeId, finding };
+    }),
+  );
+};

@@ -1,0 +1,13 @@
+import type { Allocation } from './allocation.ts';
+
+/** The jobs that a periodic or parameterized job launches. */
+
+/** When a launch was made, in seconds, which its ID holds. */
+const launchTime = (jobId: string): number => Number(/-(\d{9,})(-[\da-f]{8})?$/.exec(jobId)?.[1] ?? 0);
+
+export const newestFirst = <T extends { jobId: string }>(launches: readonly T[]): T[] =>
+  launches.toSorted((a, b) => launchTime(b.jobId) - launchTime(a.jobId));
+
+/** Whether some of a finished job's work failed, and was not done by a later attempt. */
+export const endedInFailure = (allocations: readonly Allocation[]): boolean =>
+  allocations.some(({ desired, next, report }) => desired === 'run' && !next && report?.status === 'failed');

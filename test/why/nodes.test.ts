@@ -1,0 +1,78 @@
+import { expect, test } from 'vitest';
+import { apiForTest } from '../api/api.ts';
+import { HOUR, jobOf, NO_ROLLOUT, ns } from '../control/fixtures.ts';
+import { short, why } from './ask.ts';
+import { crashed, event, task } from './reports.ts';
+
+/** A job on a node that then drains, with a second node that judges nothing healthy. */
+async function draining(group, job = {}, spare = {}) {
+  const api = await apiForTest();
+  const { world } = api;
+  const agent = await world.addNode();
+  await world.run(jobOf('web', group, job));
+  (await world.addNode(spare)).onStart = () => ({ status: 'running' });
+  await api.ok(`PUT /v1/node/${agent.id}/drain`, { DrainSpec: { Deadline: ns(HOUR) } });
+  return { ...api, agent };
+}
+
+test('a drain that waits on a job which is short of its count says so', async () => {
+  const { world, agent } = await draining({ ...NO_ROLLOUT, Count: 3, memory: 4000 }, {}, { memory: 100 });
+  const { Summary, findings } = await why(world, 'web');
+  expect(Summary).toMatch(
+    /The drain of node n0 waits for allocation \w{8}: its group is already 1 allocation short of its count of 3, and only 1 may be missing at a time\.$/,
+  );
+  expect(findings.at(-1)).toMatchObject({
+    Kind: 'drain',
+    NodeID: agent.id,
+    Details: ["The drain's deadline stops it in 1h.", expect.stringContaining('The same goes for')],
+    Fix: expect.stringContaining(`\`drover node drain --enable --force ${agent.id}\``),
+  });
+});
+
+test.each([
+  [{ Count: 2 }, {}, /which moved before it, is not healthy yet/],
+  [{ Update: null }, { Type: 'batch' }, /batch work is left to finish/],
+])('a drain of %j %j waits with a reason, and the job is healthy', async (group, job, reason) => {
+  const { world } = await draining(group, job);
+  expect(await why(world, 'web')).toMatchObject({ Healthy: true, Summary: expect.stringMatching(reason) });
+});
+
+const ENOSPC = "ENOSPC: no space left on device, mkdir '/data/alloc'";
+const FULL = 'the disk of /data is full: tasks run on, but what they log is lost';
+const setUp = (world) => ({
+  status: 'failed',
+  tasks: [task({ state: 'dead', failed: true, events: [event(world, 'Setup Failure', { message: ENOSPC })] })],
+});
+const unsaved = () => ({
+  tasks: [task({ waiting: 'the agent cannot write its state; see the warnings of the node' })],
+});
+
+test.each([
+  ['a task that cannot be set up', setUp, []],
+  ['an agent that cannot save', unsaved, []],
+  ['a crash on a node that warns of it', crashed, [FULL]],
+])("a node's full disk is not blamed on the job: %s", async (_, reportOf, warnings) => {
+  const { world } = await apiForTest();
+  const agent = await world.addNode({ warnings });
+  await world.run(jobOf('web', NO_ROLLOUT));
+  const [allocation] = await world.live('web');
+  agent.report(allocation.id, reportOf(world));
+  await world.settle();
+  const { findings } = await why(world, 'web');
+  expect(findings[0]).toMatchObject({
+    Kind: 'full-disk',
+    Summary: expect.stringMatching(`^The disk of node n0 (is|was) full, and allocation ${short(allocation)}`),
+  });
+  expect(findings.map(({ Fix }) => Fix).join()).not.toContain('Correct');
+});
+
+test("the overview gives a wait's present figures, as the job's page does", async () => {
+  const { world, get } = await apiForTest();
+  await world.addNodes(2);
+  await world.run(jobOf('big', { memory: 20_000 }));
+  await world.run(jobOf('other', { Count: 2, memory: 6000 }));
+  const [{ Finding }] = await get('/drover/v1/overview/jobs');
+  const figures = 'has 4000 free, 16000 short';
+  expect(Finding.Summary).toContain(figures);
+  expect((await why(world, 'big')).Summary).toContain(Finding.Summary);
+});
