@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { type BuildOptions, build } from 'esbuild';
 import { FUNCTIONS } from '../src/platform/topology.ts';
 import { packConsole } from './console.ts';
+import { packIntoOneFile } from './one-file.ts';
 
 export const ROOT = fileURLToPath(new URL('..', import.meta.url));
 export const DIST = join(ROOT, 'dist');
@@ -39,8 +40,8 @@ const BUNDLES = {
     chunkNames: 'chunks/[name]-[hash]',
     external: ['lmdb'],
   },
-  /** One file, for a host to download. */
-  agent: { entryPoints: { agent: 'src/agent/main.ts' } },
+  /** Split, and then packed into one file for a host to download. The packing supplies `require`. */
+  agent: { entryPoints: { agent: 'src/agent/main.ts' }, splitting: true, banner: {} },
   functions: {
     entryPoints: Object.keys(FUNCTIONS).map((name) => ({ in: `functions/${name}.ts`, out: `functions/${name}/index` })),
     outExtension: { '.js': '.mjs' },
@@ -73,7 +74,8 @@ export async function bundle(name: Bundle): Promise<string[]> {
   const startedAt = new Date();
   const servesApi = name === 'cli' || name === 'functions';
   const define = servesApi ? { BUNDLED_CONSOLE: JSON.stringify(await ensureConsole()) } : undefined;
-  const { outputFiles } = await build({ ...SHARED, ...BUNDLES[name], define, write: false });
+  const { outputFiles: chunks } = await build({ ...SHARED, ...BUNDLES[name], define, write: false });
+  const outputFiles = name === 'agent' ? await packIntoOneFile(chunks, 'agent.js') : chunks;
   // Chunks come before the entry point that names them.
   const ordered = outputFiles.toSorted((left, right) => dirname(right.path).length - dirname(left.path).length);
   for (const { path, contents } of ordered) await replace(path, contents);

@@ -113,13 +113,35 @@ describe('S3', () => {
     expect(locate(parseArtifactSource(source, {}))).toEqual({ bucket, key, region, endpoint: undefined });
   });
 
-  it.each([200, 500])('gives up on a server whose listing or error (%i) never ends', async (status) => {
+  it.each([
+    [403, 'Forbidden'],
+    [403, ''],
+    [502, '<html><body>Bad gateway<br></body></html>'],
+  ])('tells the status %i of a reply that is no S3 error: %j', async (status, body) => {
+    const { url } = await listen((_, response) => response.writeHead(status).end(body));
+    expect((await failure(`s3::${url}/bucket/app`, withKeys())).message).toMatch(new RegExp(`S3 answered ${status}$`));
+  });
+
+  it.for(['AWS_USE_DUALSTACK_ENDPOINT', 'AWS_USE_FIPS_ENDPOINT'])(
+    "is reached whatever the host's %s says",
+    async (name, { onTestFinished }) => {
+      vi.stubEnv(name, 'true');
+      onTestFinished(() => vi.unstubAllEnvs());
+      const { at } = await mockBucket({ app: 'hello' });
+      await expect(fetched(`${at}/app`, withKeys())).resolves.toBeDefined();
+    },
+  );
+
+  it.each([
+    [200, 'bytes in a listing'],
+    [500, 'S3 answered 500'],
+  ])('gives up on a server whose listing or error (%i) never ends', async (status, reason) => {
     const { url } = await listen((_, response) => {
       const more = () => response.write('<a>'.repeat(100_000), (error) => error || more());
       response.writeHead(status);
       more();
     });
-    expect((await failure(`s3::${url}/bucket/all/`, withKeys())).message).toContain('bytes in a listing');
+    expect((await failure(`s3::${url}/bucket/all/`, withKeys())).message).toContain(reason);
   });
 
   it('takes no region that would change the host', () => {

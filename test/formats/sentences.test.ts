@@ -60,6 +60,7 @@ describe('a sentence of format 1 becomes a code that is worded as before', () =>
     ['host-volume', 'there is no writable host volume "data" on node a'],
     ['host-network', 'there is no host network "public" on nodes a, b'],
     ['reserved-port', 'port 22 is reserved on node a'],
+    ['reserved-port', 'port 22 is reserved on node a, b'],
     ['resource', 'it needs 600 MiB of memory; the nearest, node a, has 400 free, 200 short'],
     ['resource', 'it needs 100 MHz of cpu; the nearest, node a, has 0 free, 400 short'],
     ['cores', 'too few cores are free on node a'],

@@ -9,6 +9,7 @@ import {
   S3ServiceException,
 } from '@aws-sdk/client-s3';
 import { type ArtifactSource, decodePath } from '../../model/artifact-source.ts';
+import { CLIENT_SETTINGS } from '../aws/client-settings.ts';
 import { PermanentError } from '../drivers/driver.ts';
 import { type Bytes, type Entry, type Fetching, Meter, PLAIN_MODE } from './entry.ts';
 import { bodyOf, MAX_SILENCE_MS } from './http.ts';
@@ -45,7 +46,8 @@ const ANONYMOUS: S3ClientConfig = {
   signer: { sign: async (request) => request },
 };
 
-const statusOf = (error: unknown) => (error instanceof S3ServiceException ? error.$metadata.httpStatusCode : undefined);
+/** The reply behind an error. The SDK attaches it even to one that it could not parse, such as a proxy's page. */
+const replyOf = (error: unknown) => (error as Partial<S3ServiceException> | undefined)?.$response;
 
 /** The objects that an artifact's address names. */
 export class Bucket {
@@ -67,7 +69,7 @@ export class Bucket {
     const { key } = this.location;
     if (key === '' || key.endsWith('/')) return undefined;
     return this.get(key, this.source.options.get('version')).catch((error) => {
-      if (statusOf(error.cause) !== 404) throw error;
+      if (replyOf(error.cause)?.statusCode !== 404) throw error;
       return undefined;
     });
   }
@@ -117,10 +119,12 @@ export class Bucket {
     try {
       return await send(this.client, { abortSignal: this.fetching.signal });
     } catch (error) {
-      if (!(error instanceof S3ServiceException)) throw error;
-      const home = error.$response?.headers['x-amz-bucket-region'] ?? '';
+      const reply = replyOf(error);
+      if (!reply || reply.statusCode < 300) throw error;
+      const home = reply.headers['x-amz-bucket-region'] ?? '';
       if (moved || home === this.location.region || !/^[\w-]+$/.test(home)) {
-        throw new Error(`S3 answered ${statusOf(error)} ${error.name}`, { cause: error });
+        const code = error instanceof S3ServiceException && error.name !== 'Unknown' ? ` ${error.name}` : '';
+        throw new Error(`S3 answered ${reply.statusCode}${code}`, { cause: error });
       }
       this.location.region = home;
       this.client = this.clientIn(home);
@@ -131,15 +135,12 @@ export class Bucket {
   private clientIn(region: string): S3Client {
     const { endpoint } = this.location;
     const client = new S3Client({
+      ...CLIENT_SETTINGS,
       ...this.identity(),
       region,
       endpoint,
       forcePathStyle: endpoint !== undefined,
-      // The job's address alone says where its artifact is.
-      ignoreConfiguredEndpointUrls: true,
       responseChecksumValidation: 'WHEN_REQUIRED',
-      // The task's restart policy decides whether to try again.
-      maxAttempts: 1,
       requestHandler: {
         socketTimeout: MAX_SILENCE_MS,
         httpAgent: { keepAlive: false },

@@ -1,4 +1,5 @@
 import { DeleteMessageBatchCommand, ReceiveMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
+import { CLIENT_SETTINGS } from './client-settings.ts';
 import type { CredentialProvider } from './sdk.ts';
 
 /** Polls a node's queue. Each poll is held for `holdSeconds`, and says whether anything rang. */
@@ -9,11 +10,11 @@ export function sqsDoorbell(
   abortSignal: AbortSignal,
 ) {
   const client = new SQSClient({
+    ...CLIENT_SETTINGS,
     region,
     credentials,
     endpoint: process.env.AWS_ENDPOINT_URL_SQS || process.env.AWS_ENDPOINT_URL || new URL(QueueUrl).origin,
-    // The caller backs off and tries again, and a ring's body is never read.
-    maxAttempts: 1,
+    // A ring's body is never read.
     md5: false,
     requestHandler: { requestTimeout: limits.timeoutMs, throwOnRequestTimeout: true },
   });

@@ -21,6 +21,10 @@ function excerpt(text = ''): Excerpt {
   return { first: names ? names.split(', ') : [], more: Number(more) };
 }
 
+/** Reads `nodes a, b`, or `node a`, whose one name may hold a comma. */
+const nodeNames = (text = ''): Excerpt =>
+  text.startsWith('node ') ? { first: [text.slice('node '.length)], more: 0 } : excerpt(text.slice('nodes '.length));
+
 /** Reads `, where ${meta.a} is "x", not set`, once or twice. */
 const foundValues = (text = '') =>
   text
@@ -46,8 +50,8 @@ const HOLDERS: Reader<PortHolder>[] = [
 ];
 
 const closed = (state: 'down' | 'draining' | 'revoked' | 'ineligible'): Reader<Reason> => [
-  new RegExp(`^nodes? (.*) (?:is|are) ${state}$`, 's'),
-  (nodes) => ({ code: 'closed', state, nodes: excerpt(nodes) }),
+  new RegExp(`^(nodes? .*) (?:is|are) ${state}$`, 's'),
+  (nodes) => ({ code: 'closed', state, nodes: nodeNames(nodes) }),
 ];
 
 const REASONS: Reader<Reason>[] = [
@@ -85,20 +89,20 @@ const REASONS: Reader<Reason>[] = [
     }),
   ],
   [
-    /^the driver (.*?) is not available on nodes? (.*?)(?: \((.*)\))?$/s,
-    (driver, nodes, causes) => ({ code: 'driver', driver, nodes: excerpt(nodes), causes: excerpt(causes) }),
+    /^the driver (.*?) is not available on (nodes? .*?)(?: \((.*)\))?$/s,
+    (driver, nodes, causes) => ({ code: 'driver', driver, nodes: nodeNames(nodes), causes: excerpt(causes) }),
   ],
   [
-    /^there is no (writable )?host volume "(.*)" on nodes? (.*)$/s,
-    (writable, volume, nodes) => ({ code: 'host-volume', volume, writable: writable !== '', nodes: excerpt(nodes) }),
+    /^there is no (writable )?host volume "(.*)" on (nodes? .*)$/s,
+    (writable, volume, nodes) => ({ code: 'host-volume', volume, writable: writable !== '', nodes: nodeNames(nodes) }),
   ],
   [
-    /^there is no host network "(.*)" on nodes? (.*)$/s,
-    (network, nodes) => ({ code: 'host-network', network, nodes: excerpt(nodes) }),
+    /^there is no host network "(.*)" on (nodes? .*)$/s,
+    (network, nodes) => ({ code: 'host-network', network, nodes: nodeNames(nodes) }),
   ],
   [
-    /^port (\d+) is reserved on nodes? (.*)$/s,
-    (port, nodes) => ({ code: 'reserved-port', port: Number(port), nodes: excerpt(nodes) }),
+    /^port (\d+) is reserved on (nodes? .*)$/s,
+    (port, nodes) => ({ code: 'reserved-port', port: Number(port), nodes: nodeNames(nodes) }),
   ],
   [
     /^it needs (\d+) \w+ of (cpu|memory|disk); the nearest, node (.*), has \d+ free, (-?\d+) short$/s,
@@ -110,10 +114,10 @@ const REASONS: Reader<Reason>[] = [
       nearest,
     }),
   ],
-  [/^too few cores are free on nodes? (.*)$/s, (nodes) => ({ code: 'cores', nodes: excerpt(nodes) })],
+  [/^too few cores are free on (nodes? .*)$/s, (nodes) => ({ code: 'cores', nodes: nodeNames(nodes) })],
   [
-    /^too few dynamic ports are free on nodes? (.*) \(usable: (.*)\)$/s,
-    (nodes, usable) => ({ code: 'dynamic-ports', nodes: excerpt(nodes), usable: excerpt(usable) }),
+    /^too few dynamic ports are free on (nodes? .*) \(usable: (.*)\)$/s,
+    (nodes, usable) => ({ code: 'dynamic-ports', nodes: nodeNames(nodes), usable: excerpt(usable) }),
   ],
   [
     /^port (\d+) on node (.*?) is held by (.*)$/s,
