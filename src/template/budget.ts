@@ -6,7 +6,7 @@ export const MAX_TEXT_LENGTH = 4 * 1024 * 1024;
 export const MAX_ITEMS = 200_000;
 /** Bounds the nesting of data, and of the blocks and parentheses of a template's text. */
 export const MAX_NESTING = 100;
-/** Rendering blocks the agent. This many steps take it a few seconds at worst. */
+/** A node renders one template at a time. This many steps take it a few seconds at worst. */
 export const MAX_STEPS = 2_000_000;
 /** Going over this many characters counts as one step. */
 const CHARACTERS_PER_STEP = 32;

@@ -1,8 +1,11 @@
 import { TemplateError } from './error.ts';
 
+/** Bounds the variables that a task's templates add. The agent goes over them all each time that it fills in a text. */
+export const MAX_ENV_VARIABLES = 10_000;
+
 /** Reads the output of a template with `env = true`: a `NAME=value` on each line, quoted as in a shell or in JSON. */
 export function parseEnvFile(text: string): [string, string][] {
-  return text.split('\n').flatMap((raw, index): [string, string][] => {
+  const entries = text.split('\n').flatMap((raw, index): [string, string][] => {
     const line = raw.trim();
     if (line === '' || line.startsWith('#')) return [];
     const fail = (reason: string): never => {
@@ -19,6 +22,9 @@ export function parseEnvFile(text: string): [string, string][] {
     if (value.includes('\0')) fail('holds a NUL character');
     return [[name, value]];
   });
+  if (entries.length > MAX_ENV_VARIABLES)
+    throw new TemplateError(`the output sets more than ${MAX_ENV_VARIABLES} variables`);
+  return entries;
 }
 
 function readValue(written: string, fail: (reason: string) => never): string {

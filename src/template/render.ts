@@ -1,6 +1,7 @@
 import type { TemplateWait } from '../model/report.ts';
 import { Lookup, type LookupResult } from '../protocol/watch.ts';
 import { Budget } from './budget.ts';
+import { type Dependency, nameOf } from './dependency.ts';
 import { TemplateError } from './error.ts';
 import { evaluate } from './evaluator.ts';
 import { FUNCTIONS } from './functions/table.ts';
@@ -10,8 +11,6 @@ import { Dict } from './value.ts';
 /** Bounds what one template reads, since each look-up rides on every sync of its node, and each file is polled. */
 export const MAX_DEPENDENCIES = 100;
 
-/** What a template reads that can change. */
-export type Dependency = Lookup | { kind: 'file'; path: string };
 export type Answer = LookupResult | { kind: 'file'; text: string | null };
 
 export interface Sources {
@@ -30,13 +29,6 @@ export type Rendering = { dependencies: Dependency[] } & (
   | { status: 'failed'; reason: string }
   | { status: 'waiting'; unanswered: string[]; missing: string[]; cause: TemplateWait }
 );
-
-/** A name that tells dependencies apart, and reads well in a sentence. */
-export function nameOf(dependency: Dependency): string {
-  if (dependency.kind === 'services') return 'the list of services';
-  if (dependency.kind === 'variables') return `variables under "${dependency.prefix}"`;
-  return `${dependency.kind} ${dependency.kind === 'service' ? dependency.name : dependency.path}`;
-}
 
 export function render(template: Template, sources: Sources): Rendering {
   const dependencies = new Map<string, Dependency>();

@@ -27,6 +27,7 @@ describe('a template is stopped', () => {
     ['hashing', `${MEBIBYTE}{{range 9999}}{{$_ := md5sum $s}}{{end}}`, 'steps'],
     ['measuring binary data', `${MEBIBYTE}{{$s = print $s "\\xff"}}{{range 9}}{{$_ := len $s}}{{end}}`, 'steps'],
     ['matching a huge pattern', `${MEBIBYTE}{{regexMatch "(a?){1000}b" $s}}`, 'steps'],
+    ['reading on past each match', '{{regexReplaceAll "a*x|a" "" (sprig_repeat 200000 "a")}}', 'steps'],
     ['parsing deep JSON', '{{parseJSON (print (sprig_repeat 999 "[") (sprig_repeat 999 "]"))}}', 'deep'],
     [
       'expanding YAML aliases',
@@ -46,6 +47,10 @@ describe('a template is stopped', () => {
 
 it('a pattern that would backtrack for ever is matched', () => {
   expect(rendered('{{regexMatch "^(a+)+$" (print (sprig_repeat 5000 "a") "b")}}')).toBe('false');
+});
+
+it('a pattern with many matches in a long text is within the bounds', () => {
+  expect(rendered('{{len (regexReplaceAll ` +` "" (sprig_repeat 10000 "some  words"))}}')).toBe('90000');
 });
 
 it('a catalogue of 5,000 instances is within the bounds', () => {

@@ -2,9 +2,8 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, wr
 import { join } from 'node:path';
 import { describe, expect, it, vi } from 'vitest';
 import { PermanentError } from '../../src/agent/drivers/driver.ts';
-import { templateHook } from '../../src/agent/template/hook.ts';
-import { inTurn } from '../../src/agent/template/turns.ts';
-import { systemClock } from '../../src/runtime/clock.ts';
+import { renderInPlace } from '../../src/agent/rendering/in-place.ts';
+import { templateHookWith } from '../../src/agent/template/hook.ts';
 import { temporaryDirectory } from '../agent/driver-contract.ts';
 import { variable } from './rendering.ts';
 import { taskBench } from './task-context.ts';
@@ -14,7 +13,7 @@ const VALUE = '{{with nomadVar "app"}}{{.v}}{{end}}';
 
 function bench(templates, options?, task = {}) {
   const Templates = templates.map((each) => ({ DestPath: 'local/out', EmbeddedTmpl: VALUE, Splay: 0, ...each }));
-  const made = taskBench(templateHook, { Templates, ...task }, options);
+  const made = taskBench(templateHookWith(renderInPlace), { Templates, ...task }, options);
   const read = (path = 'local/out') => readFileSync(join(made.directories.task, path), 'utf8');
   const set = (v, more = {}) => made.answer('variable app', variable('app', v === null ? null : { v, ...more }));
   return {
@@ -291,15 +290,14 @@ it.each([
   expect(read()).toBe(content);
 });
 
-it('a slow rendering lets the agent work before the next, even if it failed', async () => {
-  const order = [];
-  let now = 0;
-  const clock = { ...systemClock, now: () => now };
-  const slow = inTurn(clock, () => {
-    setImmediate(() => order.push('heartbeat'));
-    now = 60;
-    throw new Error('too many steps');
+it("a task's templates read only so many files", async () => {
+  const reading = (index) => ({
+    DestPath: `local/out${index}`,
+    EmbeddedTmpl: `{{range 70}}{{file (print "local/${index}-" .)}}{{end}}`,
   });
-  await Promise.all([expect(slow).rejects.toThrow('steps'), inTurn(clock, () => order.push('next'))]);
-  expect(order).toEqual(['heartbeat', 'next']);
+  const { newHook, called } = bench([0, 1, 2].map(reading));
+  newHook()
+    .prestart()
+    .catch(() => {});
+  await called('waiting', expect.stringContaining('at most 200 files'), expect.anything());
 });

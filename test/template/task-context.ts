@@ -7,7 +7,7 @@ import type { TaskHook } from '../../src/agent/task/hook.ts';
 import { prepareJob } from '../../src/jobspec/prepare/prepare.ts';
 import { systemClock } from '../../src/runtime/clock.ts';
 import { systemRandom } from '../../src/runtime/random.ts';
-import { nameOf } from '../../src/template/render.ts';
+import { nameOf } from '../../src/template/dependency.ts';
 import { temporaryDirectory } from '../agent/driver-contract.ts';
 
 function completed(draft) {

@@ -20,6 +20,8 @@ import { Services } from './services.ts';
 import { Shutdown, type ShutdownOwner } from './shutdown.ts';
 
 const MAX_RETRY_MS = 5000;
+/** Bounds what an allocation's templates ask of the cluster, since the node's every heartbeat carries it. */
+const MAX_WATCHES = 500;
 
 /** What an allocation needs of its node. */
 export interface AllocationOwner {
@@ -48,6 +50,7 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
   /** The claim as last listed. Until a restarted agent has seen it, it starts nothing: it may have been replaced. */
   private claim: Assignment | undefined;
   private waiting: string | undefined;
+  private readonly watches = new Set<() => void>();
   private readonly services: Services;
   private driverCalls: Promise<unknown> = Promise.resolve();
 
@@ -148,8 +151,15 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
     return call;
   }
 
-  watch(task: string, ...watch: Parameters<TaskContext['watch']>): () => void {
-    return this.node.watch(this.id, task, ...watch);
+  watch(task: string, ...[lookup, onAnswer]: Parameters<TaskContext['watch']>): () => void {
+    if (this.watches.size === MAX_WATCHES) {
+      const reason = `an allocation's templates may read at most ${MAX_WATCHES} variables and services`;
+      queueMicrotask(() => onAnswer({ kind: 'denied', reason }));
+      return () => {};
+    }
+    const stop = this.node.watch(this.id, task, lookup, onAnswer);
+    this.watches.add(stop);
+    return () => void (this.watches.delete(stop) && stop());
   }
 
   /** Stops watching, as the agent exits. The tasks run on. */

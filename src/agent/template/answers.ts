@@ -1,11 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Answer, type Dependency, nameOf } from '../../template/render.ts';
+import { type Dependency, nameOf } from '../../template/dependency.ts';
 import { messageOf } from '../log.ts';
 import type { TaskContext } from '../task/hook.ts';
 import { later } from './later.ts';
+import type { RawAnswer as Answer } from './renderer.ts';
 import { readTaskFile } from './task-files.ts';
 
 const FILE_POLL_MS = 2000;
+/** Bounds the files that one task's templates read. Each is polled, held in memory and copied for every rendering. */
+const MAX_FILES = 200;
+const MAX_FILE_BYTES = 16 * 1024 * 1024;
+const TOO_MANY_FILES = `a task's templates may read at most ${MAX_FILES} files, of ${MAX_FILE_BYTES / 1024 / 1024} MiB in all`;
 
 /** The latest answers to all that one task's templates read: from the cluster by watches, and from files by polling. */
 export class Answers {
@@ -26,31 +31,42 @@ export class Answers {
       this.stops.delete(name);
       this.latest.delete(name);
     }
+    let files = 0;
     for (const [name, dependency] of wanted) {
+      if (dependency.kind === 'file') files++;
       if (this.stops.has(name)) continue;
       const take = (answer: Answer): void => {
         if (isDeepStrictEqual(answer, this.latest.get(name))) return;
         this.latest.set(name, answer);
         this.onChange();
       };
-      this.stops.set(
-        name,
-        dependency.kind === 'file' ? this.poll(dependency.path, take) : this.context.watch(dependency, take),
-      );
+      if (dependency.kind !== 'file') {
+        this.stops.set(name, this.context.watch(dependency, take));
+      } else if (files <= MAX_FILES) {
+        this.stops.set(name, this.poll(name, dependency.path, take));
+      } else {
+        this.stops.set(name, () => {});
+        take({ kind: 'denied', reason: TOO_MANY_FILES });
+      }
     }
   }
 
-  private poll(path: string, take: (answer: Answer) => void): () => void {
+  private hasRoom(name: string, answer: Answer): boolean {
+    const all = [...new Map(this.latest).set(name, answer).values()];
+    return all.reduce((sum, each) => sum + (each.kind === 'file' ? (each.bytes?.length ?? 0) : 0), 0) <= MAX_FILE_BYTES;
+  }
+
+  private poll(name: string, path: string, take: (answer: Answer) => void): () => void {
     let cancel: (() => void) | undefined;
     let stopped = false;
     const read = async (): Promise<void> => {
       const answer = await readTaskFile(this.context, path).then(
-        (text): Answer => ({ kind: 'file', text }),
+        (bytes): Answer => ({ kind: 'file', bytes }),
         (error: unknown): Answer => ({ kind: 'denied', reason: messageOf(error) }),
       );
       if (stopped) return;
       cancel = later(this.context.clock, FILE_POLL_MS, read);
-      take(answer);
+      take(this.hasRoom(name, answer) ? answer : { kind: 'denied', reason: TOO_MANY_FILES });
     };
     void read();
     return () => {

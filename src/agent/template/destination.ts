@@ -1,18 +1,14 @@
-import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { MILLISECOND } from '../../model/job/duration.ts';
 import type { Template as Block } from '../../model/job.ts';
-import { toBytes } from '../../template/bytes.ts';
-import { compile } from '../../template/check.ts';
-import { parseEnvFile } from '../../template/env-file.ts';
+import type { Dependency } from '../../template/dependency.ts';
+import { MAX_ENV_VARIABLES } from '../../template/env-file.ts';
 import { TemplateError } from '../../template/error.ts';
-import { type Dependency, nameOf, type Rendering, render, type Sources } from '../../template/render.ts';
-import type { Template } from '../../template/syntax.ts';
 import { PermanentError } from '../drivers/driver.ts';
 import type { TaskContext } from '../task/hook.ts';
+import type { RawSources, Rendered, Renderer, RenderResult } from './renderer.ts';
 import type { TemplateSettings } from './settings.ts';
 import { readTaskFile } from './task-files.ts';
-import { inTurn } from './turns.ts';
 
 /** What was last written. It outlasts the agent, so that a restart of the agent is not taken for a change. */
 export const Written = z.object({
@@ -26,19 +22,20 @@ export const Written = z.object({
 export type Written = z.infer<typeof Written>;
 
 export type Progress =
-  { status: 'current' | 'written' } | Extract<Rendering, { status: 'waiting' }> | { status: 'settling'; dueAt: number };
-
-const digest = (text: string): string => createHash('sha256').update(toBytes(text)).digest('hex');
+  | { status: 'current' | 'written' }
+  | Extract<RenderResult, { status: 'waiting' }>
+  | { status: 'settling'; dueAt: number };
 
 /** One `template` block and the file that it keeps. */
 export class Destination {
   dependencies: Dependency[] = [];
-  private template: Template | undefined;
+  private source: string | Uint8Array | undefined;
   private unsettled: { inputs: string; since: number; latest: number } | undefined;
 
   constructor(
     private readonly context: TaskContext,
     private readonly settings: TemplateSettings,
+    private readonly render: Renderer,
     readonly block: Block,
     public written: Written | undefined,
   ) {}
@@ -49,39 +46,48 @@ export class Destination {
 
   /** Makes the next update read the source and write the file afresh. */
   forget(): void {
-    this.written = this.template = this.unsettled = undefined;
+    this.written = this.source = this.unsettled = undefined;
   }
 
-  async update(sources: Sources): Promise<Progress> {
-    if (this.block.Once && this.written) return { status: 'current' };
-    this.template ??= await this.compile();
-    const template = this.template;
-    const rendering = await inTurn(this.context.clock, () =>
-      render(template, { ...sources, errorOnMissingKey: this.block.ErrMissingKey }),
+  /** `otherVariables` is how many the task's other templates set. */
+  async update(sources: RawSources, otherVariables: number): Promise<Progress> {
+    const { block, context } = this;
+    if (block.Once && this.written) return { status: 'current' };
+    this.source ??= await this.readSource();
+    const rendering = await this.render(
+      {
+        source: this.source,
+        delimiters: { left: block.LeftDelim, right: block.RightDelim },
+        deniedFunctions: this.settings.function_denylist,
+        errorOnMissingKey: block.ErrMissingKey,
+        isEnv: block.Envvars,
+        sources,
+      },
+      {
+        job: `${context.namespace}/${sources.variables.get('NOMAD_JOB_PARENT_ID') ?? sources.variables.get('NOMAD_JOB_ID')}`,
+        signal: context.signal,
+      },
     );
     this.dependencies = rendering.dependencies;
     if (rendering.status === 'failed') throw new TemplateError(rendering.reason);
     if (rendering.status === 'waiting') return rendering;
-    const inputs = digest(
-      JSON.stringify(this.dependencies.map((dependency) => [dependency, sources.answers.get(nameOf(dependency))])),
-    );
+    if (otherVariables + rendering.env.length > MAX_ENV_VARIABLES)
+      throw new TemplateError(`the task's templates set more than ${MAX_ENV_VARIABLES} variables`);
+    const { inputs } = rendering;
     const changed = inputs !== this.written?.inputs;
     const dueAt = changed && this.written ? this.settledAt(inputs, sources.now) : sources.now;
     if (dueAt > sources.now) return { status: 'settling', dueAt };
     this.unsettled = undefined;
     if (!changed) return { status: 'current' };
-    await this.write(inputs, rendering.text);
+    await this.write(rendering);
     return { status: 'written' };
   }
 
-  private async compile(): Promise<Template> {
-    const { SourcePath, EmbeddedTmpl, LeftDelim, RightDelim } = this.block;
+  private async readSource(): Promise<string | Uint8Array> {
+    const { SourcePath, EmbeddedTmpl } = this.block;
     const source = SourcePath && !EmbeddedTmpl ? await readTaskFile(this.context, SourcePath) : EmbeddedTmpl;
     if (source === null) throw new PermanentError(`its source "${SourcePath}" does not exist`);
-    const template = compile(source, { left: LeftDelim, right: RightDelim });
-    const denied = this.settings.function_denylist.find((name) => template.functions.has(name));
-    if (denied) throw new PermanentError(`function "${denied}" is in this node's function_denylist`);
-    return template;
+    return source;
   }
 
   /** When the `wait` block is over: the inputs will have been still for `min`, or unwritten for `max`. */
@@ -97,18 +103,16 @@ export class Destination {
     return Math.min(this.unsettled.latest + min, this.unsettled.since + max);
   }
 
-  private async write(inputs: string, text: string): Promise<void> {
+  private async write({ inputs, output, bytes, env }: Rendered): Promise<void> {
     const { block, context, written } = this;
-    const output = digest(text);
     if (written?.output === output) {
       written.inputs = inputs;
       return;
     }
     if (!/^0*[0-7]{1,4}$/.test(block.Perms)) throw new PermanentError(`perms "${block.Perms}" is not an octal mode`);
-    const env = block.Envvars ? parseEnvFile(text) : [];
     // The agent owns the file, so a set-user-ID bit would hand its rights to the task.
     const owner = { mode: Number.parseInt(block.Perms, 8) & 0o777, uid: block.Uid ?? -1, gid: block.Gid ?? -1 };
-    await context.files.write(context.hostPath(block.DestPath), toBytes(text), owner);
+    await context.files.write(context.hostPath(block.DestPath), bytes, owner);
     this.written = { inputs, output, env, unannounced: written !== undefined && block.ChangeMode !== 'noop' };
     if (block.Once) this.dependencies = [];
   }

@@ -9,6 +9,7 @@ import { Answers } from './answers.ts';
 import { announceChange } from './change-mode.ts';
 import { Destination, Written } from './destination.ts';
 import { later } from './later.ts';
+import type { Renderer } from './renderer.ts';
 import type { TemplateSettings } from './settings.ts';
 
 /** The pause before a failed write is tried again, as on a full disk. */
@@ -55,10 +56,11 @@ export class Templates {
   constructor(
     private readonly context: TaskContext,
     settings: TemplateSettings,
+    render: Renderer,
   ) {
     const saved = context.files.loadRecord(RECORD, Saved)?.written ?? [];
     this.destinations = context.task.Templates.map(
-      (block, index) => new Destination(context, settings, block, saved[index] ?? undefined),
+      (block, index) => new Destination(context, settings, render, block, saved[index] ?? undefined),
     );
     this.variables = new Map(context.variables());
     this.answers = new Answers(context, () => this.queuePass());
@@ -115,6 +117,7 @@ export class Templates {
     const waits: Wait[] = [];
     let dueAt = Number.POSITIVE_INFINITY;
     for (const destination of this.destinations) {
+      if (this.disposed) return;
       const outcome = await this.update(destination);
       if (outcome.wait) waits.push(outcome.wait);
       dueAt = Math.min(dueAt, outcome.dueAt ?? dueAt);
@@ -138,7 +141,9 @@ export class Templates {
       answers: new Map(this.answers.latest),
     };
     try {
-      const progress = await destination.update(sources);
+      const others = this.destinations.filter((each) => each !== destination);
+      const otherVariables = others.reduce((sum, { written }) => sum + (written?.env.length ?? 0), 0);
+      const progress = await destination.update(sources, otherVariables);
       if (progress.status === 'written') this.save();
       if (progress.status !== 'waiting') {
         this.complaints.delete(destination);
@@ -148,6 +153,7 @@ export class Templates {
       if (progress.missing.length > 0) this.complain(destination, wait);
       return destination.written ? {} : { wait: { text: wait, cause: progress.cause } };
     } catch (error) {
+      if (this.disposed) return {};
       const permanent = error instanceof TemplateError || error instanceof PermanentError;
       const message = `${name} failed: ${messageOf(error)}`;
       if (this.start && !destination.written) {

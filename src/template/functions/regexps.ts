@@ -6,9 +6,13 @@ import { count, type FunctionTable, fixed, ofText, type Parameter, text } from '
 const MAX_PATTERN_LENGTH = 1000;
 /** Counted repeats multiply a pattern: `.{1000}` is a thousand instructions. */
 const MAX_PROGRAM_SIZE = 10_000;
-/** Matching is linear: at worst, each instruction meets each character once. */
+/** One search is linear: at worst, each instruction meets each character once. */
 const COMPARISONS_PER_STEP = 8;
 const STEPS_PER_MATCH = 10;
+/** Every search reads this far past its match, which is part of the match's own cost. */
+const LOOKAHEAD = 4;
+/** Each search first scans the rest of the text for the pattern's literals, with the engine's fast `indexOf`. */
+const SCANNED_PER_STEP = 1024;
 
 /** Compiles with RE2, as in Go, so that no pattern can backtrack for ever. */
 const pattern: Parameter<RE2JS> = (value, budget) => {
@@ -32,10 +36,26 @@ interface Match {
   group(name: string): string;
 }
 
+/** A text that notes how far it has been read, which RE2JS does not tell. */
+class WatchedText extends String {
+  furthest = 0;
+
+  constructor(private readonly text: string) {
+    super(text);
+  }
+
+  override charCodeAt(index: number): number {
+    if (index > this.furthest) this.furthest = index;
+    return this.text.charCodeAt(index);
+  }
+}
+
 /** Each match is valid only until the next is asked for. A negative limit means none. */
 function* matches(regexp: RE2JS, value: string, budget: Budget, limit = -1): Iterable<Match> {
-  budget.spend((value.length * regexp.programSize()) / COMPARISONS_PER_STEP);
-  const matcher = regexp.matcher(value);
+  const stepsPerCharacter = regexp.programSize() / COMPARISONS_PER_STEP;
+  budget.spend(value.length * stepsPerCharacter);
+  const watched = new WatchedText(value);
+  const matcher = regexp.matcher(watched as unknown as string);
   const named = regexp.namedGroups();
   const group = (name: string): string => {
     const index = /^\d+$/.test(name) ? Number(name) : Object.hasOwn(named, name) ? named[name] : undefined;
@@ -43,8 +63,10 @@ function* matches(regexp: RE2JS, value: string, budget: Budget, limit = -1): Ite
   };
   let previousEnd = -1;
   for (let found = 0; found !== limit && matcher.find(); ) {
-    // A search may read on to the end of the text before it settles for a short match.
-    budget.spend(STEPS_PER_MATCH + (value.length - matcher.end()) / 1024);
+    // A search may read far past the match that it settles for, and the next search reads that again.
+    const reread = Math.max(0, watched.furthest - matcher.end() - LOOKAHEAD);
+    watched.furthest = 0;
+    budget.spend(STEPS_PER_MATCH + reread * stepsPerCharacter + (value.length - matcher.end()) / SCANNED_PER_STEP);
     // Go passes over an empty match that touches the one before it.
     if (matcher.end() === previousEnd) continue;
     previousEnd = matcher.end();
