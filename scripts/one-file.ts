@@ -20,6 +20,8 @@ function load(name) {
 async function packChunk({ path, text }: OutputFile): Promise<[string, string]> {
   const { code } = await transform(text, {
     format: 'cjs',
+    minifyWhitespace: true,
+    lineLimit: 200,
     banner: "'use strict';",
     define: { 'import.meta.url': 'ownUrl' },
     supported: { 'dynamic-import': false },
