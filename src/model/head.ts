@@ -29,6 +29,8 @@ export const Head = z.object({
   /** The status as of the last pass. Readers work it out afresh, with `jobStatus`. */
   status: JobStatus,
   statusAt: z.number(),
+  /** This launch of a sysbatch job has finished once. It takes no new node, even while what failed is retried. */
+  launchOver: z.boolean().optional(),
   /** The latest time that a periodic job has launched for or passed over. */
   launchedUpTo: z.number().optional(),
   /** Names the job's blocked record. The digests tell whether a pass has anything new to write. */
@@ -51,15 +53,31 @@ export const Head = z.object({
 });
 export type Head = z.infer<typeof Head>;
 
+/**
+ * How a version came about, unless by a changed job. `from` is the version that it copies. A `rerun` is the same job
+ * again, after a stop or a failure.
+ */
+export const Origin = z.object({
+  code: z.enum(['scale', 'rerun', 'revert', 'auto-revert']),
+  from: z.int(),
+  /** For an automatic revert, the deployment that failed. It was of the version just before this one. */
+  deploymentId: z.string().optional(),
+});
+export type Origin = z.infer<typeof Origin>;
+
 /** What is known of a version without reading its body. */
 export const Version = z.object({
   incarnation: z.string(),
   version: z.int(),
   stable: z.boolean(),
+  origin: Origin.optional(),
   /** The index of the write that made the version, which is also its submit time. */
   jobModifyIndex: z.int(),
 });
 export type Version = z.infer<typeof Version>;
+
+/** Whether a version begins a release. The scales and reruns that follow it belong to the same one. */
+export const beginsRelease = ({ origin }: Version): boolean => origin?.code !== 'scale' && origin?.code !== 'rerun';
 
 /** The text that a version was made from. */
 export const Submission = z.object({
@@ -67,6 +85,8 @@ export const Submission = z.object({
   format: z.string(),
   variableFlags: z.array(z.tuple([z.string(), z.string()])),
   variables: z.string(),
+  /** The job has been scaled since, so the counts in the text may not be the version's. */
+  scaled: z.boolean().optional(),
 });
 export type Submission = z.infer<typeof Submission>;
 

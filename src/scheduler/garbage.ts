@@ -1,6 +1,6 @@
 import { type Allocation, isDone, isEnded } from '../model/allocation.ts';
 import { type Deployment, isActive } from '../model/deployment.ts';
-import type { Version } from '../model/head.ts';
+import { beginsRelease, type Version } from '../model/head.ts';
 import { isSystemType } from '../model/job-kind.ts';
 import { timeOfIndex } from '../model/stamp.ts';
 import { PORT_TAKEN_MS } from './place/sites.ts';
@@ -14,6 +14,8 @@ export const RETENTION_MS = 4 * 60 * 60_000;
  */
 const MAX_SUPERSEDED = 1000;
 const KEPT_VERSIONS = 6;
+/** Releases are counted apart from versions, so that an autoscaler cannot push out what a user would go back to. */
+const KEPT_RELEASES = 6;
 
 export interface Garbage {
   allocations: Allocation[];
@@ -24,6 +26,23 @@ export interface Garbage {
 }
 
 export const isForced = ({ causes }: JobState): boolean => causes.some((cause) => cause.kind === 'collect');
+
+/**
+ * The versions that history keeps: the latest few, the last stable one, and of each recent release its first version,
+ * its last stable one and its last. With that last one kept, the next release's difference is only its own.
+ */
+function historyOf(versions: readonly Version[]): Version[] {
+  const releases: Version[][] = [];
+  for (const version of versions) {
+    if (beginsRelease(version) || releases.length === 0) releases.push([]);
+    releases.at(-1)?.push(version);
+  }
+  const lastStable = (some: readonly Version[]) => some.filter((each) => each.stable).slice(-1);
+  const landmarks = releases
+    .slice(-KEPT_RELEASES)
+    .flatMap((release) => [...release.slice(0, 1), ...lastStable(release), ...release.slice(-1)]);
+  return [...versions.slice(-KEPT_VERSIONS), ...lastStable(versions), ...landmarks];
+}
 
 /**
  * Garbage is collected by a pass, under the fence, from the same reading as the plan. So it cannot take a record from
@@ -74,9 +93,7 @@ export function findGarbage(state: JobState, now: number): Garbage {
 
   const name = (each: { incarnation: string; version: number }) => `${each.incarnation}/${each.version}`;
   const ours = state.versions.filter((each) => each.incarnation === head.incarnation);
-  const recent = head.purged
-    ? ours.slice(-1)
-    : [...ours.slice(-KEPT_VERSIONS), ...ours.filter((each) => each.stable).slice(-1)];
+  const recent = head.purged ? ours.slice(-1) : historyOf(ours);
   const bases = state.deployments
     .filter(isCurrent)
     .flatMap((each) => each.groups.flatMap((group) => group.baseVersion ?? []));

@@ -67,6 +67,13 @@ export const deleteDeployment = (deployment: Deployment): Operation => ({
 export const findDeployment = (platform: Platform, id: string) => findById(platform, deploymentRecord, id);
 export const listDeployments = (platform: Platform, span?: Span) => listById(platform, deploymentRecord, span);
 
+/** The deployment of a job's current version, without reading its allocations. */
+export async function getCurrentDeployment(platform: Platform, head: Head): Promise<Deployment | undefined> {
+  const items = await queryAll(platform, { partition: jobPartition(head), range: { prefix: 'deployment#' } });
+  const isCurrent = (each: Deployment) => each.incarnation === head.incarnation && each.version === head.version;
+  return ofKind(deploymentRecord, items).find(isCurrent);
+}
+
 /**
  * Reads a job's partition once. With `whole`, it throws `HalfVisible` unless it saw all of the last commit, which is
  * what a writer needs. Rows newer than the head do no harm, since a write built on them fails at the fence.

@@ -55,6 +55,10 @@ export function putSpec(platform: Platform, ref: VersionRef, job: Job, source?: 
   return Promise.all([putPart(platform, ref, 'job', job), ...sources]);
 }
 
+/** Replaces a version's text, for an edit that leaves the job as it is. */
+export const putSubmission = (platform: Platform, ref: VersionRef, source: Submission): Promise<Operation> =>
+  putPart(platform, ref, 'source', source);
+
 /** Reads a version's body. Callers share the value, and must not change it. */
 export async function getSpec(platform: Platform, ref: VersionRef): Promise<Job | undefined> {
   const name = blobPrefix(ref);

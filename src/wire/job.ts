@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { PlacementMetric } from './evaluation.ts';
-import { count, flag, listOf, mapOf, maybe, nanoseconds, text, timestamp } from './fields.ts';
+import { count, flag, listOf, mapOf, maybe, nanoseconds, Scheduled, text, timestamp } from './fields.ts';
 
 export const JobSummary = z.object({
   Summary: mapOf(
@@ -55,7 +55,15 @@ export const Job = z.object({
 });
 export type Job = z.infer<typeof Job>;
 
-export const JobSubmission = z.object({ Source: text, Format: text });
+export const JobSubmission = z.object({
+  Source: text,
+  Format: text,
+  /** `Scaled` says that the job was scaled after this text was written, so the counts in it may not be the version's. */
+  Drover: maybe(z.object({ Scaled: flag })),
+});
+
+/** The reply to a submission. `Outcome` is `new-version`, `retry`, `new-text` or `unchanged`. */
+export const JobSubmitted = z.object({ ...Scheduled.shape, Drover: maybe(z.object({ Outcome: text })) });
 
 const FieldDiff = z.object({ Type: text, Name: text, Old: text, New: text, Annotations: listOf(z.string()) });
 export type FieldDiff = z.infer<typeof FieldDiff>;
@@ -90,7 +98,16 @@ export const JobDiff = z.object({
 });
 export type JobDiff = z.infer<typeof JobDiff>;
 
-export const JobVersions = z.object({ Versions: listOf(Job), Diffs: listOf(JobDiff) });
+/** `Origin` is `scale`, `rerun`, `revert` or `auto-revert`, and `From` is the version that was copied. */
+export const VersionOrigin = z.object({ Origin: text, From: count, DeploymentID: text });
+export type VersionOrigin = z.infer<typeof VersionOrigin>;
+
+export const JobVersions = z.object({
+  Versions: listOf(z.object({ ...Job.shape, Drover: maybe(VersionOrigin) })),
+  Diffs: listOf(JobDiff),
+  /** `LastStable` is the version that a revert should go to, if there is one. */
+  Drover: maybe(z.object({ LastStable: maybe(z.number()) })),
+});
 
 export const JobPlan = z.object({
   JobModifyIndex: count,

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type JobView, readJob, readJobView } from '../../control/jobs/job-view.ts';
 import { childrenOf, getScalingEvents, listHeads } from '../../control/jobs/reads.ts';
-import { readJobAtVersion, readSource, readVersions } from '../../control/jobs/versions.ts';
+import { readJobAtVersion, readSource, readVersions, revertTarget } from '../../control/jobs/versions.ts';
 import type { Head } from '../../model/head.ts';
 import type * as wire from '../../wire/index.ts';
 import { queryCount, queryFlag, queryOf, unsupported } from '../input.ts';
@@ -9,7 +9,7 @@ import { page, spanOf, splitToken } from '../page.ts';
 import { found, json } from '../reply.ts';
 import { inNamespace, toList } from '../requirements.ts';
 import { ALL_NAMESPACES, type Call, jobOf, route } from '../route.ts';
-import { fullJob, jobStub, jobSubmission, jobSummary, scaleStatus, viewIndex } from '../shapes/job.ts';
+import { fullJob, jobStub, jobSubmission, jobSummary, listedVersion, scaleStatus, viewIndex } from '../shapes/job.ts';
 import { jobDiff } from '../shapes/job-diff.ts';
 
 export const requireView = async (call: Call): Promise<JobView> =>
@@ -72,9 +72,11 @@ async function versions(call: Call) {
     return from ? [jobDiff(from.job, job)] : [];
   });
   return json(
-    { Versions: states.map(fullJob), Diffs: diffs || fixed ? Diffs : null } satisfies wire.Sent<
-      typeof wire.JobVersions
-    >,
+    {
+      Versions: states.map(listedVersion),
+      Diffs: diffs || fixed ? Diffs : null,
+      Drover: { LastStable: revertTarget(states) },
+    } satisfies wire.Sent<typeof wire.JobVersions>,
     view.head.modifyIndex,
   );
 }

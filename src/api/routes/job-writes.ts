@@ -3,6 +3,7 @@ import { denied } from '../../control/access/tokens.ts';
 import { evaluateJob, markStable, revertJob, stopJob, submitJob } from '../../control/jobs/jobs.ts';
 import { scaleJob } from '../../control/jobs/scale.ts';
 import type { Submission } from '../../model/head.ts';
+import { wordFinished } from '../../wording/versions.ts';
 import { bodyOf, entries, fields, flag, invalid, queryFlag, queryOf, unsupported, words } from '../input.ts';
 import { admittedJob, describeWarnings, JobBody } from '../job-input.ts';
 import { inNamespace, onObject } from '../requirements.ts';
@@ -41,7 +42,9 @@ async function register(call: Call) {
   }
   const enforceIndex = body.EnforceIndex ? body.JobModifyIndex : undefined;
   const options = { enforceIndex, preserveCounts: body.PreserveCounts, submission };
-  return accepted(await submitJob(call, job, options), { Warnings: describeWarnings(warnings) });
+  const submitted = await submitJob(call, job, options);
+  if (submitted.finished) warnings.push(wordFinished(job.ID));
+  return accepted(submitted, { Warnings: describeWarnings(warnings), Drover: { Outcome: submitted.outcome } });
 }
 
 export const TO_PURGE = inNamespace('submit-job', 'purge-job');

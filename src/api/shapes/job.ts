@@ -31,6 +31,15 @@ export function fullJob({ head, job, version, status }: JobAtVersion) {
   } satisfies wire.Sent<typeof wire.Job>;
 }
 
+/** A version in a job's history, with how it came about. */
+export function listedVersion(state: JobAtVersion) {
+  const { origin } = state.version;
+  return {
+    ...fullJob(state),
+    Drover: origin && { Origin: origin.code, From: origin.from, DeploymentID: origin.deploymentId },
+  };
+}
+
 export function jobSummary(view: JobView, children: readonly Child[]) {
   const groups = [...summarise(view.job, view.allocations, view.failures)].map(([name, counts]) => {
     const { queued, pending, running, complete, failed, lost, unknown } = counts;
@@ -78,6 +87,7 @@ export const jobSubmission = (head: Head, version: Version, submission: Submissi
     Format: submission.format,
     VariableFlags: Object.fromEntries(submission.variableFlags),
     Variables: submission.variables,
+    Drover: { Scaled: submission.scaled ?? false },
   }) satisfies wire.Sent<typeof wire.JobSubmission>;
 
 const scalingEvent = (event: ScalingEvent) => ({

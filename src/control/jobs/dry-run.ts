@@ -1,6 +1,6 @@
 import { type Claim, isLive } from '../../model/allocation.ts';
 import type { Head } from '../../model/head.ts';
-import type { Job } from '../../model/job.ts';
+import { isSameJob, type Job } from '../../model/job.ts';
 import type { Failure } from '../../model/placement-failure.ts';
 import { nextIndex } from '../../model/stamp.ts';
 import type { Platform } from '../../platform/platform.ts';
@@ -10,13 +10,14 @@ import { plan, type Step } from '../../scheduler/plan.ts';
 import { type Intent, reconcile } from '../../scheduler/reconcile/job.ts';
 import type { JobState } from '../../scheduler/state.ts';
 import { untilFresh } from '../../store/core/access.ts';
-import { readJobRows } from '../../store/job-rows.ts';
+import { getCurrentDeployment, readJobRows } from '../../store/job-rows.ts';
 import { failuresOf } from '../scheduling/failures.ts';
 import { stateOf } from '../scheduling/job-state.ts';
 import { FleetView } from '../scheduling/pass/fleet-view.ts';
 import { currentSpec } from './job-view.ts';
-import { isUnchanged, successorOf } from './jobs.ts';
+import { successorOf } from './jobs.ts';
 import { headFor } from './new-version.ts';
+import { needsRerun } from './resubmission.ts';
 
 const NONE = { place: 0, stop: 0, migrate: 0, inPlace: 0, destructive: 0, canary: 0, ignore: 0, preemptions: 0 };
 export type Counts = typeof NONE;
@@ -86,7 +87,11 @@ export function dryRun(platform: Platform, submitted: Job): Promise<DryRun> {
     const current =
       rows && !rows.head.purged ? { head: rows.head, job: await currentSpec(platform, rows.head) } : undefined;
     const job = successorOf(current?.job, submitted);
-    const head = current && isUnchanged(current, job) ? current.head : headFor(platform, rows?.head, job);
+    const isUnchanged =
+      current &&
+      isSameJob(current.job, job) &&
+      !needsRerun(current.head, job, await getCurrentDeployment(platform, current.head));
+    const head = isUnchanged ? current.head : headFor(platform, rows?.head, job);
     const state = await stateOf(platform, { versions: [], allocations: [], deployments: [], ...rows, head }, [], job);
     const rehearsal = await rehearse(platform, state);
     const followed = rehearsal.steps.flatMap((step) => (step.kind === 'place' ? step.room.follows : []));

@@ -1,16 +1,17 @@
-import type { Head, JobRef, Submission } from '../../model/head.ts';
+import type { Head, JobRef, Origin, Submission } from '../../model/head.ts';
 import type { Job } from '../../model/job.ts';
 import { isSameJob } from '../../model/job.ts';
 import { isParameterized, isParent, isPeriodic, isSystemType } from '../../model/job-kind.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { advance, getHead, putHead, unregisterSystemJob } from '../../store/heads.ts';
-import { putVersion, readJobRows } from '../../store/job-rows.ts';
+import { getCurrentDeployment, putVersion, readJobRows } from '../../store/job-rows.ts';
 import { getSchedulerConfig } from '../../store/scheduler-config.ts';
 import { getSpec, getSubmission } from '../../store/specs.ts';
 import { commit, type Operator, type OperatorAction } from '../commit.ts';
 import { Rejection } from '../rejection.ts';
 import { currentSpec, jobNotFound, requireJob } from './job-view.ts';
 import { type JobProposal, proposeVersion, withEvaluation } from './new-version.ts';
+import { proposeResubmission, type Submitted } from './resubmission.ts';
 
 export interface Accepted {
   evalId?: string;
@@ -71,10 +72,6 @@ export function successorOf(current: Job | undefined, submitted: Job, preserveCo
   };
 }
 
-/** Running a stopped job again makes a new version even of the same file. */
-export const isUnchanged = (current: { head: Head; job: Job } | undefined, job: Job): boolean =>
-  current !== undefined && !current.head.stop && isSameJob(current.job, job);
-
 export interface SubmitOptions {
   /** Refuses the job unless its modify index is this. 0 asks that the job be new. */
   enforceIndex?: number;
@@ -82,25 +79,35 @@ export interface SubmitOptions {
   submission?: Submission;
 }
 
-/**
- * Submits the output of `prepareJob`. An unchanged job gets no new version, only an evaluation for the caller to watch.
- */
-export async function submitJob(operator: Operator, submitted: Job, options: SubmitOptions = {}): Promise<Accepted> {
+/** Submits the output of `prepareJob`. */
+export async function submitJob(
+  operator: Operator,
+  submitted: Job,
+  { enforceIndex, preserveCounts, submission }: SubmitOptions = {},
+): Promise<Accepted & Submitted> {
   const { platform } = operator;
   const ref = { namespace: submitted.Namespace, jobId: submitted.ID };
   await checkOpenForJobs(platform);
-  return commitJob(operator, onJob('submit', ref), async () => {
+  let result: Submitted = { outcome: 'new-version' };
+  const accepted = await commitJob(operator, onJob('submit', ref), async () => {
     const read = await getHead(platform, ref);
     const head = read?.purged ? undefined : read;
-    checkIndex(head, options.enforceIndex);
+    checkIndex(head, enforceIndex);
     const current = head && { head, job: await currentSpec(platform, head) };
-    const job = successorOf(current?.job, submitted, options.preserveCounts);
-    const trigger = 'job-register';
-    if (!head || !isUnchanged(current, job))
-      return proposeVersion(platform, read, job, { trigger, submission: options.submission });
-    if (isParent(job)) return { head, operations: [] };
-    return withEvaluation(platform, head, advance(head, platform.clock.now()), { trigger });
+    const job = successorOf(current?.job, submitted, preserveCounts);
+    const scaled = job.TaskGroups.some((group, at) => group.Count !== submitted.TaskGroups[at]?.Count);
+    const text = submission && scaled ? { ...submission, scaled } : submission;
+    const proposal: JobProposal & Submitted =
+      current && isSameJob(current.job, job)
+        ? await proposeResubmission(platform, current, text)
+        : {
+            ...(await proposeVersion(platform, read, job, { trigger: 'job-register', submission: text })),
+            outcome: 'new-version',
+          };
+    result = { outcome: proposal.outcome, finished: proposal.finished };
+    return proposal;
   });
+  return { ...accepted, ...result };
 }
 
 export function stopJob(
@@ -144,11 +151,19 @@ export function stopAllocation(operator: Operator, ref: JobRef, allocId: string,
   });
 }
 
-export async function proposeRevert(platform: Platform, head: Head, version: number): Promise<JobProposal> {
+/** Proposes an earlier version again. Without a `code`, it is the revert that the current deployment's failure asks for. */
+export async function proposeRevert(
+  platform: Platform,
+  head: Head,
+  version: number,
+  code: Origin['code'] = 'auto-revert',
+): Promise<JobProposal> {
   const ref = { incarnation: head.incarnation, version };
   const [job, submission] = await Promise.all([getSpec(platform, ref), getSubmission(platform, ref)]);
   if (!job) throw new Rejection('notFound', `job "${head.jobId}" has no version ${version}`);
-  return proposeVersion(platform, head, job, { trigger: 'job-register', submission });
+  const failed = code === 'auto-revert' ? await getCurrentDeployment(platform, head) : undefined;
+  const origin = { code, from: version, deploymentId: failed?.id };
+  return proposeVersion(platform, head, job, { trigger: 'job-register', submission, origin });
 }
 
 export async function revertJob(operator: Operator, ref: JobRef, version: number, enforcePriorVersion?: number) {
@@ -161,7 +176,7 @@ export async function revertJob(operator: Operator, ref: JobRef, version: number
     }
     if (version === head.version && !head.stop)
       throw new Rejection('invalid', `the job is already at version ${version}`);
-    return proposeRevert(platform, head, version);
+    return proposeRevert(platform, head, version, version === head.version ? 'rerun' : 'revert');
   });
 }
 

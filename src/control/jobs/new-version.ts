@@ -1,6 +1,6 @@
 import { digest } from '../../model/digest.ts';
 import type { Evaluation, Trigger } from '../../model/evaluation.ts';
-import type { Head, Submission } from '../../model/head.ts';
+import type { Head, Origin, Submission } from '../../model/head.ts';
 import type { Job } from '../../model/job.ts';
 import { isParent, isSystemType } from '../../model/job-kind.ts';
 import type { Cause } from '../../model/prompt.ts';
@@ -22,7 +22,10 @@ export interface JobProposal {
   operations: Operation[];
 }
 
-type Request = Omit<Extract<Cause, { kind: 'evaluation' }>, 'kind' | 'evalId'>;
+type Request = Omit<Extract<Cause, { kind: 'evaluation' }>, 'kind' | 'evalId'> & {
+  /** A deployment that is going on. The evaluation names it even if it has ended by the time of the pass. */
+  deploymentId?: string;
+};
 
 export function newEvaluation(head: Head, id: string, trigger: Trigger, index: number): Evaluation {
   const { namespace, jobId, type, priority, jobModifyIndex } = head;
@@ -31,12 +34,17 @@ export function newEvaluation(head: Head, id: string, trigger: Trigger, index: n
 }
 
 /** Writes a head together with the pending evaluation that will act on it, so that neither can be without the other. */
-export function withEvaluation(platform: Platform, read: Head | undefined, head: Head, request: Request) {
+export function withEvaluation(
+  platform: Platform,
+  read: Head | undefined,
+  head: Head,
+  { deploymentId, ...request }: Request,
+) {
   const evalId = platform.random.uuid();
   const operations = [
     putHead(read, head),
     ...mirrorChild(read, head),
-    putEvaluation(newEvaluation(head, evalId, request.trigger, head.modifyIndex)),
+    putEvaluation({ ...newEvaluation(head, evalId, request.trigger, head.modifyIndex), deploymentId }),
     putPrompt(platform, head, { kind: 'evaluation', evalId, ...request }),
   ];
   return { head, evalId, operations };
@@ -59,6 +67,7 @@ export function headFor(platform: Platform, read: Head | undefined, job: Job): H
     pool: job.NodePool,
     stop: false,
     skipShutdownDelay: undefined,
+    launchOver: undefined,
     purged: false,
     parent,
     status: current?.status === 'running' ? 'running' : 'pending',
@@ -74,7 +83,7 @@ export async function proposeVersion(
   platform: Platform,
   read: Head | undefined,
   job: Job,
-  { trigger, submission }: { trigger: Trigger; submission?: Submission },
+  { trigger, submission, origin }: { trigger: Trigger; submission?: Submission; origin?: Origin },
 ): Promise<JobProposal> {
   const head = headFor(platform, read, job);
   if (job.Periodic) {
@@ -85,7 +94,7 @@ export async function proposeVersion(
   }
   const { incarnation, version, jobModifyIndex } = head;
   const rows = [
-    putVersion(head, { incarnation, version, stable: false, jobModifyIndex }),
+    putVersion(head, { incarnation, version, stable: false, origin, jobModifyIndex }),
     ...(await putSpec(platform, head, job, submission)),
   ];
   if (isParent(job)) {

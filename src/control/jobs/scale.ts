@@ -1,9 +1,13 @@
 import { prepareJob } from '../../jobspec/prepare/prepare.ts';
-import type { JobRef, ScalingEvent } from '../../model/head.ts';
+import type { Head, JobRef, ScalingEvent } from '../../model/head.ts';
 import type { Job } from '../../model/job.ts';
 import { isParent } from '../../model/job-kind.ts';
+import { shortId } from '../../model/short-id.ts';
+import type { Platform } from '../../platform/platform.ts';
 import { advance, putHead } from '../../store/heads.ts';
+import { getCurrentDeployment } from '../../store/job-rows.ts';
 import { putScalingEvents } from '../../store/scaling-events.ts';
+import { getSubmission } from '../../store/specs.ts';
 import type { Operator } from '../commit.ts';
 import { Rejection } from '../rejection.ts';
 import { requireJob } from './job-view.ts';
@@ -39,6 +43,23 @@ function scaled(job: Job, name: string, count: number, override = false): Job {
   return prepared.job;
 }
 
+/** A scaled version belongs to the release that it scales, and keeps that one's text. */
+async function proposeScaled(platform: Platform, read: Head, job: Job): Promise<JobProposal> {
+  const [deployment, text] = await Promise.all([getCurrentDeployment(platform, read), getSubmission(platform, read)]);
+  // The new version's deployment would go on with the rollout that an operator has held back.
+  if (deployment?.status === 'paused')
+    throw new Rejection(
+      'invalid',
+      `deployment ${shortId(deployment.id)} is paused; resume or fail it before scaling the job`,
+    );
+  const origin = { code: 'scale', from: read.version } as const;
+  return proposeVersion(platform, read, job, {
+    trigger: 'job-scaling',
+    origin,
+    submission: text && { ...text, scaled: true },
+  });
+}
+
 export async function scaleJob(operator: Operator, ref: JobRef, request: ScaleRequest): Promise<Accepted> {
   const { platform } = operator;
   const { count, message = '', error = false } = request;
@@ -55,7 +76,7 @@ export async function scaleJob(operator: Operator, ref: JobRef, request: ScaleRe
     const head = advance(read, platform.clock.now());
     let proposal: JobProposal = { head, operations: [putHead(read, head)] };
     if (count !== undefined && count !== group.Count) {
-      proposal = await proposeVersion(platform, read, scaled(job, group.Name, count, request.override), { trigger });
+      proposal = await proposeScaled(platform, read, scaled(job, group.Name, count, request.override));
     } else if (count !== undefined && !isParent(job)) proposal = withEvaluation(platform, read, head, { trigger });
 
     const facts = { group: group.Name, previousCount: group.Count, count, message, error };

@@ -1,6 +1,6 @@
 import type { Allocation } from '../../model/allocation.ts';
 import type { Head, JobRef, JobStatus, Version } from '../../model/head.ts';
-import type { Job } from '../../model/job.ts';
+import { isSameJob, type Job } from '../../model/job.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { getHead } from '../../store/heads.ts';
 import { getVersion } from '../../store/job-rows.ts';
@@ -12,7 +12,7 @@ import { type JobView, readJob, readJobView, requireJob } from './job-view.ts';
 export interface JobAtVersion {
   head: Head;
   job: Job;
-  version: Pick<Version, 'version' | 'stable' | 'jobModifyIndex'>;
+  version: Pick<Version, 'version' | 'stable' | 'origin' | 'jobModifyIndex'>;
   status: JobStatus;
 }
 
@@ -49,6 +49,22 @@ export async function readJobOfAllocation(
 export async function readVersions(platform: Platform, { head, status, versions }: JobView): Promise<JobAtVersion[]> {
   const read = await Promise.all(versions.map(async (version) => ({ version, job: await getSpec(platform, version) })));
   return read.flatMap(({ version, job }) => (job ? [{ head, status, version, job }] : [])).reverse();
+}
+
+const withoutCounts = (job: Job): Job => ({
+  ...job,
+  TaskGroups: job.TaskGroups.map((group) => ({ ...group, Count: 0, Scaling: null })),
+});
+
+/**
+ * The version to go back to, of those that `readVersions` gives: the newest stable one that is not the job as it is.
+ * From a version that is itself stable, other counts of the same job are no way back.
+ */
+export function revertTarget([current, ...earlier]: readonly JobAtVersion[]): number | undefined {
+  if (!current) return undefined;
+  const essence = current.version.stable ? withoutCounts : (job: Job) => job;
+  return earlier.find(({ version, job }) => version.stable && !isSameJob(essence(job), essence(current.job)))?.version
+    .version;
 }
 
 /** A version, and the text that it was made from if that was sent. */

@@ -73,7 +73,7 @@ export class GroupUpdate {
     const [inPlace, outdated]: [Allocation[], Allocation[]] = [[], []];
     for (const holder of holders) {
       if (holder.version === this.version) continue;
-      if (this.needsRestart(holder.version) || !this.suits(holder) || this.isTooNewFor(holder)) outdated.push(holder);
+      if (!this.canKeep(holder)) outdated.push(holder);
       else if (this.isDistinct(holder)) inPlace.push(holder);
       else {
         // With this allocation gone, the one that it crowds may stay.
@@ -88,12 +88,14 @@ export class GroupUpdate {
   open(desiredTotal: number, desiredCanaries: number, outdated: readonly Allocation[]): void {
     const { Name: name, Update } = this.group;
     if (!this.opening || !Update || !rollsOut(this.group)) return;
-    const gated = desiredCanaries > 0 && outdated.length > 0;
+    const needsTrial = desiredCanaries > 0 && outdated.length > 0;
+    const promoted = needsTrial && this.isApproved();
+    const gated = needsTrial && !promoted;
     this.rollout = {
       name,
       desiredTotal,
       desiredCanaries: gated ? desiredCanaries : 0,
-      promoted: false,
+      promoted,
       baseVersion: gated ? outdated.reduce((latest, each) => Math.max(latest, each.version), 0) : undefined,
       autoRevert: Update.AutoRevert,
       autoPromote: Update.AutoPromote,
@@ -164,6 +166,27 @@ export class GroupUpdate {
     const job = this.decisions.state.specs.get(version) ?? this.decisions.state.job;
     const deploymentId = version === this.version ? this.deploymentId : undefined;
     this.decisions.asks.push({ ...details, job, version, group: this.groupAt(version) ?? this.group, deploymentId });
+  }
+
+  /**
+   * Whether the group's tasks need no canaries: the rollout that this one takes over from had promoted them, or it failed
+   * and they are the stable ones that it goes back to.
+   */
+  private isApproved(): boolean {
+    const { deployments, head } = this.decisions.state;
+    const previous = deployments.findLast(
+      (each) => each.incarnation === head.incarnation && each.version < head.version,
+    );
+    if (!previous) return false;
+    if (previous.revertTo !== undefined) return !this.needsRestart(previous.revertTo);
+    const interrupted = isActive(previous) || previous.cause === 'newer-version';
+    const promoted = previous.groups.some((each) => each.name === this.group.Name && each.promoted);
+    return interrupted && promoted && !this.needsRestart(previous.version);
+  }
+
+  /** Whether an allocation of an older version could take on the current one where it is. */
+  canKeep(allocation: Allocation): boolean {
+    return !this.needsRestart(allocation.version) && this.suits(allocation) && !this.isTooNewFor(allocation);
   }
 
   /** Whether the allocation's agent would ignore a part of the current version. */

@@ -1,4 +1,4 @@
-import { type Allocation, healthOf, isWanted } from '../../model/allocation.ts';
+import { type Allocation, healthOf, isLive, isWanted } from '../../model/allocation.ts';
 import { groupBy } from '../grouping.ts';
 import type { Ask } from '../state.ts';
 import type { Decisions } from './decisions.ts';
@@ -73,13 +73,34 @@ function addCanaryPlaces(update: GroupUpdate, canaries: Map<number, Place>, regu
   }
 }
 
-/** Stops the canaries of a deployment that has ended, and returns the places of those that are still on trial. */
-function canaryPlaces(decisions: Decisions, update: GroupUpdate, allocations: Allocation[]): Map<number, Place> {
-  const isOnTrial = (each: Allocation) =>
-    update.gated && update.deploymentId !== undefined && each.deploymentId === update.deploymentId;
-  const canaries = allocations.filter((each) => each.canary);
-  for (const each of canaries) if (isWanted(each) && !isOnTrial(each)) decisions.stop(each, 'canary');
-  return placesOf(decisions, update, canaries.filter(isOnTrial), true);
+const isOnTrial = (update: GroupUpdate, canary: Allocation): boolean =>
+  update.gated && update.deploymentId !== undefined && canary.deploymentId === update.deploymentId;
+
+/** Stops the canaries of a deployment that has ended, except those that run the current tasks, which it returns. */
+function stopStaleCanaries(decisions: Decisions, update: GroupUpdate, canaries: Allocation[]): Allocation[] {
+  const stale = canaries.filter((each) => isWanted(each) && !isOnTrial(update, each));
+  const isReusable = (each: Allocation) =>
+    isLive(each) && each.version < update.version && each.index < update.group.Count && update.canKeep(each);
+  for (const each of stale) if (!isReusable(each)) decisions.stop(each, 'canary');
+  return stale.filter(isReusable);
+}
+
+/** The places of the canaries that are on trial. A change of count does not restart them: they join the new trial. */
+function canaryPlaces(
+  decisions: Decisions,
+  update: GroupUpdate,
+  canaries: Allocation[],
+  reusable: Allocation[],
+): Map<number, Place> {
+  const onTrial = () => canaries.map((each) => decisions.latest(each)).filter((each) => isOnTrial(update, each));
+  const taken = new Set(onTrial().map((each) => each.index));
+  const wanted = update.gated && update.deploymentId !== undefined ? (update.rollout?.desiredCanaries ?? 0) : 0;
+  for (const each of reusable) {
+    if (taken.size < wanted && !taken.has(each.index) && update.isDistinct(each))
+      taken.add(update.updateInPlace(each).index);
+    else decisions.stop(each, 'canary');
+  }
+  return placesOf(decisions, update, onTrial(), true);
 }
 
 /** One place for each index below the count, whether or not anything has been there. */
@@ -89,20 +110,24 @@ function regularPlaces(decisions: Decisions, update: GroupUpdate, allocations: A
   return Array.from({ length: update.group.Count }, (_, index) => known.get(index) ?? { index });
 }
 
-/** Adds the group to a new deployment, and updates in place what can be. Returns the allocations that must be replaced. */
-function beginUpdate(update: GroupUpdate, regular: Place[], canaries: Map<number, Place>): Allocation[] {
+/** Adds the group to a new deployment, and sorts its allocations by how they reach the current version. */
+function beginUpdate(update: GroupUpdate, regular: Place[]): ReturnType<GroupUpdate['sort']> {
   const { Count, Update } = update.group;
   // Even an allocation that is unknown or about to move shows that there is an old version to protect.
   const occupants = regular.flatMap(({ holder, last }) => holder ?? (last && isWanted(last) ? last : []));
-  const { inPlace, outdated } = update.sort(occupants);
-  update.open(Count, Math.min(Update?.Canary ?? 0, Count - inPlace.length), outdated);
+  const sorted = update.sort(occupants);
+  update.open(Count, Math.min(Update?.Canary ?? 0, Count - sorted.inPlace.length), sorted.outdated);
+  return sorted;
+}
+
+/** Updates allocations in place, except where a canary is to take over. */
+function updateInPlace(update: GroupUpdate, inPlace: Allocation[], regular: Place[], canaries: Map<number, Place>) {
   for (const allocation of inPlace) {
     const place = regular[allocation.index];
     if (!place || canaries.has(place.index)) continue;
     if (place.holder) place.holder = update.updateInPlace(allocation);
     else place.last = update.updateInPlace(allocation);
   }
-  return outdated;
 }
 
 /** The places that should have an allocation now. A rollout that waits for promotion, is paused or is about to be reverted opens no new one. */
@@ -144,9 +169,12 @@ function replaceOutdated(
 }
 
 export function reconcileIndexed(decisions: Decisions, update: GroupUpdate, allocations: Allocation[]): void {
-  const canaries = canaryPlaces(decisions, update, allocations);
+  const everyCanary = allocations.filter((each) => each.canary);
+  const reusable = stopStaleCanaries(decisions, update, everyCanary);
   const regular = regularPlaces(decisions, update, allocations);
-  const outdated = beginUpdate(update, regular, canaries);
+  const { inPlace, outdated } = beginUpdate(update, regular);
+  const canaries = canaryPlaces(decisions, update, everyCanary, reusable);
+  updateInPlace(update, inPlace, regular, canaries);
   if (update.gated && update.deployment?.status === 'running') addCanaryPlaces(update, canaries, regular);
   const places = placesInUse(update, [...canaries.values(), ...regular]);
   drain(decisions, update, places);

@@ -27,6 +27,10 @@ function stopUnwanted(decisions: Decisions, update: GroupUpdate, allocations: Al
   });
 }
 
+/** A launch of a periodic or parameterized job is over once it has finished, and nodes that come later have missed it. */
+const isOver = ({ state: { head } }: Decisions): boolean =>
+  head.parent !== undefined && (head.launchOver === true || head.status === 'dead');
+
 /** The nodes that should run the group and do not. */
 function vacantNodes(decisions: Decisions, update: GroupUpdate, occupied: ReadonlySet<string>): Node[] {
   const { counts, loads, state } = decisions;
@@ -133,11 +137,12 @@ export function reconcileSystem(decisions: Decisions, update: GroupUpdate, store
   }
   const allocations = stored.map((allocation) => decisions.latest(allocation));
   const occupied = new Set(allocations.filter(isWanted).map((allocation) => allocation.nodeId));
-  const vacant = vacantNodes(decisions, update, occupied);
+  const failedOn = new Set(allocations.flatMap((each) => (each.report?.status === 'failed' ? each.nodeId : [])));
+  const vacant = vacantNodes(decisions, update, occupied).filter((node) => !isOver(decisions) || failedOn.has(node.id));
   const outdated = beginUpdate(decisions, update, holders, vacant.length);
   const previous = fillVacantNodes(decisions, update, vacant, allocations);
   // With no node to try, this ask fails, and so the user learns which rule excluded them all.
   const suitsNoNode = vacant.length === 0 && occupied.size === 0 && !isFinished(decisions, allocations);
-  if (suitsNoNode) update.ask(update.version, { reason: 'place', index: 0 });
+  if (suitsNoNode && !isOver(decisions)) update.ask(update.version, { reason: 'place', index: 0 });
   replaceOutdated(decisions, update, [...holders.map((holder) => decisions.latest(holder)), ...previous], outdated);
 }

@@ -1,7 +1,9 @@
 import type { Command } from '@commander-js/extra-typings';
+import type { Client } from '../../../client/client.ts';
 import { route } from '../../../client/route.ts';
 import { Deployment, isActive } from '../../../wire/deployment.ts';
 import { maybe, Scheduled } from '../../../wire/fields.ts';
+import { JobVersions } from '../../../wire/job.ts';
 import { repeated, wholeNumber } from '../../arguments.ts';
 import { scheduling, yesOption } from '../../declare.ts';
 import { findJobToChange } from '../../find.ts';
@@ -67,19 +69,33 @@ function readCount(word: string): number {
 function addRevert(job: Command, session: Session): void {
   scheduling(job.command('revert'), {
     summary: 'Submit an earlier version again',
-    examples: ['job history web', 'job revert web 3'],
+    details: 'With no version, it goes back to the last stable one that differs from the job as it is.',
+    examples: ['job revert web', 'job history web', 'job revert web 3'],
   })
     .argument('<job>')
-    .argument('<version>', 'as `job history` lists it', wholeNumber)
+    .argument('[version]', 'as `job history` lists it', wholeNumber)
     .addOption(yesOption())
-    .action(async (name, version) => {
+    .action(async (name, named) => {
       const { client, value: job } = await findJobToChange(session, name, 'revert');
+      const version = named ?? (await lastStable(client, job.ID));
       const reply = await client.write('PUT', route`/v1/job/${job.ID}/revert`, Scheduled, {
-        body: { JobID: job.ID, JobVersion: version },
+        body: {
+          JobID: job.ID,
+          JobVersion: version,
+          EnforcePriorVersion: named === undefined ? job.Version : undefined,
+        },
       });
       session.terminal.say(`Reverted "${job.ID}" to version ${version}.`);
       await followEvaluation(session, client, reply.EvalID);
     });
+}
+
+async function lastStable(client: Client, jobId: string): Promise<number> {
+  const version = (await client.read(route`/v1/job/${jobId}/versions`, JobVersions)).Drover?.LastStable;
+  if (version !== undefined) return version;
+  throw new Error(
+    `Job "${jobId}" has no earlier stable version to go back to. Name one from: drover job history ${jobId}`,
+  );
 }
 
 function addPromote(job: Command, session: Session): void {

@@ -5,6 +5,7 @@ import { AllocationStub } from '../../../wire/allocation.ts';
 import { Deployment } from '../../../wire/deployment.ts';
 import { maybe } from '../../../wire/fields.ts';
 import { JobScale, JobStub, JobSubmission, JobVersions } from '../../../wire/job.ts';
+import { wordOrigin } from '../../../wording/versions.ts';
 import { wholeNumber } from '../../arguments.ts';
 import { reader, remote } from '../../declare.ts';
 import { findJob } from '../../find.ts';
@@ -56,6 +57,10 @@ function addInspect(job: Command, session: Session): void {
           .read(route`/v1/job/${job.ID}/submission`, JobSubmission, { query: { version } })
           .catch(unlessMissing);
         if (!submission?.Source) throw new Error(`No file is stored for version ${version} of "${job.ID}"`);
+        if (submission.Drover?.Scaled)
+          session.terminal.warn(
+            'The job was scaled after this file was written. `job run --preserve-counts` keeps its counts',
+          );
         return session.terminal.content([Buffer.from(submission.Source)]);
       }
       const stored = version === job.Version ? json : await storedVersion(job.ID, version);
@@ -125,9 +130,14 @@ function addHistory(job: Command, session: Session): void {
             ['Version', version.Version],
             ['Stable', version.Stable],
             ['Submit Date', time(version.SubmitTime)],
+            ['Made By', version.Drover ? wordOrigin(version.Drover.Origin, version.Drover.From) : 'Submission'],
           ]);
-          if (diff?.Type === 'None') return [...heading, 'The same as the version before'];
-          return [...heading, ...(diff ? diffView(diff, options.verbose) : [])];
+          if (!diff) return heading;
+          const before = Versions[position + 1]?.Version;
+          const gap =
+            before === version.Version - 1 ? [] : [`Compared with version ${before}; those between are no longer kept`];
+          const changes = diff.Type === 'None' ? [`The same as version ${before}`] : diffView(diff, options.verbose);
+          return [...heading, ...gap, ...changes];
         }),
       );
     });

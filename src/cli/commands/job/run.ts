@@ -1,12 +1,18 @@
 import type { Command } from '@commander-js/extra-typings';
 import { RETRY } from '../../../client/retry.ts';
-import { Scheduled } from '../../../wire/fields.ts';
+import { JobSubmitted } from '../../../wire/job.ts';
 import { wholeNumber } from '../../arguments.ts';
 import { remote } from '../../declare.ts';
 import { followEvaluation } from '../../monitor/evaluation.ts';
 import type { Session } from '../../session.ts';
 import { nextLaunchTime } from '../../views/job.ts';
 import { jobReader, withFileOptions } from './file-options.ts';
+
+const OUTCOMES = new Map([
+  ['retry', ' It is unchanged, but it failed last time, so it is tried again as a new version.'],
+  ['new-text', ' Only its text has changed, which is kept with the current version.'],
+  ['unchanged', ' It is unchanged.'],
+]);
 
 export function addRun(job: Command, session: Session): void {
   const command = remote(job.command('run'), {
@@ -29,7 +35,7 @@ export function addRun(job: Command, session: Session): void {
 
       const { job, client, draft, submission, warnOfMore } = await reader.load(file);
       const guarded = options.checkIndex !== undefined;
-      const reply = await client.write('PUT', '/v1/jobs', Scheduled, {
+      const reply = await client.write('PUT', '/v1/jobs', JobSubmitted, {
         body: {
           Job: draft,
           Submission: submission(),
@@ -40,7 +46,7 @@ export function addRun(job: Command, session: Session): void {
         // Submitting twice changes nothing, but a second try at an index would collide with the first.
         retry: guarded ? RETRY.once : RETRY.repeatable,
       });
-      session.terminal.say(`Submitted job "${job.ID}".`);
+      session.terminal.say(`Submitted job "${job.ID}".${OUTCOMES.get(reply.Drover?.Outcome ?? '') ?? ''}`);
       warnOfMore(reply.Warnings);
       if (job.ParameterizedJob) session.terminal.say(`To launch it: drover job dispatch ${job.ID}`);
       const launch = await nextLaunchTime(job.Periodic);

@@ -1,6 +1,8 @@
 import type { Head } from '../../../model/head.ts';
+import { isSystemType } from '../../../model/job-kind.ts';
 import type { Operation } from '../../../platform/table.ts';
 import { earliest } from '../../../scheduler/plan.ts';
+import { unregisterSystemJob } from '../../../store/heads.ts';
 import { deleteScalingEvents } from '../../../store/scaling-events.ts';
 import { updateBlocked } from './blocking.ts';
 import type { Closing, ClosingStep } from './closing-step.ts';
@@ -9,12 +11,19 @@ import { completeEvaluations, sweepEvaluations } from './evaluations.ts';
 import { expireJob, launchPeriodic, updateStatus } from './job-life.ts';
 import { updateTimer } from './timer.ts';
 
+/** A launch that has finished takes no more nodes, so it need not hear of each one that changes. */
+const closeFinishedLaunch: ClosingStep = ({ head }) =>
+  head.parent && isSystemType(head.type) && head.status === 'dead' && !head.launchOver
+    ? { patch: { launchOver: true }, operations: [unregisterSystemJob(head)] }
+    : {};
+
 /** The steps run in order, and each sees the head as those before it have patched it. */
 const STEPS: readonly ClosingStep[] = [
   sweepEvaluations,
   updateBlocked,
   completeEvaluations,
   updateStatus,
+  closeFinishedLaunch,
   expireJob,
   launchPeriodic,
 ];

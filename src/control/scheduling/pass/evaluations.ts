@@ -55,11 +55,13 @@ export const completeEvaluations: ClosingStep = async (closing) => {
   const verdict = {
     failures: failuresOf(outcome.unplaced),
     blockedEval: head.blocked?.evalId,
-    deploymentId: deploymentIdOf(closing),
   };
   for (const evaluation of evaluations) {
     const modifyIndex = nextIndex(evaluation.modifyIndex, context.now);
-    await committer.include([putEvaluation({ ...evaluation, ...verdict, status: 'complete', modifyIndex })]);
+    const deploymentId = deploymentIdOf(closing) ?? evaluation.deploymentId;
+    await committer.include([
+      putEvaluation({ ...evaluation, ...verdict, deploymentId, status: 'complete', modifyIndex }),
+    ]);
   }
   return nextSweep(head.sweepAt ?? context.now + RETENTION_MS);
 };
