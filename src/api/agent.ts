@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { denied, isSameSecret } from '../control/access/tokens.ts';
 import { authenticateNode, joinNode } from '../control/nodes/join.ts';
-import { jobForNode, StaleSync, syncNode } from '../control/nodes/sync.ts';
+import { checkSyncHealth, jobForNode, StaleSync, syncNode } from '../control/nodes/sync.ts';
 import { archiveLog } from '../control/relay/log-archives.ts';
 import { recordAnswer } from '../control/relay/relay.ts';
 import type { Platform } from '../platform/platform.ts';
@@ -53,7 +53,7 @@ const ROUTES = new Map<string, AgentRoute>([
 
 /** The routes that agents call. */
 export async function handleAgent(platform: Platform, request: HttpRequest): Promise<HttpResponse> {
-  if (request.path === GATEWAY.syncHealthPath) return json({ ok: true });
+  if (request.path === GATEWAY.syncHealthPath) return checkSyncHealth(platform).then(() => json({ ok: true }));
   const answer = ROUTES.get(request.path);
   if (!answer) return text(404, `Drover has no route ${request.path}`);
   if (request.method !== 'POST') return text(405, `${request.path} takes POST`);

@@ -40,6 +40,10 @@ export const Node = z.object({
   /** A retired node stays as a tombstone, so that it can be told to stop its tasks if it returns. */
   status: z.enum(['ready', 'down', 'retired']),
   statusAt: z.number(),
+  /** Set on a node that went down in a suspected outage of the network. Its work is not replaced before this. */
+  awaitedUntil: z.number().optional(),
+  /** The node's last return from being down. Those that went down with it have until `othersDueAt` to return too. */
+  returned: z.object({ downAt: z.number(), othersDueAt: z.number(), fromOutage: z.boolean() }).optional(),
   eligible: z.boolean(),
   drain: Drain.optional(),
   lastDrain: z

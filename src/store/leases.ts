@@ -12,6 +12,8 @@ const Lease = z.object({
   expiresAt: z.number(),
   /** The sequence of the newest sync. */
   sequence: z.int().optional(),
+  /** The node's datacenter, pool and zone, so that a tick can see one fall silent without reading any node. */
+  domains: z.array(z.string()).optional(),
   /** The lease's node has been marked down, so ticks can pass it over. */
   lapsed: z.boolean().optional(),
 });
@@ -24,8 +26,9 @@ const leaseKey = (nodeId: string): Key => ({ pk: `lease#${shardOf(nodeId, SHARDS
  * Renews a lease. Returns the newest sequence seen, which is past the one given when this sync is stale and renewed
  * nothing.
  */
-export async function renewLease(platform: Platform, nodeId: string, expiresAt: number, sequence?: number) {
-  const set = { kind: leaseRecord.kind, format: FIRST_FORMAT, nodeId, expiresAt, lapsed: undefined };
+export async function renewLease(platform: Platform, { sequence, ...lease }: Omit<Lease, 'lapsed'>) {
+  const { nodeId } = lease;
+  const set = { kind: leaseRecord.kind, format: FIRST_FORMAT, ...lease, lapsed: undefined };
   const newest = { name: 'an older sync is ignored', attribute: 'sequence', is: 'atMost' } as const;
   const ordered = sequence !== undefined && { set: { ...set, sequence }, conditions: [{ ...newest, value: sequence }] };
   try {
@@ -53,11 +56,16 @@ export function markLapsed(platform: Platform, { nodeId, expiresAt }: Lease): Pr
 export const deleteLease = (platform: Platform, nodeId: string): Promise<void> =>
   write(platform, [{ kind: 'delete', key: leaseKey(nodeId) }], platform.leases);
 
+/** Until this time, silence in a domain is put down to the network. */
+const Suspicion = z.object({ domain: z.string(), until: z.number() });
+export type Suspicion = z.infer<typeof Suspicion>;
+
 /** The control plane's own heartbeat. */
 const LastTick = z.object({
   tickedAt: z.number(),
   /** No lease expires before this, because the silence may have been our fault. */
   holdUntil: z.number().optional(),
+  suspicions: z.array(Suspicion).optional(),
   nodes: z.int(),
 });
 export type LastTick = z.infer<typeof LastTick>;

@@ -332,7 +332,7 @@ describe('a missed heartbeat', () => {
     const down = async () =>
       (await Promise.all(agents.map((agent) => world.node(agent)))).filter((node) => node.status === 'down');
     const seen = [];
-    for (let tick = 0; tick < 6; tick++)
+    for (let tick = 0; tick < 16; tick++)
       seen.push(
         await world
           .pass(10 * SECOND)

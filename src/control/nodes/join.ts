@@ -12,6 +12,7 @@ import { Rejection } from '../rejection.ts';
 import { ensurePool } from '../settings/pools.ts';
 import { leaseLength } from './leases.ts';
 import { saveNode } from './nodes.ts';
+import { domainsOf } from './outages.ts';
 import { withEvent } from './transitions.ts';
 
 export function checkSecret(node: Node | undefined, secret: string): asserts node is Node {
@@ -50,7 +51,8 @@ export async function joinNode(platform: Platform, request: JoinRequest, instanc
     if (request.busy) return { retired: true };
     const now = platform.clock.now();
     // The lease comes first, so that no node is ever ready without one.
-    await renewLease(platform, id, now + (await leaseLength(platform)));
+    const expiresAt = now + (await leaseLength(platform));
+    await renewLease(platform, { nodeId: id, expiresAt, domains: domainsOf(fingerprint) });
     const doorbell = await platform.doorbells.install(id);
     const identity = { id, secretHash: sha256(secret), instanceId, doorbell, createIndex: nextIndex(0, now) };
     const state = { status: 'ready' as const, statusAt: now, eligible: true, revision: 0 };

@@ -5,6 +5,7 @@ import {
   deleteLease,
   getLastTick,
   getLease,
+  type LastTick,
   type Lease,
   markLapsed,
   readLeases,
@@ -12,7 +13,8 @@ import {
 } from '../../store/leases.ts';
 import { Rejection } from '../rejection.ts';
 import { changeNode } from './nodes.ts';
-import { withStatus } from './transitions.ts';
+import { CLUSTER, isSuspected, silentDomains, standing } from './outages.ts';
+import { markedDown } from './transitions.ts';
 
 export const SYNCS_PER_LEASE = 3;
 /** Leases lengthen with the fleet, which holds its heartbeats to 100 a second in all. */
@@ -22,6 +24,15 @@ const FLEET_SIZE_TTL_MS = 60_000;
 const MIN_EXPIRIES_PER_TICK = 10;
 const MAX_EXPIRED_SHARE_PER_TICK = 0.05;
 const EXPIRIES_AT_ONCE = 10;
+/** In a suspected outage, a node stays up for this many leases more. That bounds the wait for a zone that is dead. */
+const OUTAGE_LEASES = 3;
+/** After a failed probe, `sync` is suspected of flapping for this many leases. */
+const FLAPPING_LEASES = 10;
+/** A `sync` that flaps can pass one probe by luck, so it must pass this many more before a node is marked down. */
+const CONFIRMING_PROBES = 3;
+const MAX_PROBE_GAP_MS = 200;
+/** An agent that has long been cut off can be this long between two tries: a timeout of 15 s, and a pause of 5 s. */
+const AGENT_RETRY_MS = 20_000;
 
 const fleetSize = perWorker(() => ({ nodes: 0, readAt: Number.NEGATIVE_INFINITY }));
 const lengthFor = ({ settings }: Platform, nodes: number) => Math.max(settings.leaseMs, nodes * LEASE_MS_PER_NODE);
@@ -40,6 +51,10 @@ export async function leaseLength(platform: Platform): Promise<number> {
 export const tickSeconds = ({ settings }: Platform): number =>
   Math.min(10, Math.max(1, Math.floor(settings.leaseMs / SYNCS_PER_LEASE / 1000)));
 
+/** How long nodes that were cut off get in which to report, once the way to them seems open again. */
+export const returnGrace = (platform: Platform, leaseMs: number): number =>
+  Math.max(leaseMs, AGENT_RETRY_MS) + tickSeconds(platform) * 1000;
+
 /**
  * Keeps leases from expiring after a known outage. A run of short ones leaves no gap in the ticks, and can still keep
  * every sync out.
@@ -51,11 +66,11 @@ export async function holdLeases(platform: Platform): Promise<void> {
   await recordTick(platform, { tickedAt: now, nodes, holdUntil });
 }
 
-async function expire(platform: Platform, { nodeId }: Lease): Promise<void> {
+async function expire(platform: Platform, { nodeId }: Lease, awaitedUntil: number | undefined): Promise<void> {
   const lease = await getLease(platform, nodeId);
   if (!lease || lease.expiresAt > platform.clock.now()) return;
   try {
-    await changeNode(platform, nodeId, (node, now) => withStatus(node, now, 'down', 'heartbeat-missed'));
+    await changeNode(platform, nodeId, (node, now) => markedDown(node, now, awaitedUntil));
     await markLapsed(platform, lease);
   } catch (error) {
     if (!(error instanceof Rejection)) throw error;
@@ -64,23 +79,76 @@ async function expire(platform: Platform, { nodeId }: Lease): Promise<void> {
   }
 }
 
-/** Marks silent nodes down, unless the silence may be ours: a gap in the ticks, or a `sync` that does not answer. */
-export async function expireLeases(platform: Platform): Promise<void> {
-  const [lastTick, leases] = await Promise.all([getLastTick(platform), readLeases(platform)]);
-  const held = leases.filter((lease) => !lease.lapsed);
-  const reachable = held.length === 0 || (await platform.probeSync());
+async function answersSteadily(platform: Platform): Promise<boolean> {
+  for (let probe = 0; probe < CONFIRMING_PROBES; probe++) {
+    await platform.clock.sleep(Math.ceil(platform.random.fraction() * MAX_PROBE_GAP_MS));
+    if (!(await platform.probeSync())) return false;
+  }
+  return true;
+}
+
+/** What a tick knows of why nodes may be silent. `holdUntil` is set only by a tick that finds a fault of ours. */
+function assess(platform: Platform, last: LastTick | undefined, leases: Lease[], reachable: boolean) {
   const now = platform.clock.now();
   const leaseMs = lengthFor(platform, leases.length);
   const tickMs = tickSeconds(platform) * 1000;
   // A shorter gap cannot cost a lease that is renewed every third of its length.
-  const gap = !lastTick || now - lastTick.tickedAt > Math.max(leaseMs / 2, 1.5 * tickMs);
-  const holdUntil = gap || !reachable ? now + leaseMs + tickMs : undefined;
-  await recordTick(platform, { tickedAt: now, nodes: leases.length, holdUntil });
-  platform.metrics.record('NodesDown', leases.length - held.length, 'Count');
-  if (!reachable) platform.log.warn('sync does not answer, so no lease will expire');
-  if (now < (holdUntil ?? lastTick?.holdUntil ?? 0)) return;
+  const gap = !last || now - last.tickedAt > Math.max(leaseMs / 2, 1.5 * tickMs);
+  const held = leases.filter((lease) => !lease.lapsed);
+  // A suspicion outlasts the silence, so that the last nodes to return are not judged alone.
+  const until = now + returnGrace(platform, leaseMs);
+  const found = silentDomains(held, now, leaseMs).map((domain) => ({ domain, until }));
+  if (!reachable) found.push({ domain: CLUSTER, until: now + FLAPPING_LEASES * leaseMs });
+  return {
+    tickedAt: now,
+    nodes: leases.length,
+    holdUntil: gap || !reachable ? now + leaseMs + tickMs : undefined,
+    suspicions: standing([...(last?.suspicions ?? []), ...found], now),
+  };
+}
 
+/** The leases whose nodes are to be marked down, the longest silent first. */
+function dueToExpire(platform: Platform, tick: LastTick, last: LastTick | undefined, leases: Lease[]): Lease[] {
+  const { tickedAt: now, suspicions = [] } = tick;
+  const holdUntil = tick.holdUntil ?? last?.holdUntil ?? 0;
+  const patience = (lease: Lease) =>
+    isSuspected(lease, suspicions) ? OUTAGE_LEASES * lengthFor(platform, leases.length) : 0;
+  return leases
+    .filter((lease) => !lease.lapsed && Math.max(lease.expiresAt, holdUntil) + patience(lease) <= now)
+    .sort((a, b) => a.expiresAt - b.expiresAt);
+}
+
+/** Marks this tick's ration of nodes down. */
+async function expireSome(platform: Platform, tick: LastTick, leases: Lease[], due: Lease[]): Promise<void> {
+  const { tickedAt: now, suspicions = [] } = tick;
   const most = Math.max(MIN_EXPIRIES_PER_TICK, Math.floor(leases.length * MAX_EXPIRED_SHARE_PER_TICK));
-  const expired = held.filter((lease) => lease.expiresAt <= now).sort((a, b) => a.expiresAt - b.expiresAt);
-  await pMap(expired.slice(0, most), (lease) => expire(platform, lease), { concurrency: EXPIRIES_AT_ONCE });
+  // Replacements wait until the whole outage is marked down, or they would be placed on the nodes that are not yet.
+  const silent = leases.filter((lease) => !lease.lapsed && lease.expiresAt <= now).length;
+  const markingMs = Math.floor(silent / most) * tickSeconds(platform) * 1000;
+  const awaitedUntil = now + markingMs + returnGrace(platform, lengthFor(platform, leases.length));
+  const mark = (lease: Lease) => expire(platform, lease, isSuspected(lease, suspicions) ? awaitedUntil : undefined);
+  await pMap(due.slice(0, most), mark, { concurrency: EXPIRIES_AT_ONCE });
+}
+
+/**
+ * Marks silent nodes down. It marks none while the silence may be ours: after a gap in the ticks, or a probe that `sync`
+ * did not answer. It waits longer for nodes that fell silent together.
+ */
+export async function expireLeases(platform: Platform): Promise<void> {
+  const [last, leases] = await Promise.all([getLastTick(platform), readLeases(platform)]);
+  const lapsed = leases.filter((lease) => lease.lapsed).length;
+  let reachable = lapsed === leases.length || (await platform.probeSync());
+  let tick = assess(platform, last, leases, reachable);
+  if (dueToExpire(platform, tick, last, leases).length > 0 && !(await answersSteadily(platform))) {
+    reachable = false;
+    tick = assess(platform, last, leases, reachable);
+  }
+  await recordTick(platform, tick);
+  platform.metrics.record('NodesDown', lapsed, 'Count');
+  if (!reachable) platform.log.warn('sync does not answer, so no lease will expire');
+  const known = new Set(last?.suspicions?.map(({ domain }) => domain));
+  const domains = tick.suspicions.map(({ domain }) => domain).filter((domain) => !known.has(domain));
+  if (reachable && domains.length > 0)
+    platform.log.warn('many nodes fell silent together, so they get longer to return', { domains });
+  await expireSome(platform, tick, leases, dueToExpire(platform, tick, last, leases));
 }

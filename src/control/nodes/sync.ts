@@ -5,9 +5,10 @@ import type { Job } from '../../model/job.ts';
 import { type Node, nodeMeta } from '../../model/node.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { JobRequest, SyncReply, SyncRequest } from '../../protocol/sync.ts';
+import type { Watch } from '../../protocol/watch.ts';
 import { getClaim } from '../../store/claims.ts';
-import { renewLease } from '../../store/leases.ts';
-import { readNodeRows } from '../../store/nodes.ts';
+import { getLastTick, renewLease } from '../../store/leases.ts';
+import { getNode, readNodeRows } from '../../store/nodes.ts';
 import type { Pending } from '../../store/requests.ts';
 import { getSpec } from '../../store/specs.ts';
 import { answerWatches } from '../discovery/watches.ts';
@@ -15,10 +16,11 @@ import { Rejection } from '../rejection.ts';
 import { openRequests } from '../relay/relay.ts';
 import { ensurePool } from '../settings/pools.ts';
 import { checkSecret } from './join.ts';
-import { leaseLength, SYNCS_PER_LEASE } from './leases.ts';
+import { leaseLength, returnGrace, SYNCS_PER_LEASE } from './leases.ts';
 import { changeNode } from './nodes.ts';
+import { domainsOf } from './outages.ts';
 import { recordReports } from './reports.ts';
-import { withDrain, withStatus } from './transitions.ts';
+import { revived, withDrain } from './transitions.ts';
 
 /** An agent repeats its drain notice in every sync, with a deadline that the network's delay makes waver. */
 const DRAIN_SLACK_MS = 10_000;
@@ -40,9 +42,9 @@ export async function jobForNode(platform: Platform, { nodeId, allocId, version 
   return job;
 }
 
-function afterSync(read: Node, now: number, { fingerprint, more, drain }: SyncRequest): Node {
+function afterSync(read: Node, now: number, { fingerprint, more, drain }: SyncRequest, graceMs: number): Node {
   let node = fingerprint && !isDeepStrictEqual(fingerprint, read.fingerprint) ? { ...read, fingerprint } : read;
-  if (!more) node = withStatus(node, now, 'ready', 'reregistered');
+  if (!more) node = revived(node, now, graceMs);
   const drainedInTime = node.drain
     ? (node.drain.deadlineAt ?? Number.POSITIVE_INFINITY) <= now + (drain?.deadlineMs ?? 0) + DRAIN_SLACK_MS
     : !node.eligible && node.lastDrain?.byAgent;
@@ -51,10 +53,27 @@ function afterSync(read: Node, now: number, { fingerprint, more, drain }: SyncRe
   return node;
 }
 
+/**
+ * Just after an outage, the catalogue lacks the nodes that have yet to return. A template that saw it so would restart
+ * its task, so a returning node keeps the services that it knows until those nodes are due.
+ */
+function watchesToAnswer({ awaitedUntil, returned }: Node, { watches }: SyncRequest, now: number): Watch[] {
+  const returning = awaitedUntil !== undefined || (returned?.fromOutage && returned.othersDueAt > now);
+  const isKnownService = ({ lookup, digest }: Watch) =>
+    digest !== undefined && (lookup.kind === 'service' || lookup.kind === 'services');
+  return returning ? watches.filter((watch) => !isKnownService(watch)) : watches;
+}
+
+/** Throws unless both tables answer, since a `sync` that cannot reach them renews no lease. */
+export async function checkSyncHealth(platform: Platform): Promise<void> {
+  await Promise.all([getNode(platform, 'probe'), getLastTick(platform)]);
+}
+
 /** The requests and watch answers of a sync. Orders must reach the node even when these reads fail. */
 async function extrasFor(
   platform: Platform,
-  { nodeId, watches }: SyncRequest,
+  nodeId: string,
+  watches: Watch[],
   claims: Claim[],
   pending: () => Pending[],
 ) {
@@ -78,13 +97,13 @@ export async function syncNode(platform: Platform, request: SyncRequest, secret:
   const retired = node.status === 'retired';
   if (retired) claims = [];
   else {
-    const newest = await renewLease(platform, nodeId, platform.clock.now() + leaseMs, sequence);
+    const domains = domainsOf(request.fingerprint ?? node.fingerprint);
+    const newest = await renewLease(platform, { nodeId, expiresAt: platform.clock.now() + leaseMs, sequence, domains });
     if (newest !== undefined && newest > sequence) throw new StaleSync(newest);
     const released = await recordReports(platform, node, claims, request);
     claims = claims.filter((claim) => !released.has(claim.allocId));
-    if (afterSync(node, platform.clock.now(), request) !== node) {
-      node = await changeNode(platform, nodeId, (current, now) => afterSync(current, now, request));
-    }
+    const change = (read: Node, now: number) => afterSync(read, now, request, returnGrace(platform, leaseMs));
+    if (change(node, platform.clock.now()) !== node) node = await changeNode(platform, nodeId, change);
   }
   if (request.fingerprint) await ensurePool(platform, request.fingerprint.pool);
   return {
@@ -94,6 +113,6 @@ export async function syncNode(platform: Platform, request: SyncRequest, secret:
     assignments: claims.map((claim) => Assignment.parse(claim)),
     meta: nodeMeta(node),
     doorbell: retired ? undefined : node.doorbell,
-    ...(await extrasFor(platform, request, claims, rows.requests)),
+    ...(await extrasFor(platform, nodeId, watchesToAnswer(node, request, platform.clock.now()), claims, rows.requests)),
   };
 }

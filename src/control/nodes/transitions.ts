@@ -12,6 +12,16 @@ export const withEvent = (node: Node, at: number, code: NodeEventCode): Node => 
 export const withStatus = (node: Node, now: number, status: Node['status'], cause: NodeEventCode): Node =>
   node.status === status ? node : withEvent({ ...node, status, statusAt: now }, now, cause);
 
+export const markedDown = (node: Node, now: number, awaitedUntil: number | undefined): Node =>
+  node.status === 'down' ? node : withStatus({ ...node, awaitedUntil }, now, 'down', 'heartbeat-missed');
+
+/** A down node that has been heard. It gives the nodes that went down with it `graceMs` to be heard too. */
+export function revived(node: Node, now: number, graceMs: number): Node {
+  if (node.status !== 'down') return node;
+  const returned = { downAt: node.statusAt, othersDueAt: now + graceMs, fromOutage: node.awaitedUntil !== undefined };
+  return withStatus({ ...node, awaitedUntil: undefined, returned }, now, 'ready', 'reregistered');
+}
+
 export interface DrainRequest {
   /** The time until the drain's deadline: absent for none, and 0 to stop everything at once. */
   deadlineMs?: number;

@@ -1,0 +1,48 @@
+import type { Fingerprint } from '../../model/fingerprint.ts';
+import { upsert } from '../../scheduler/grouping.ts';
+import type { Lease, Suspicion } from '../../store/leases.ts';
+
+/** Tells a network's outage from the death of hosts, by how many nodes fell silent together. These functions are pure. */
+
+/** The domain that every node is in. */
+export const CLUSTER = 'cluster';
+const MAX_ZONE_CHARACTERS = 128;
+
+/** One silent node is a dead host. From two, and this share of a domain, the network is the likelier cause. */
+const MIN_SILENT_NODES = 2;
+const MIN_SILENT_SHARE = 1 / 3;
+
+/** The sets of nodes, besides the whole cluster, that are likely to share a way to the control plane. */
+export function domainsOf({ datacenter, pool, attributes }: Fingerprint): string[] {
+  const zone = attributes['platform.aws.placement.availability-zone']?.slice(0, MAX_ZONE_CHARACTERS);
+  return [`datacenter ${datacenter}`, `pool ${pool}`, ...(zone ? [`zone ${zone}`] : [])];
+}
+
+const allDomainsOf = (lease: Lease): string[] => [CLUSTER, ...(lease.domains ?? [])];
+
+/**
+ * The domains of which much is silent. A node counts as silent after half a lease, when it has missed a sync: of nodes
+ * that are cut off at once, all are silent by the time that the first lease ends.
+ */
+export function silentDomains(leases: readonly Lease[], now: number, leaseMs: number): string[] {
+  const counts = new Map<string, { nodes: number; silent: number }>();
+  for (const lease of leases) {
+    for (const domain of allDomainsOf(lease)) {
+      const count = upsert(counts, domain, () => ({ nodes: 0, silent: 0 }));
+      count.nodes++;
+      if (lease.expiresAt - now <= leaseMs / 2) count.silent++;
+    }
+  }
+  return [...counts]
+    .filter(([, { nodes, silent }]) => silent >= Math.max(MIN_SILENT_NODES, nodes * MIN_SILENT_SHARE))
+    .map(([domain]) => domain);
+}
+
+/** The suspicions that have not run out, the longest one for each domain. */
+export function standing(suspicions: readonly Suspicion[], now: number): Suspicion[] {
+  const inOrder = suspicions.filter(({ until }) => until > now).sort((a, b) => a.until - b.until);
+  return [...new Map(inOrder.map((each) => [each.domain, each])).values()];
+}
+
+export const isSuspected = (lease: Lease, suspicions: readonly Suspicion[]): boolean =>
+  suspicions.some(({ domain }) => allDomainsOf(lease).includes(domain));
