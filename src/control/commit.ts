@@ -1,7 +1,16 @@
+import type { JobRef } from '../model/head.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Operation } from '../platform/table.ts';
-import { untilFresh, write } from '../store/core/access.ts';
+import { backOff, tryWrite, write } from '../store/core/access.ts';
+import { deleteWaitingOrder, putWaitingOrder } from '../store/orders.ts';
 import type { Caller } from './access/tokens.ts';
+import { lostRace } from './rejection.ts';
+
+/** The pauses between so many tries come to 7 s at most, well inside the shortest timeout of a function. */
+const MAX_TRIES = 18;
+/** How long passes give way to one try of an order: enough to read the largest job, and all that a crash can cost. */
+const RIGHT_OF_WAY_MS = 5000;
+
 /** Who asks for a change, and on which platform. A route's `Call` is one. */
 export interface Operator extends Pick<Caller, 'token'> {
   platform: Platform;
@@ -22,16 +31,44 @@ export interface Proposal<T> {
 const actorOf = ({ token, system }: Operator) =>
   token ? { accessorId: token.accessorId, name: token.name } : { name: system ?? 'anonymous' };
 
+const jobOf = ({ namespace, jobId }: OperatorAction): JobRef | undefined =>
+  typeof namespace === 'string' && typeof jobId === 'string' ? { namespace, jobId } : undefined;
+
+/**
+ * Tries until a change wins its race. A long pass advances its job's fence faster than an order can read and write, so
+ * an order that has lost once says that it waits, and passes give way until it is through.
+ */
+async function withRightOfWay<T>(platform: Platform, job: JobRef | undefined, attempt: () => Promise<T>): Promise<T> {
+  let token: string | undefined;
+  try {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await attempt();
+      } catch (error) {
+        if (tries === MAX_TRIES || !lostRace(error)) throw error;
+      }
+      if (job) {
+        token ??= platform.random.uuid();
+        await write(platform, [putWaitingOrder(job, { token, until: platform.clock.now() + RIGHT_OF_WAY_MS })]);
+      }
+      await backOff(platform, tries);
+    }
+  } finally {
+    // The row runs out by itself, so a failure to delete it must not hide the order's outcome.
+    if (job && token) await tryWrite(platform, [deleteWaitingOrder(job, token)]).catch(() => false);
+  }
+}
+
 /**
  * The one way in which an operator's change reaches the table. `propose` reads what it needs and builds the change. It
  * is called again if another writer has meanwhile changed what it read.
  */
 export function commit<T>(operator: Operator, action: OperatorAction, propose: () => Promise<Proposal<T>>): Promise<T> {
   const { platform } = operator;
-  return untilFresh(platform, async () => {
+  return withRightOfWay(platform, jobOf(action), async () => {
     const { operations, result } = await propose();
     if (operations.length > 0) {
-      await write(platform, operations);
+      await platform.table.write(operations);
       platform.log.info('change', { ...action, by: actorOf(operator) });
     }
     return result;

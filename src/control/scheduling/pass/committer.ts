@@ -6,7 +6,7 @@ import type { Head, Version } from '../../../model/head.ts';
 import type { Platform } from '../../../platform/platform.ts';
 import { Contended, LIMITS, type Operation, Refused } from '../../../platform/table.ts';
 import type { Step } from '../../../scheduler/plan.ts';
-import type { JobState } from '../../../scheduler/state.ts';
+import type { AllocationChange, JobState } from '../../../scheduler/state.ts';
 import { logBlobs } from '../../../store/allocations.ts';
 import { mirrorChild } from '../../../store/children.ts';
 import { backOff } from '../../../store/core/access.ts';
@@ -14,10 +14,12 @@ import { perWorker } from '../../../store/core/per-worker.ts';
 import { advance, deleteHead, putHead } from '../../../store/heads.ts';
 import { deleteVersion } from '../../../store/job-rows.ts';
 import { STILL_FITS } from '../../../store/ledgers.ts';
+import { putNodePrompt } from '../../../store/nodes.ts';
 import { Piece } from '../../../store/piece.ts';
 import { putPrompt } from '../../../store/prompts.ts';
 import { deleteSpec, specBlobs } from '../../../store/specs.ts';
 import type { FleetView } from './fleet-view.ts';
+import { GiveWay, isOrderWaiting } from './give-way.ts';
 import { changeLane } from './lane.ts';
 
 /** The head takes one operation, and a child job's row in its parent up to two more. */
@@ -40,7 +42,12 @@ export const hasCommittedSince = (platform: Platform, time: number): boolean => 
 /** The piece was not written, and what the plan took for granted has been corrected. */
 export class Replan extends Error {}
 
+/** A down node's drain ends once its allocations are ordered to stop, and no agent's report will say when that is. */
+const drainsDownNode = ({ before, after }: AllocationChange): boolean =>
+  before.desired === 'run' && after.stopReason === 'drained' && after.disconnectedAt !== undefined;
+
 function operationsOf(step: Step): number {
+  if (step.kind === 'change') return drainsDownNode(step) ? 3 : 2;
   if (step.kind !== 'place') return step.kind === 'forget' && step.version ? 3 : 2;
   const follows = step.room.follows.reduce((sum, { victim }) => sum + (victim ? 2 : 1), 0);
   return 3 + follows + (step.superseded ? 2 : 0);
@@ -111,6 +118,7 @@ export class Committer {
    */
   async commit(patch: Partial<Head> | 'delete'): Promise<void> {
     const { platform, piece, steps, head: read, fleet } = this;
+    if (await isOrderWaiting(platform, read)) throw new GiveWay();
     const head = { ...advance(read, platform.clock.now(), piece.stamped), ...(patch === 'delete' ? {} : patch) };
     const fenced = patch === 'delete' ? [deleteHead(read)] : [putHead(read, head), ...mirrorChild(read, head)];
     const raised = [...piece.ledgers].map(([nodeId, { add }]) => ({ load: fleet.loads.get(nodeId), add }));
@@ -146,8 +154,10 @@ export class Committer {
 
   private stage(step: Step): void {
     const { piece } = this;
-    if (step.kind === 'change') piece.change(step.before, step.after);
-    else if (step.kind === 'deployment') piece.putDeployment(step.deployment, step.stable);
+    if (step.kind === 'change') {
+      piece.change(step.before, step.after);
+      if (drainsDownNode(step)) piece.add(putNodePrompt(this.platform, { nodeId: step.after.nodeId }));
+    } else if (step.kind === 'deployment') piece.putDeployment(step.deployment, step.stable);
     else if (step.kind === 'forget') {
       if (step.allocation) piece.forgetAllocation(step.allocation);
       if (step.deployment) piece.forgetDeployment(step.deployment);

@@ -3,6 +3,7 @@ import type { JobRef } from '../../../model/head.ts';
 import type { Prompt } from '../../../model/prompt.ts';
 import { nextIndex } from '../../../model/stamp.ts';
 import type { Platform } from '../../../platform/platform.ts';
+import { sparingAwaitedNodes } from '../../../scheduler/awaited-nodes.ts';
 import { plan } from '../../../scheduler/plan.ts';
 import { reconcile } from '../../../scheduler/reconcile/job.ts';
 import type { JobState, PassContext } from '../../../scheduler/state.ts';
@@ -16,6 +17,7 @@ import { offerRoom } from '../wake.ts';
 import { Committer, hasCommittedSince, Replan } from './committer.ts';
 import { conclude } from './conclusion.ts';
 import { FleetView } from './fleet-view.ts';
+import { givingWay } from './give-way.ts';
 import { PlacementLock } from './placement-lock.ts';
 
 /**
@@ -44,7 +46,7 @@ async function planOnce(platform: Platform, { committer, fleet, lock, context, u
     if (waited && platform.clock.now() >= until) return false;
     await fleet.widen(waited);
   }
-  const steps = plan(state, intent, fleet, context);
+  const steps = plan(state, sparingAwaitedNodes(intent, fleet.own, fleet.loads, context.now), fleet, context);
   let next = steps.next();
   for (; !next.done; next = steps.next()) {
     await committer.take(next.value);
@@ -131,7 +133,8 @@ export async function runPass(platform: Platform, job: JobRef, upTo = Number.POS
   // The prompts are read before the job, so that the job is seen as it was after each of their causes.
   const prompts = await readPrompts(platform, job);
   if (!prompts.some((prompt) => prompt.at <= upTo)) return;
-  if (!(await untilFresh(platform, () => attempt(platform, job, prompts, until)))) {
+  const pass = () => untilFresh(platform, () => attempt(platform, job, prompts, until));
+  if (!(await givingWay(platform, job, until, pass))) {
     return write(platform, [putPrompt(platform, job, { kind: 'again' })]);
   }
   const settle = async (prompt: Prompt) => {
