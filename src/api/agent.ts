@@ -7,7 +7,8 @@ import { recordAnswer } from '../control/relay/relay.ts';
 import type { Platform } from '../platform/platform.ts';
 import { GATEWAY } from '../platform/topology.ts';
 import { Answer, LogArchive } from '../protocol/relay.ts';
-import { AGENT_ROUTES, FromNode, JobRequest, JoinRequest, SyncRequest } from '../protocol/sync.ts';
+import { SyncEnvelope, salvageSync } from '../protocol/salvage.ts';
+import { AGENT_ROUTES, FromNode, JobRequest, JoinRequest } from '../protocol/sync.ts';
 import type { HttpRequest, HttpResponse } from './http.ts';
 import { bodyOf, secretOf } from './input.ts';
 import { errorReply, json, text } from './reply.ts';
@@ -31,7 +32,12 @@ const joinByRole: AgentRoute = async (platform, request) => {
   return joinNode(platform, bodyOf(request, JoinRequest), instanceId);
 };
 
-const sync: AgentRoute = (platform, request) => syncNode(platform, bodyOf(request, SyncRequest), secretOf(request));
+const sync: AgentRoute = async (platform, http) => {
+  const { request, problems } = salvageSync(bodyOf(http, SyncEnvelope));
+  const reply = await syncNode(platform, request, secretOf(http));
+  if (problems.length > 0) platform.log.warn('parts of a sync cannot be read', { nodeId: request.nodeId, problems });
+  return reply;
+};
 
 /** A route for a node that has joined, about its own work. */
 const fromNode =

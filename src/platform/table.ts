@@ -63,8 +63,8 @@ export interface Table {
   query(query: Query): Promise<Page>;
   /**
    * Writes all of the operations or none. A single put, update or delete is a plain write, and anything else a
-   * transaction at twice the price. Throws `Refused` or `Contended` when nothing was written. After any other error the
-   * outcome is unknown.
+   * transaction at twice the price. Throws `Refused`, `Contended` or `InvalidCall` when nothing was written. After any
+   * other error the outcome is unknown.
    */
   write(operations: readonly Operation[]): Promise<void>;
 }
@@ -109,6 +109,11 @@ export class Contended extends Error {
   constructor(readonly reason: 'conflict' | 'throttled') {
     super(reason === 'conflict' ? 'write met another transaction' : 'the table is throttling requests');
   }
+}
+
+/** The call breaks one of DynamoDB's limits. Nothing was written, and the same call will never succeed. */
+export class InvalidCall extends Error {
+  override readonly name = 'InvalidCall';
 }
 
 export const keyOf = (operation: Operation): Key =>

@@ -90,7 +90,7 @@ const BareClaim = z.object({ allocId: z.string(), desired: z.unknown().optional(
 const BareRequest = z.object({ id: z.string() });
 
 /** Parts a list into the elements that fit a schema and the rest. */
-function sift<T>(elements: unknown[], schema: z.ZodType<T>): { known: T[]; rest: unknown[] } {
+export function sift<T>(elements: unknown[], schema: z.ZodType<T>): { known: T[]; rest: unknown[] } {
   const results = elements.map((element) => schema.safeParse(element));
   return {
     known: results.flatMap((result) => (result.success ? [result.data] : [])),

@@ -1,8 +1,15 @@
 import type { Report } from '../../model/report.ts';
+import { withOmission } from '../../protocol/salvage.ts';
 import { MAX_REPORTS_PER_SYNC } from '../../protocol/sync.ts';
 
 /** Bounds a sync's reports, in characters. Even at three bytes each, a sync stays well under the gateway's 6 MB. */
 const MAX_SYNC_LENGTH = 1_000_000;
+
+/** The gateway would refuse every sync that carried a larger report. Only services can make one so large. */
+const sendable = (report: Report): Report =>
+  JSON.stringify(report.services).length <= MAX_SYNC_LENGTH
+    ? report
+    : withOmission({ ...report, description: undefined, services: [] }, 'its services are too large to send');
 
 /** Tracks which allocations' present state the control plane has not heard. */
 export class Outbox {
@@ -12,7 +19,8 @@ export class Outbox {
   private readonly latest = new Map<string, string>();
 
   /** Takes a report, and says whether it is news. */
-  offer(report: Report): boolean {
+  offer(whole: Report): boolean {
+    const report = sendable(whole);
     const text = JSON.stringify(report);
     if (this.latest.get(report.allocId) === text) return false;
     this.latest.set(report.allocId, text);

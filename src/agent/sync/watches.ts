@@ -1,10 +1,16 @@
 import { Lookup, type LookupResult, type Watch, type WatchAnswer } from '../../protocol/watch.ts';
 import { type Log, messageOf } from '../log.ts';
 
+/** With the reports, this keeps a sync under the gateway's 6 MB. */
+const MAX_WATCHES_BYTES = 2 * 1024 * 1024;
+/** The room that a watch's digest takes, once it has one. */
+const DIGEST_BYTES = 80;
+
 /** What templates are asking of the cluster. */
 export class Watches {
   private readonly open = new Map<string, { watch: Watch; onAnswer(result: LookupResult): void }>();
   private count = 0;
+  private bytes = 0;
 
   constructor(
     private readonly onNew: () => void,
@@ -12,15 +18,21 @@ export class Watches {
   ) {}
 
   add(allocId: string, task: string, lookup: Lookup, onAnswer: (result: LookupResult) => void): () => void {
-    // The control plane would refuse a sync with too many watches, and with it the node's heartbeat.
-    if (!Lookup.safeParse(lookup).success) {
-      queueMicrotask(() => onAnswer({ kind: 'denied', reason: 'the name is too long' }));
-      return () => {};
-    }
     const id = String(++this.count);
-    this.open.set(id, { watch: { id, allocId, task, lookup }, onAnswer });
+    const watch = { id, allocId, task, lookup };
+    const bytes = Buffer.byteLength(JSON.stringify(watch)) + DIGEST_BYTES;
+    const deny = (reason: string) => {
+      queueMicrotask(() => onAnswer({ kind: 'denied', reason }));
+      return () => {};
+    };
+    if (!Lookup.safeParse(lookup).success) return deny('the name is too long');
+    if (this.bytes + bytes > MAX_WATCHES_BYTES) return deny("the node's templates make too many look-ups");
+    this.open.set(id, { watch, onAnswer });
+    this.bytes += bytes;
     this.onNew();
-    return () => void this.open.delete(id);
+    return () => {
+      if (this.open.delete(id)) this.bytes -= bytes;
+    };
   }
 
   list(): Watch[] {

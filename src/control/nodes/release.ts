@@ -15,6 +15,9 @@ export interface EndedClaim {
   report: NonNullable<Reported['report']>;
 }
 
+/** A claim with more names could never be released: its transaction has the ledger and three other rows besides. */
+export const MAX_SERVICE_NAMES = LIMITS.transactionOperations - 4;
+
 /** How many operations one release takes: the allocation, its claim, perhaps its job's prompt, and its services. */
 const operationsFor = ({ claim }: EndedClaim): number => 3 + (claim.services?.names.length ?? 0);
 

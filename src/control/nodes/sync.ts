@@ -19,7 +19,7 @@ import { checkSecret } from './join.ts';
 import { leaseLength, returnGrace, SYNCS_PER_LEASE } from './leases.ts';
 import { changeNode } from './nodes.ts';
 import { domainsOf } from './outages.ts';
-import { recordReports } from './reports.ts';
+import { isStored, recordReports } from './reports.ts';
 import { revived, withDrain } from './transitions.ts';
 
 /** An agent repeats its drain notice in every sync, with a deadline that the network's delay makes waver. */
@@ -50,6 +50,18 @@ function afterSync(read: Node, now: number, { fingerprint, more, drain }: SyncRe
     : !node.eligible && node.lastDrain?.byAgent;
   if (drain && !drainedInTime)
     node = withDrain(node, now, { ...drain, meta: { message: drain.reason }, byAgent: true });
+  return node;
+}
+
+/** Writes what a sync changes of its node. A fingerprint that is too large to store leaves the last one standing. */
+async function recordNode(platform: Platform, read: Node, request: SyncRequest, graceMs: number): Promise<Node> {
+  let node = read;
+  const record = async (told: SyncRequest) => {
+    const change = (current: Node, now: number) => afterSync(current, now, told, graceMs);
+    if (change(read, platform.clock.now()) !== read) node = await changeNode(platform, read.id, change);
+  };
+  const stored = await isStored(platform, `fingerprint of node ${read.id}`, () => record(request));
+  if (!stored) await record({ ...request, fingerprint: undefined });
   return node;
 }
 
@@ -102,8 +114,7 @@ export async function syncNode(platform: Platform, request: SyncRequest, secret:
     if (newest !== undefined && newest > sequence) throw new StaleSync(newest);
     const released = await recordReports(platform, node, claims, request);
     claims = claims.filter((claim) => !released.has(claim.allocId));
-    const change = (read: Node, now: number) => afterSync(read, now, request, returnGrace(platform, leaseMs));
-    if (change(node, platform.clock.now()) !== node) node = await changeNode(platform, nodeId, change);
+    node = await recordNode(platform, node, request, returnGrace(platform, leaseMs));
   }
   if (request.fingerprint) await ensurePool(platform, request.fingerprint.pool);
   return {

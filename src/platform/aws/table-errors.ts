@@ -5,7 +5,7 @@ import {
 } from '@aws-sdk/client-dynamodb';
 import { unmarshall } from '../attribute-values.ts';
 import { firstBroken } from '../conditions.ts';
-import { Contended, type Operation, Refused } from '../table.ts';
+import { Contended, InvalidCall, type Operation, Refused } from '../table.ts';
 
 /** Names of errors, and codes of a cancelled transaction, after which nothing was written. */
 const CONTENTION = new Map<string | undefined, Contended['reason']>([
@@ -18,13 +18,15 @@ const CONTENTION = new Map<string | undefined, Contended['reason']>([
   ['ThrottlingError', 'throttled'],
 ]);
 
+const INVALID = new Set<string | undefined>(['ValidationException', 'ValidationError']);
+
 function reasonsOf(error: Error): CancellationReason[] {
   if (error instanceof TransactionCanceledException) return error.CancellationReasons ?? [];
   if (error instanceof ConditionalCheckFailedException) return [{ Code: 'ConditionalCheckFailed', Item: error.Item }];
   return [{ Code: error.name }];
 }
 
-/** Gives `Refused` or `Contended` where that is what happened, and otherwise the error itself. */
+/** Gives `Refused`, `Contended` or `InvalidCall` where that is what happened, and otherwise the error itself. */
 export function translate(error: unknown, operations: readonly Operation[] = []): unknown {
   if (!(error instanceof Error)) return error;
   const reasons = reasonsOf(error);
@@ -35,6 +37,7 @@ export function translate(error: unknown, operations: readonly Operation[] = [])
     return [{ operation, condition: firstBroken(operations[operation]?.conditions, found)?.name ?? 'unknown', found }];
   });
   if (refusals.length > 0) return new Refused(refusals);
+  if (reasons.some(({ Code }) => INVALID.has(Code))) return new InvalidCall(error.message, { cause: error });
   const contention = reasons.map(({ Code }) => CONTENTION.get(Code)).find(Boolean);
   return contention ? new Contended(contention) : error;
 }

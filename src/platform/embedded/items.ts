@@ -1,8 +1,8 @@
 import { setOwn } from '../attribute-values.ts';
 import { attributeOf } from '../conditions.ts';
 import { actionsOf } from '../expression.ts';
-import type { Item, Key, Update, Value } from '../table.ts';
-import { check, InvalidCall } from './limits.ts';
+import { InvalidCall, type Item, type Key, type Update, type Value } from '../table.ts';
+import { check } from './limits.ts';
 
 const MAX_DEPTH = 32;
 const SMALLEST_NUMBER = 1e-130;

@@ -1,10 +1,14 @@
 import { actionsOf, compile } from '../expression.ts';
-import { type Condition, type Key, keyOf, LIMITS, type Operation, type Update, type Value } from '../table.ts';
-
-/** A call that AWS would reject as invalid. */
-export class InvalidCall extends Error {
-  override readonly name = 'InvalidCall';
-}
+import {
+  type Condition,
+  InvalidCall,
+  type Key,
+  keyOf,
+  LIMITS,
+  type Operation,
+  type Update,
+  type Value,
+} from '../table.ts';
 
 export function check(holds: boolean, problem: string): asserts holds {
   if (!holds) throw new InvalidCall(problem);

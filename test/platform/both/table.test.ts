@@ -221,7 +221,7 @@ describe('limits', () => {
   ])('rejects %s', async (_, operations) => {
     const table = await freshTable();
     const failure = await failureOf(table.write(operations as Operation[]));
-    expect(failure.name).toMatch(/^(InvalidCall|ValidationException)$/);
+    expect(failure.name).toBe('InvalidCall');
     expect(await sortKeys(table, { partition: 'p' })).toEqual([]);
   });
 
