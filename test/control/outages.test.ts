@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { drainNode } from '../../src/control/nodes/nodes.ts';
 import { syncNode } from '../../src/control/nodes/sync.ts';
 import { jobOf, MINUTE, SECOND } from './fixtures.ts';
 import { worldForTest } from './world.ts';
@@ -36,17 +37,14 @@ const DOMAINS = {
 };
 
 describe('nodes that fall silent together', () => {
-  test.each([70, 115, 125, 240])(
-    'lose no task when the whole fleet returns after %i s',
-    async (seconds) => {
-      const { world, before } = await fleet(16);
-      silence(world.agents);
-      await world.pass(seconds * SECOND);
-      await returnInTurn(world, world.agents);
-      expect(ids(world.running('web'))).toEqual(before);
-      expect(world.agents.reduce((sum, agent) => sum + agent.starts, 0)).toBe(32);
-    },
-  );
+  test.each([70, 115, 125, 240])('lose no task when the whole fleet returns after %i s', async (seconds) => {
+    const { world, before } = await fleet(16);
+    silence(world.agents);
+    await world.pass(seconds * SECOND);
+    await returnInTurn(world, world.agents);
+    expect(ids(world.running('web'))).toEqual(before);
+    expect(world.agents.reduce((sum, agent) => sum + agent.starts, 0)).toBe(32);
+  });
 
   test.each(Object.keys(DOMAINS))('stay up through a short outage of a small %s', async (domain) => {
     const { world, before } = await fleet(12, DOMAINS[domain]);
@@ -118,4 +116,29 @@ test.each([2, 4, 9])('a sync that fails one probe in %i expires no lease', async
   silence(world.agents);
   await world.pass(10 * MINUTE);
   expect((await world.node(world.agents[0])).events).toHaveLength(1);
+});
+
+describe('a drain of a down node', () => {
+  async function downNode() {
+    const world = worldForTest();
+    const agent = await world.addNode();
+    await world.run(jobOf('web'));
+    await world.run(jobOf('once', {}, { Type: 'batch' }));
+    await world.run(jobOf('daemon', {}, { Type: 'system' }));
+    await world.cutOff(agent);
+    return { world, agent };
+  }
+
+  test.each([
+    [{ deadlineMs: 0 }, []],
+    [{ deadlineMs: 90 * SECOND }, []],
+    [{ deadlineMs: 0, ignoreSystemJobs: true }, ['daemon']],
+  ])('with %j completes, and the node that returns runs %j', async (request, left) => {
+    const { world, agent } = await downNode();
+    await world.after(drainNode(world, agent.id, request));
+    await world.pass(request.deadlineMs);
+    expect((await world.node(agent)).lastDrain.status).toBe('complete');
+    await world.reconnect(agent);
+    expect(agent.running.map(({ jobId }) => jobId)).toEqual(left);
+  });
 });

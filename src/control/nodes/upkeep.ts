@@ -68,8 +68,10 @@ function aged(node: Node, claims: readonly Claim[], now: number): Node {
   if (!drain) return node;
   const overdue = drain.deadlineAt !== undefined && drain.deadlineAt <= now;
   const left = claims.filter((claim) => !(claim.system && drain.ignoreSystemJobs));
-  // A node that is down cannot report its tasks gone, and whatever waits for the drain should not wait for ever.
-  if (left.length === 0 || (overdue && node.status === 'down')) return withoutDrain(node, now, 'complete');
+  // A node that is down cannot report its tasks gone, and whatever waits for the drain should not wait for ever. The
+  // drain may end once its claims carry the order, which the node will find if it returns.
+  const ordered = overdue && node.status === 'down' && left.every((claim) => claim.desired === 'stop');
+  if (left.length === 0 || ordered) return withoutDrain(node, now, 'complete');
   const systemsTurn = drain.phase === 'others' && left.every((claim) => claim.system);
   return systemsTurn ? { ...node, drain: { ...drain, phase: 'system' } } : node;
 }
