@@ -157,7 +157,15 @@ export const Explanation = z.object({
       Desired: count,
       Running: count,
       Findings: listOf(
-        z.object({ Kind: text, Summary: text, Details: listOf(z.string()), Fix: text, AllocID: text, NodeID: text }),
+        z.object({
+          Kind: text,
+          Summary: text,
+          Details: listOf(z.string()),
+          Fix: text,
+          AllocID: text,
+          NodeID: text,
+          JobID: text,
+        }),
       ),
     }),
   ),
