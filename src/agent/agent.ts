@@ -29,6 +29,9 @@ const ARCHIVE_INTERVAL_MS = 5000;
 /** An outage must not keep the agent from exiting. */
 const LAST_ARCHIVE_MS = 3000;
 
+/** Tasks inherit this, and it sets the modes of their logs and artifacts, however the agent was started. */
+const UMASK = 0o022;
+
 export interface AgentOptions extends SettingsSource {
   log?: Log;
 }
@@ -44,6 +47,7 @@ export interface Agent {
 /** Connects the agent's logic to this host and the network. Throws a readable error on bad settings. */
 export async function startAgent({ log = logToStderr, ...source }: AgentOptions): Promise<Agent> {
   const settings = await loadSettings(source, process.env);
+  process.umask(UMASK);
   const store = new StateFiles(settings.dataDir);
   const abort = new AbortController();
   setMaxListeners(0, abort.signal);

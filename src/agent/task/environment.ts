@@ -4,8 +4,10 @@ import type { Fingerprint } from '../../model/fingerprint.ts';
 import type { Job, Task, TaskGroup } from '../../model/job.ts';
 import { shortId } from '../../model/short-id.ts';
 import type { RunSpec, TaskDirectories } from '../drivers/driver.ts';
+import { interpolate, type Variables } from './interpolation.ts';
 
-export type Variables = ReadonlyMap<string, string>;
+export { interpolate, type Variables };
+
 type Entry = [string, string];
 
 export interface NodeFacts {
@@ -35,17 +37,6 @@ export function nodeVariables({ node, job }: AllocationFacts): Variables {
     ...Object.entries(fingerprint.attributes).map(([name, value]): Entry => [`attr.${name}`, value]),
     ...Object.entries(node.meta).map(([name, value]): Entry => [`meta.${name}`, value]),
   ]);
-}
-
-/** Fills in `${…}`. A name that is not known stays as written, since it may be meant for the task's shell. */
-export function interpolate(text: string, variables: Variables): string {
-  return text.replace(/\$\{([^${}]+)\}/g, (whole, reference: string) => {
-    const name = reference
-      .trim()
-      .replace(/^env\["(.*)"\]$/, '$1')
-      .replace(/\["([^"]*)"\]/g, '.$1');
-    return variables.get(name) ?? whole;
-  });
 }
 
 /** In a driver's config, `$${` is a literal `${`. */
@@ -104,8 +95,8 @@ export function resourcesOf({ assignment, group, node }: AllocationFacts, task: 
 const KEEPS_DASHES = /^NOMAD_(ALLOC_PORT|HOST_ADDR|HOST_IP)_[\w.-]+$/;
 const cleanName = (name: string): string => name.replace(/[^a-zA-Z0-9_.]/g, '_');
 
-/** The `NOMAD_*` variables that do not depend on where a task's files are. A group's services have no task. */
-export function allocationEnvironment(facts: AllocationFacts, task?: Task): Map<string, string> {
+/** The `NOMAD_*` variables, to which a task adds `ofTask`. A group's services have no task. */
+export function allocationEnvironment(facts: AllocationFacts, task?: Task, ofTask: Entry[] = []): Map<string, string> {
   const { assignment, job, group, node } = facts;
   const ofNode = nodeVariables(facts);
   const entries: Entry[] = [
@@ -120,21 +111,46 @@ export function allocationEnvironment(facts: AllocationFacts, task?: Task): Map<
     ['NOMAD_REGION', job.Region],
     ['NOMAD_DC', node.fingerprint.datacenter],
     ...assignment.ports.flatMap((port) => portEntries(port, task)),
+    ...ofTask,
   ];
   if (job.ParentID) entries.push(['NOMAD_JOB_PARENT_ID', job.ParentID]);
   const optional = job.Dispatched ? (job.ParameterizedJob?.MetaOptional ?? []).map((key): Entry => [key, '']) : [];
-  const known = new Map([...ofNode, ...entries]);
-  for (const [key, value] of [...optional, ...Object.entries({ ...job.Meta, ...group.Meta, ...task?.Meta })]) {
-    const filled = interpolate(value, known);
-    entries.push([`NOMAD_META_${key.toUpperCase()}`, filled], [`NOMAD_META_${key}`, filled]);
-  }
-  // `${NOMAD_PORT_my-label}` still finds a variable whose name had to change.
-  return new Map(
-    entries.flatMap(([name, value]): Entry[] => [
-      [name, value],
-      [cleanName(name), value],
-    ]),
+  const meta = [...optional, ...Object.entries({ ...job.Meta, ...group.Meta, ...task?.Meta })].flatMap(
+    ([key, value]): Entry[] => [
+      [`NOMAD_META_${key.toUpperCase()}`, value],
+      [`NOMAD_META_${key}`, value],
+    ],
   );
+  return new Map(bothSpellings([...entries, ...resolveMeta(meta, new Map([...ofNode, ...bothSpellings(entries)]))]));
+}
+
+/** `${NOMAD_PORT_my-label}` still finds a variable whose name had to change. */
+const bothSpellings = (entries: Entry[]): Entry[] =>
+  entries.flatMap(([name, value]): Entry[] => [
+    [name, value],
+    [cleanName(name), value],
+  ]);
+
+const META_NAME = /NOMAD_META_[^\s"$}]+/g;
+
+/** Fills in meta, which may name other meta in any order, and adds it to `known`. In a circle, a name stays as written. */
+function resolveMeta(meta: Entry[], known: Map<string, string>): Entry[] {
+  const written = new Map(bothSpellings(meta));
+  const opened = new Set<string>();
+  // A value is met twice: first to put what it names above it on the stack, and then to be filled in.
+  const stack = [...written.keys()];
+  for (let name = stack.pop(); name !== undefined; name = stack.pop()) {
+    const text = written.get(name);
+    if (text === undefined || known.has(name)) continue;
+    if (opened.has(name)) {
+      known.set(name, interpolate(text, known));
+      continue;
+    }
+    opened.add(name);
+    stack.push(name);
+    for (const [other] of text.matchAll(META_NAME)) if (!opened.has(other)) stack.push(other);
+  }
+  return meta.map(([name, text]) => [name, known.get(name) ?? text]);
 }
 
 export interface TaskSetting {
@@ -144,29 +160,38 @@ export interface TaskSetting {
   fromHooks: Record<string, string>;
 }
 
+/** These describe the agent's user. The driver gives a task under another user that user's, unless it sets its own. */
+const OF_USER = ['HOME', 'USER', 'LOGNAME'];
+
 /** What the task gets, and the larger set that `${…}` can name. */
 export function taskEnvironment(facts: AllocationFacts, task: Task, setting: TaskSetting) {
   const { directories, ownFilesystem } = setting;
   const { cpu, cores, memory, memoryMax } = resourcesOf(facts, task);
-  const own = allocationEnvironment(facts, task)
-    .set('NOMAD_TASK_NAME', task.Name)
-    .set('NOMAD_ALLOC_DIR', ownFilesystem ? '/alloc' : directories.shared)
-    .set('NOMAD_TASK_DIR', ownFilesystem ? '/local' : directories.local)
-    .set('NOMAD_SECRETS_DIR', ownFilesystem ? '/secrets' : directories.secrets)
-    .set('NOMAD_CPU_LIMIT', String(cpu))
-    .set('NOMAD_MEMORY_LIMIT', String(memory));
-  if (cores.length > 0) own.set('NOMAD_CPU_CORES', cores.join(','));
-  if (memoryMax !== undefined) own.set('NOMAD_MEMORY_MAX_LIMIT', String(memoryMax));
+  const ofTask: Entry[] = [
+    ['NOMAD_TASK_NAME', task.Name],
+    ['NOMAD_ALLOC_DIR', ownFilesystem ? '/alloc' : directories.shared],
+    ['NOMAD_TASK_DIR', ownFilesystem ? '/local' : directories.local],
+    ['NOMAD_SECRETS_DIR', ownFilesystem ? '/secrets' : directories.secrets],
+    ['NOMAD_CPU_LIMIT', String(cpu)],
+    ['NOMAD_MEMORY_LIMIT', String(memory)],
+  ];
+  if (cores.length > 0) ofTask.push(['NOMAD_CPU_CORES', cores.join(',')]);
+  if (memoryMax !== undefined) ofTask.push(['NOMAD_MEMORY_MAX_LIMIT', String(memoryMax)]);
 
-  const given = [...Object.entries(setting.inherited), ...own];
+  const inherited = Object.entries(setting.inherited);
+  const withheld = ownFilesystem ? [...OF_USER, 'TMPDIR'] : task.User ? OF_USER : [];
+  const given = [
+    ...inherited.filter(([name]) => !withheld.includes(name)),
+    ...allocationEnvironment(facts, task, ofTask),
+  ];
   const fromHooks = Object.entries(setting.fromHooks);
   const ofNode = nodeVariables(facts);
-  const known = new Map([...ofNode, ...given, ...fromHooks]);
+  const known = new Map([...ofNode, ...inherited, ...given, ...fromHooks]);
   const written = Object.entries(task.Env).map(([name, value]): Entry => [name, interpolate(value, known)]);
   const all = [...given, ...written, ...fromHooks];
   return {
     env: Object.fromEntries(all.map(([name, value]) => [KEEPS_DASHES.test(name) ? name : cleanName(name), value])),
-    variables: new Map([...ofNode, ...all]),
+    variables: new Map([...ofNode, ...inherited, ...all]),
   };
 }
 
