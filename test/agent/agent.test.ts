@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { startAgent } from '../../src/agent/agent.ts';
 import { processesIn } from '../support/processes.ts';
@@ -20,7 +20,25 @@ async function sleeping(node, group = SLEEPER) {
   return { allocId, pid: Number(/pid (\d+)/.exec(await node.logs(allocId))[1]) };
 }
 
+function emptyFiles(directory, pattern) {
+  for (const name of readdirSync(directory, { recursive: true })) {
+    if (pattern.test(name) && statSync(join(directory, name)).isFile()) writeFileSync(join(directory, name), '');
+  }
+}
+
 describe('a task', () => {
+  it("gets the same umask, directories and logs whatever the agent's umask", async () => {
+    const before = process.umask(0o077);
+    onTestFinished(() => void process.umask(before));
+    const node = await realNode();
+    const template = 'template {\ndata = "x"\ndestination = "local/made/file"\n}';
+    const script =
+      'umask; until [ -e ../alloc/logs/t.stdout.0 ]; do sleep 0.02; done; stat -c %a local/made ../alloc/logs/t.stdout.0';
+    const allocId = node.plane.place(jobOf(shellTask(script, template), 'batch'));
+    await node.reaches(allocId, 'complete');
+    expect(await node.logs(allocId)).toBe('0022\n755\n644\n');
+  });
+
   it('runs until it is told to stop, and then leaves no process', async () => {
     const node = await realNode();
     const { allocId, pid } = await sleeping(node);
@@ -208,6 +226,16 @@ describe('a restart of the agent', () => {
   it.each([
     ['cut short', (path) => writeFileSync(path, readFileSync(path).subarray(0, 40))],
     ['missing', (path) => rmSync(path)],
+    ["emptied, with its run's files", (path) => emptyFiles(dirname(path), /record|run-/)],
+    [
+      "emptied, and its run's directory is gone",
+      (path) => {
+        emptyFiles(dirname(path), /record/);
+        const task = join(dirname(path), 'tasks/t');
+        for (const name of readdirSync(task))
+          if (name.startsWith('run-')) rmSync(join(task, name), { recursive: true });
+      },
+    ],
   ])('kills no task and starts no second copy when a record is %s', async (_, damage) => {
     const node = await realNode();
     const { allocId, pid } = await sleeping(node);

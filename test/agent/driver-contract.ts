@@ -1,18 +1,17 @@
 import { randomUUID } from 'node:crypto';
-import { chmodSync, existsSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { makeTaskDirectories, setLogLimits } from '../../src/agent/host/directories.ts';
 import { logTarget, taskDirectories } from '../../src/agent/host/layout.ts';
 import { readLog } from '../../src/agent/host/log-files.ts';
+import { scratchForTest } from '../support/scratch.ts';
 
 export const SOON = { timeout: 20_000, interval: 20 };
 
 export function temporaryDirectory() {
-  const directory = realpathSync(mkdtempSync(join(tmpdir(), 'drover-agent-')));
+  const directory = scratchForTest();
   chmodSync(directory, 0o755);
-  onTestFinished(() => rmSync(directory, { recursive: true, force: true, maxRetries: 5 }));
   return directory;
 }
 

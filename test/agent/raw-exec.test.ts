@@ -1,17 +1,48 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { Cgroups } from '../../src/agent/drivers/cgroups.ts';
 import { rawExec } from '../../src/agent/drivers/raw-exec.ts';
 import { setLogLimits } from '../../src/agent/host/directories.ts';
 import { readLog } from '../../src/agent/host/log-files.ts';
+import { isAlive, statusOf } from '../../src/agent/shim/processes.ts';
+import { subreaper } from '../../src/agent/shim/subreaper.ts';
 import { processesIn } from '../support/processes.ts';
 import { driverBench, driverContract, SOON, waitForFile } from './driver-contract.ts';
+
+vi.mock('../../src/agent/shim/subreaper.ts', { spy: true });
 
 const subject = { factory: rawExec, plugin: { enabled: true }, config: ([command, ...args]) => ({ command, args }) };
 const runFile = (spec, name) => join(spec.directories.state, `run-${spec.runId}`, name);
 const numbers = (count) => `${Array.from({ length: count }, (_, index) => index + 1).join('\n')}\n`;
+
+/** Makes the host one where the agent may make no cgroup, or has no subreaper either. */
+function without(lacks) {
+  if (lacks.includes('cgroups')) {
+    const spy = vi.spyOn(Cgroups.prototype, 'areUsable').mockResolvedValue(false);
+    onTestFinished(() => spy.mockRestore());
+  }
+  if (lacks.includes('subreaper')) vi.mocked(subreaper).mockReturnValueOnce([]);
+}
+
+/** Prints its process ID from a session and an environment of its own, and holds neither log open. */
+const STRAY = `setsid env -i /bin/sh -c 'echo $$; exec /bin/sleep 600 >/dev/null 2>&1'`;
+
+async function printedId(bench) {
+  await bench.printed('\n');
+  return Number.parseInt(await bench.output(), 10);
+}
 
 describe('raw_exec', () => {
   driverContract(subject);
@@ -20,6 +51,8 @@ describe('raw_exec', () => {
     const bench = driverBench(subject);
     const { spec, run } = await bench.start('true');
     await run.exited;
+    const earlier = new Date(Date.now() - 60_000);
+    utimesSync(runFile(spec, 'exit'), earlier, earlier);
     // As a daemon does, the stranger leads a session, leaves a child in it, and exits.
     const stranger = spawn('/bin/sh', ['-c', 'sleep 600 & echo $!'], {
       detached: true,
@@ -79,6 +112,14 @@ describe('raw_exec', () => {
     expect(result).toMatch(process.getuid() === 0 ? /^nobody\nok\n$/ : /must run as root/);
     await expect(bench.start('true', { user: 'no-such-user' })).rejects.toThrow('no user "no-such-user"');
   });
+
+  it("lets a task's own HOME stand, and lets its user open /dev/stdout and /dev/stderr", async () => {
+    const bench = driverBench(subject);
+    const user = process.getuid() === 0 ? 'nobody' : String(process.getuid());
+    const script = 'echo $HOME >/dev/stdout; echo err >/dev/stderr';
+    await (await bench.start(script, { user, env: { HOME: '/srv/home' } })).run.exited;
+    expect([await bench.output(), await bench.output('stderr')]).toEqual(['/srv/home\n', 'err\n']);
+  });
 });
 
 describe('the end of a run', () => {
@@ -87,6 +128,52 @@ describe('the end of a run', () => {
     const script = `sleep 600 & env -i sleep 600 & setsid sh -c ': >local/left; exec sleep 600' >/dev/null 2>&1 & ${waitForFile('left')}`;
     const { run } = await bench.start(script);
     expect(await run.exited).toEqual({ code: 0 });
+    await expect.poll(() => processesIn(bench.directories.root), SOON).toEqual([]);
+  });
+
+  it.each(['nothing', 'cgroups', 'cgroups and a subreaper'])(
+    'takes with it a child that has its own session and environment, on a host that lacks %s',
+    async (lacks) => {
+      without(lacks);
+      const bench = driverBench(subject);
+      const { run } = await bench.start(`${STRAY} & exec sleep 600`);
+      const stray = await printedId(bench);
+      await run.stop('SIGTERM', 600_000);
+      await run.exited;
+      expect(statusOf(stray)).toBeUndefined();
+    },
+  );
+
+  it.skipIf(subreaper().length === 0)('takes a daemon with it, though no cgroup and no agent saw it fork', async () => {
+    without('cgroups');
+    const bench = driverBench(subject);
+    const { run, spec } = await bench.start(`(${STRAY} &); ${waitForFile('go')}`);
+    run.detach();
+    const stray = await printedId(bench);
+    bench.touch('go');
+    await expect.poll(() => existsSync(runFile(spec, 'done')), SOON).toBe(true);
+    expect(await (await bench.attach(spec)).exited).toEqual({ code: 0 });
+    expect(statusOf(stray)).toBeUndefined();
+    await expect.poll(() => processesIn(bench.directories.root), SOON).toEqual([]);
+  });
+
+  it.each([
+    ['started before the exit', '>/dev/null 2>&1', 0],
+    ['started after the exit, and holds a log open', '', 60_000],
+  ])('takes an unmarked child of the session, with no agent, cgroup or subreaper: %s', async (_, redirect, ageMs) => {
+    without('cgroups and a subreaper');
+    const bench = driverBench(subject);
+    const child = `env -i /bin/sh -c 'echo $$; exec /bin/sleep 600 ${redirect}'`;
+    const { run, spec } = await bench.start(`${waitForFile('away')}; ${child} & ${waitForFile('go')}`);
+    run.detach();
+    bench.touch('away');
+    const orphan = await printedId(bench);
+    bench.touch('go');
+    await expect.poll(() => readFileSync(runFile(spec, 'exit'), 'utf8'), SOON).toMatch(/^0/);
+    const exitedAt = new Date(Date.now() - ageMs);
+    utimesSync(runFile(spec, 'exit'), exitedAt, exitedAt);
+    expect(await (await bench.attach(spec)).exited).toEqual({ code: 0 });
+    expect(statusOf(orphan)).toBeUndefined();
     await expect.poll(() => processesIn(bench.directories.root), SOON).toEqual([]);
   });
 
@@ -120,7 +207,93 @@ describe('the end of a run', () => {
   });
 });
 
+describe('a run whose files are damaged', () => {
+  const overwrite = (text) => (spec) => {
+    for (const name of ['lock', 'task', 'exit']) writeFileSync(runFile(spec, name), text);
+  };
+  const DAMAGE = {
+    emptied: overwrite(''),
+    'filled with other bytes': overwrite('\0\0 7 x\n'.repeat(40)),
+    'made to show an exit': overwrite('0      \n'),
+    removed: (spec) => rmSync(runFile(spec, ''), { recursive: true }),
+  };
+
+  it.each(Object.keys(DAMAGE))('is found, signalled and stopped when they are %s', async (kind) => {
+    without('cgroups');
+    const bench = driverBench(subject);
+    const script = `trap 'exit 3' TERM; ${STRAY} & while :; do sleep 0.02; done`;
+    const { run, spec } = await bench.start(script);
+    const stray = await printedId(bench);
+    run.detach();
+    DAMAGE[kind](spec);
+    const found = await bench.attach(spec);
+    expect([found.leader, found.hasExited()]).toEqual([run.leader, false]);
+    await found.stop('SIGTERM', 600_000);
+    expect(await found.exited).toEqual({ code: 3 });
+    expect(statusOf(stray)).toBeUndefined();
+  });
+
+  it('is found and stopped when its shim has been killed too', async () => {
+    without('cgroups');
+    const bench = driverBench(subject);
+    const { run, spec } = await bench.start('echo ready; exec sleep 600');
+    await bench.printed('ready');
+    run.detach();
+    process.kill(-Number.parseInt(readFileSync(runFile(spec, 'lock'), 'utf8'), 10), 'SIGKILL');
+    DAMAGE.emptied(spec);
+    const found = await bench.attach(spec);
+    await found.stop('SIGKILL', 50);
+    await found.exited;
+    expect(isAlive(run.leader)).toBe(false);
+  });
+
+  it('is cleared of what its ended task left behind', async () => {
+    const bench = driverBench(subject);
+    const { run, spec } = await bench.start(`sleep 600 & echo $!; ${waitForFile('go')}`);
+    run.detach();
+    const child = await printedId(bench);
+    bench.touch('go');
+    await expect.poll(() => readFileSync(runFile(spec, 'exit'), 'utf8'), SOON).toMatch(/^0/);
+    DAMAGE.emptied(spec);
+    expect(await (await bench.attach(spec)).exited).toMatchObject({ code: -1 });
+    expect(statusOf(child)).toBeUndefined();
+  });
+});
+
 describe('logs', () => {
+  const logFiles = ({ logs }) =>
+    readdirSync(logs.directory)
+      .filter((name) => /^stdout\.\d+$/.test(name))
+      .map((name) => readFileSync(join(logs.directory, name), 'latin1'));
+
+  it.each([
+    ['short lines', 'seq -f %0100.0f 4000', 404_000],
+    ['lines with NULs, written in pieces', 'for i in $(seq 60); do head -c 4999 /dev/zero; echo; done', 300_000],
+  ])('rotate between lines: %s', async (_, script, bytes) => {
+    const bench = driverBench(subject);
+    setLogLimits(bench.logs, 100_000, 50);
+    await (await bench.start(script)).run.exited;
+    const files = logFiles(bench).filter(Boolean);
+    expect(files.map((text) => [text.at(-1), text.length <= 100_000])).toEqual(files.map(() => ['\n', true]));
+    expect(files.join('').length).toBe(bytes);
+  });
+
+  it('cut a line that no file could hold, and lose none of it', async () => {
+    const bench = driverBench(subject);
+    setLogLimits(bench.logs, 100_000, 50);
+    await (await bench.start('head -c 295000 /dev/zero')).run.exited;
+    expect(logFiles(bench).map(({ length }) => length)).toEqual([100_000, 100_000, 95_000]);
+  });
+
+  it.each(['', 'x y\n'])('go on when their own records hold %j', async (text) => {
+    const bench = driverBench(subject);
+    setLogLimits(bench.logs, 100_000, 2);
+    await (await bench.start('seq 50000')).run.exited;
+    for (const name of ['limits', 'stdout.at']) writeFileSync(join(bench.logs.directory, name), text);
+    await (await bench.start('echo last')).run.exited;
+    expect((await bench.output()).slice(-11)).toBe('50000\nlast\n');
+  });
+
   it('lose no line to rotation, with no agent there', async () => {
     const bench = driverBench(subject);
     setLogLimits(bench.logs, 100_000, 50);

@@ -12,9 +12,9 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { Cgroups } from '../../src/agent/drivers/cgroups.ts';
 import { cpuWeight } from '../../src/agent/drivers/cpu-shares.ts';
 import { PermanentError } from '../../src/agent/drivers/driver.ts';
-import { Cgroups } from '../../src/agent/drivers/exec/cgroups.ts';
 import { exec } from '../../src/agent/drivers/exec/exec.ts';
 import { driverContract, SOON, temporaryDirectory } from '../agent/driver-contract.ts';
 import { treeOf } from '../artifact/bench.ts';

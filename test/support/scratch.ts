@@ -3,20 +3,26 @@ import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
+import { removeKernelTraces } from './kernel-traces.ts';
 import { killProcessesIn, PATIENCE } from './processes.ts';
 
-/** A temporary directory. `remove` first ends whatever still runs in it, and so does the exit of this process. */
+/** A temporary directory. `remove` first clears it of processes, mounts and cgroups, as does the exit of this process. */
 export function makeScratch() {
   const directory = realpathSync(mkdtempSync(join(tmpdir(), 'drover-test-')));
   // A task that runs as another user has to reach its own directory.
   chmodSync(directory, 0o711);
   const sweep = () => killProcessesIn(directory);
-  process.on('exit', sweep);
+  const atExit = () => {
+    sweep();
+    removeKernelTraces(directory);
+  };
+  process.on('exit', atExit);
   return {
     directory,
     async remove() {
       await vi.waitUntil(() => !sweep(), PATIENCE);
-      process.off('exit', sweep);
+      process.off('exit', atExit);
+      removeKernelTraces(directory);
       await rm(directory, { recursive: true, force: true, maxRetries: 3 });
     },
   };

@@ -11,18 +11,30 @@ import { becomeUser, lookUpUser, type User } from '../host/users.ts';
 import { type Command, SYSTEM_PATH } from '../shim/command.ts';
 import { readText } from '../shim/processes.ts';
 import { launch, reattach } from '../shim/shim.ts';
+import { BASIC_CONTROLLERS, CGROUP_ROOT, type Cgroup, Cgroups } from './cgroups.ts';
 import { type DriverFactory, PermanentError, type RunSpec } from './driver.ts';
 
 const Plugin = z.strictObject({ enabled: flag.optional(), denied_envvars: texts });
 
-export const rawExec: DriverFactory = ({ config, options, warn }) => {
+export const rawExec: DriverFactory = ({ config, options, ownerId, warn }) => {
   const plugin = readSettings('plugin.raw_exec', Plugin, config, warn);
   const enabled = plugin.enabled ?? ['1', 'true'].includes(options['driver.raw_exec.enable'] ?? '');
+  const cgroups = new Cgroups(ownerId, CGROUP_ROOT, BASIC_CONTROLLERS);
+  let usable: Promise<boolean> | undefined;
+  const hasCgroups = (): Promise<boolean> => {
+    usable ??= cgroups.areUsable();
+    return usable;
+  };
   return {
     filesystem: 'host',
     inheritsEnvironment: true,
     defaultKillSignal: 'SIGINT',
-    fingerprint: async () => (enabled ? { healthy: true, description: 'Healthy', attributes: {} } : undefined),
+
+    async fingerprint() {
+      if (!enabled) return undefined;
+      const attributes = { 'driver.raw_exec.cgroups': (await hasCgroups()) ? `v${cgroups.version}` : 'none' };
+      return { healthy: true, description: 'Healthy', attributes };
+    },
 
     async start(spec, { note }) {
       if (!enabled) throw new PermanentError('raw_exec is not enabled on this node');
@@ -36,9 +48,17 @@ export const rawExec: DriverFactory = ({ config, options, warn }) => {
       const closed = user && closedAncestor(spec.directories.root, user);
       if (closed)
         note(`User "${spec.user}" may be unable to reach the task's directory, since ${closed} is closed to others`);
-      const run = await launch(spec, { ...setting, command });
-      if (config.oom_score_adj) adjustOomScore(run.leader.pid, config.oom_score_adj);
-      return run;
+      const cgroup = (await hasCgroups()) ? cgroups.of(spec) : undefined;
+      try {
+        cgroup?.create(spec.resources);
+        const forExec = (other: readonly string[]) => within(cgroup, { ...setting, command: other });
+        const run = await launch(spec, forExec(command), { forExec, cgroup, reapsOrphans: true });
+        if (config.oom_score_adj && run.leader) adjustOomScore(run.leader.pid, config.oom_score_adj);
+        return run;
+      } catch (error) {
+        await cgroup?.remove();
+        throw error;
+      }
     },
 
     async attach(spec) {
@@ -46,13 +66,23 @@ export const rawExec: DriverFactory = ({ config, options, warn }) => {
       const setting = await userOf(spec)
         .then((user) => settingOf(spec, configOf(spec), user, plugin.denied_envvars))
         .catch(() => undefined);
-      return reattach(spec, (command) => {
+      const cgroup = cgroups.find(spec);
+      const forExec = (command: readonly string[]) => {
         if (!setting) throw new Error(`cannot run a command as "${spec.user}"`);
-        return { ...setting, command };
-      });
+        return within(cgroup, { ...setting, command });
+      };
+      const run = await reattach(spec, { forExec, cgroup });
+      if (!run) await cgroup?.remove();
+      return run;
     },
+
+    tearDown: (allocation) => cgroups.removeWhere((allocId) => allocId === allocation.allocId),
+    sweep: (isLive) => cgroups.removeWhere((allocId) => !isLive(allocId)),
   };
 };
+
+const within = (cgroup: Cgroup | undefined, command: Command): Command =>
+  cgroup ? { ...command, wrapper: [...cgroup.entering(), ...command.wrapper] } : command;
 
 function configOf(spec: RunSpec): RawExecConfig {
   const data = readConfig('raw_exec config', RawExecConfig, spec.config, PermanentError);
@@ -69,11 +99,12 @@ function settingOf(
   denied: string[],
 ): Omit<Command, 'command'> {
   const patterns = [...denied, ...config.denied_envvars];
-  const env = { ...spec.env, ...(user && { USER: user.name, LOGNAME: user.name, HOME: user.home }) };
+  const env = { ...(user && { USER: user.name, LOGNAME: user.name, HOME: user.home }), ...spec.env };
   return {
     wrapper: [...pinTo(spec.resources.cores), ...(user ? becomeUser(user) : [])],
     env: Object.fromEntries(Object.entries(env).filter(([name]) => !patterns.some((each) => matchesGlob(each, name)))),
     cwd: config.work_dir || spec.directories.task,
+    uid: user?.uid,
   };
 }
 

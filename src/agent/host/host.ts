@@ -5,6 +5,7 @@ import type { Fingerprint } from '../../model/fingerprint.ts';
 import type { Host } from '../deps.ts';
 import type { TaskDirectories } from '../drivers/driver.ts';
 import type { Settings } from '../settings/settings.ts';
+import { keptRun } from '../shim/family.ts';
 import { openInside, writeInside } from './confine.ts';
 import { makeTaskDirectories, setLogLimits } from './directories.ts';
 import { logTarget, RUN_PREFIX, taskDirectories } from './layout.ts';
@@ -70,7 +71,7 @@ export function localHost(settings: Settings, dataDir: string, fingerprint: () =
       if (runId) mkdirSync(path(runId));
     },
 
-    markedRun: async (directories) => markedRuns(directories)[0],
+    markedRun: async (directories) => markedRuns(directories)[0] ?? keptRun(directories.state),
 
     async stderrTail(directories, maxBytes) {
       const { data } = await readLog(logTarget(directories), 'stderr', { origin: 'end', offset: maxBytes }, maxBytes);

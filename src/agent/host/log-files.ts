@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { LogStream } from '../../protocol/relay.ts';
@@ -32,10 +32,12 @@ interface LogFile {
 
 /** The number of the file being written, and the offset at which it starts. */
 export function newestLogFile(logs: LogTarget, stream: LogStream): { number: number; offset: number } {
-  const [number = 0, offset = 0] = readText(join(logs.directory, `${stream}.at`))
-    .split(' ')
-    .map(Number);
-  return { number, offset };
+  const path = join(logs.directory, `${stream}.at`);
+  const [, number, offset] = /^(\d+) (\d+)\n/.exec(readText(path)) ?? [];
+  if (number !== undefined) return { number: Number(number), offset: Number(offset) };
+  // Before the first rotation there is no such file. If it is damaged, offsets start again, as they do in the shim.
+  const names = existsSync(path) ? readdirSync(logs.directory).filter((name) => name.startsWith(`${stream}.`)) : [];
+  return { number: Math.max(0, ...names.map((name) => Number(name.split('.')[1]) || 0)), offset: 0 };
 }
 
 /** The files that rotation has kept, oldest first. */
@@ -46,7 +48,7 @@ function listLogFiles(logs: LogTarget, stream: LogStream): LogFile[] {
     const path = join(logs.directory, `${stream}.${number}`);
     const size = statSync(path, { throwIfNoEntry: false })?.size;
     if (number < newest.number) {
-      if (size === undefined) break;
+      if (size === undefined || size > offset) break;
       offset -= size;
     }
     files.unshift({ number, path, offset, size: size ?? 0 });

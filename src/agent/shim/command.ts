@@ -19,6 +19,8 @@ export interface Command {
   command: readonly string[];
   env: Record<string, string>;
   cwd: string;
+  /** The user that `wrapper` becomes, if not the agent's. */
+  uid?: number;
 }
 
 /**

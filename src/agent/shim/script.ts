@@ -7,8 +7,10 @@
  * `pump DIRECTORY LINK_PREFIX STREAM` copies stdin to `STREAM.0`, `STREAM.1`… until stdin ends. `STREAM.at` holds the
  * number of the newest file and its offset in the whole log; `limits` holds the size of a file and how many to keep.
  *
- * dd passes each read on at once, and its 1024 reads cannot overfill the file. It fails on a full disk, and the loop goes
- * on, so that the task neither blocks nor gets SIGPIPE. A task can tamper with the shared directory, so nothing there is
+ * dd passes each read on at once, and its 1024 reads stop short of the file's last sixteenth. That is kept for
+ * `finish_line`, which reads on to the next newline and leaves what follows it in `STREAM.rest`, for the next file.
+ * dd fails on a full disk, and the loop goes on, so that the task neither blocks nor gets SIGPIPE. For the same reason a
+ * damaged `STREAM.at` or `limits` is passed over. A task can tamper with the shared directory, so nothing there is
  * opened: `share` only links and unlinks, once it knows that it stands in the right place.
  */
 const PUMP = `
@@ -17,21 +19,42 @@ share() (
   [ -z "$1" ] || rm -f "./\${prefix##*/}.$stream.$1"
   [ -z "$2" ] || exec ln -fn "$log.$2" "./\${prefix##*/}.$stream.$2"
 )
+read_pair() {
+  read -r a b <"$1" && case $a:$b in :* | *: | *[!0-9]*:* | *:*[!0-9]* | 0[0-9]* | *:0?*) false; esac
+}
+finish_line() {
+  end=$((size > limit ? size + limit / 16 : limit))
+  while [ $size -lt $end ] && [ "$(tail -c 1 "$log.$n" | wc -l)" -eq 0 ]; do
+    dd bs=$((end - size)) count=1 >"$log.rest" || break
+    [ -s "$log.rest" ] || exit
+    head -n 1 "$log.rest" >>"$log.$n"
+    size=$(wc -c <"$log.$n")
+  done
+}
+rotate() {
+  finish_line
+  if echo $((n + 1)) $((offset + size)) >"$log.new" && mv -f "$log.new" "$log.at"; then
+    n=$((n + 1)) offset=$((offset + size)) oldest=$((n - keep))
+    true >>"$log.$n"; share "" $n
+    while [ -e "$log.$oldest" ]; do rm -f "$log.$oldest"; share $oldest ""; oldest=$((oldest - 1)); done
+  fi
+  [ ! -e "$log.rest" ] || { tail -n +2 "$log.rest" >>"$log.$n"; rm -f "$log.rest"; }
+  size=$(wc -c <"$log.$n") room=$((limit - limit / 16 - size))
+  [ $room -ge 1024 ] || room=$limit
+}
 pump() {
-  log=$1/$3 prefix=$2 stream=$3 n=0 offset=0 size=0 oldest=
+  log=$1/$3 prefix=$2 stream=$3 n=0 offset=0 size=0 limit=10485760 keep=10
   [ -z "$1" ] && exec cat >/dev/null
-  [ -s "$log.at" ] && read -r n offset <"$log.at"
+  if read_pair "$log.at"; then n=$a offset=$b; elif [ -e "$log.at" ]; then
+    for a in "$log".[0-9]*; do [ "\${a##*.}" -gt $n ] && n=\${a##*.}; done
+  fi
+  [ ! -e "$log.rest" ] || rm -f "$log.rest"
   if [ -e "$log.$n" ]; then size=$(wc -c <"$log.$n"); else true >>"$log.$n"; share "" $n; fi
   while :; do
-    read -r limit keep <"$1/limits" || exec cat >/dev/null
-    if [ $((limit - size)) -lt $((limit / 16)) ]; then
-      if echo $((n + 1)) $((offset + size)) >"$log.new" && mv -f "$log.new" "$log.at"; then
-        n=$((n + 1)) offset=$((offset + size)) size=0 oldest=$((n - keep))
-        true >>"$log.$n"; share "" $n
-        while [ -e "$log.$oldest" ]; do rm -f "$log.$oldest"; share $oldest ""; oldest=$((oldest - 1)); done
-      else limit=$((size + limit)); fi
-    fi
-    if dd bs=$(((limit - size) / 1024)) count=1024 >>"$log.$n"; then
+    read_pair "$1/limits" && limit=$a keep=$b
+    room=$((limit - limit / 16 - size))
+    [ $room -ge $((limit / 64 + 1024)) ] || rotate
+    if dd bs=$((room / 1024)) count=1024 >>"$log.$n"; then
       was=$size size=$(wc -c <"$log.$n")
       [ $size -eq $was ] && return
     else
@@ -41,6 +64,9 @@ pump() {
   done
 }
 `;
+
+/** What a shim calls itself. Its run's directory follows, so that its command line says which run it keeps. */
+export const SHIM_NAME = 'drover-shim';
 
 export const LOG_WRITER = `${PUMP}\npump "$@"`;
 
@@ -58,6 +84,9 @@ identify() {
  * Making `lock` decides a race with a restarted agent, which makes it to be sure that the run never starts. The task
  * runs in the foreground, as a background job would ignore SIGINT, and in its own process group, so that signals to the
  * group miss the shim. `exit` is written in place, into room that the agent set aside in case the disk fills.
+ *
+ * `OWNER` is the task's user, who must own the two pipes to open them as /dev/stdout and /dev/stderr. `REAPER` is set
+ * for a subreaper, which stays until its last child has gone, since its children would otherwise pass to init.
  */
 export const SHIM = `${PUMP}${IDENTIFY}
 run=$1 logs=$2 links=$3; shift 3
@@ -67,8 +96,11 @@ task() {
   printf '%-7s\\n' $? 1<>"$run/exit"
 }
 {
-  task /bin/sh -c '${IDENTIFY} identify $$ >"$0/task" && exec "$@" >&3 2>&4 3>&- 4>&-' "$run" "$@" |
+  task /bin/sh -c '${IDENTIFY}
+    [ -z "$OWNER" ] || chown "$OWNER" /proc/self/fd/3 /proc/self/fd/4
+    identify $$ >"$0/task" && exec "$@" >&3 2>&4 3>&- 4>&-' "$run" "$@" |
     pump "$logs" "$links" stderr 3>&- >/dev/null
 } 3>&1 | pump "$logs" "$links" stdout
 echo 1<>"$run/done"
+[ -z "$REAPER" ] || exec "$REAPER" -e '1 while wait > 0' ${SHIM_NAME} "$run"
 `;

@@ -8,9 +8,10 @@ import { readSettings } from '../../host/known-settings.ts';
 import { lookUpUser } from '../../host/users.ts';
 import { codeOf, messageOf } from '../../log.ts';
 import { type Command, SYSTEM_PATH } from '../../shim/command.ts';
-import { type ExecWay, launch, reattach } from '../../shim/shim.ts';
+import type { ExecWay } from '../../shim/run.ts';
+import { launch, reattach } from '../../shim/shim.ts';
+import { type Cgroup, Cgroups } from '../cgroups.ts';
 import { type DriverFactory, type DriverFingerprint, PermanentError, type RunSpec } from '../driver.ts';
-import { type Cgroup, Cgroups } from './cgroups.ts';
 import { processInSandbox, SandboxRun } from './run.ts';
 import { findInSandbox, sandboxOf } from './sandbox.ts';
 
@@ -24,9 +25,6 @@ export const exec: DriverFactory = ({ config, dataDir, ownerId, warn }) => {
   const settings = readSettings('plugin.exec', Settings, config, warn);
   const cgroups = new Cgroups(ownerId);
   let found: DriverFingerprint | undefined;
-  const removeWhere = async (unwanted: (allocId: string) => boolean): Promise<void> => {
-    for (const { allocId, cgroup } of cgroups.list()) if (unwanted(allocId)) await cgroup.remove();
-  };
   return {
     filesystem: 'own',
     inheritsEnvironment: true,
@@ -46,7 +44,7 @@ export const exec: DriverFactory = ({ config, dataDir, ownerId, warn }) => {
       try {
         cgroup.create(spec.resources);
         const wrapper = [...cgroup.entering(), ...sandbox, ...identity.wrapper];
-        const shim = await launch(spec, { ...identity, wrapper, command }, besideTask(cgroup, identity));
+        const shim = await launch(spec, { ...identity, wrapper, command }, { forExec: besideTask(cgroup, identity) });
         return await new SandboxRun(shim, cgroup).started();
       } catch (error) {
         await cgroup.remove();
@@ -55,16 +53,16 @@ export const exec: DriverFactory = ({ config, dataDir, ownerId, warn }) => {
     },
 
     async attach(spec) {
-      const cgroup = cgroups.of(spec);
+      const cgroup = cgroups.find(spec) ?? cgroups.of(spec);
       // Settings or users that have changed since must not keep the task from being found and stopped.
       const config = ExecConfig.pick({ cap_add: true, cap_drop: true }).loose().safeParse(spec.config).data;
       const identity = config && (await identityOf(spec, config, settings.allow_caps).catch(() => undefined));
-      const shim = await reattach(spec, besideTask(cgroup, identity));
+      const shim = await reattach(spec, { forExec: besideTask(cgroup, identity) });
       return shim && new SandboxRun(shim, cgroup).started();
     },
 
-    tearDown: (allocation) => removeWhere((allocId) => allocId === allocation.allocId),
-    sweep: (isLive) => removeWhere((allocId) => !isLive(allocId)),
+    tearDown: (allocation) => cgroups.removeWhere((allocId) => allocId === allocation.allocId),
+    sweep: (isLive) => cgroups.removeWhere((allocId) => !isLive(allocId)),
   };
 };
 
@@ -116,7 +114,8 @@ async function identityOf(
       ...sets,
       '--',
     ],
-    env: { ...spec.env, USER: user.name, LOGNAME: user.name, HOME: spec.env.HOME ?? '/', TMPDIR: '/tmp' },
+    env: { USER: user.name, LOGNAME: user.name, HOME: '/', TMPDIR: '/tmp', ...spec.env },
+    uid: user.uid,
     cwd: '/',
   };
 }

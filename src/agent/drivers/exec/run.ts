@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isAlive, kill, readText } from '../../shim/processes.ts';
-import type { ShimRun } from '../../shim/shim.ts';
+import type { ShimRun } from '../../shim/run.ts';
+import type { Cgroup } from '../cgroups.ts';
 import type { Exit, Run } from '../driver.ts';
-import type { Cgroup } from './cgroups.ts';
 
 const START_POLL_MS = 5;
 
@@ -27,7 +27,7 @@ export class SandboxRun implements Run {
   ) {
     this.exited = shim.exited.then((exit) => {
       clearTimeout(this.killTimer);
-      return exit.code !== 0 && cgroup.ranOutOfMemory() ? { ...exit, outOfMemory: true } : exit;
+      return cgroup.explain(exit);
     });
   }
 

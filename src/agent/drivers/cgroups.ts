@@ -1,11 +1,12 @@
 import { existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { codeOf } from '../../log.ts';
-import { kill, readText } from '../../shim/processes.ts';
-import { cpuShares, cpuWeight } from '../cpu-shares.ts';
-import type { RunSpec } from '../driver.ts';
+import { codeOf } from '../log.ts';
+import { kill, readText } from '../shim/processes.ts';
+import { cpuShares, cpuWeight } from './cpu-shares.ts';
+import type { Exit, RunSpec } from './driver.ts';
 
+export const CGROUP_ROOT = '/sys/fs/cgroup';
 const MIB = 1024 * 1024;
 /** Stops a fork bomb well short of the host's own limit. */
 const MAX_PROCESSES = 16_384;
@@ -15,6 +16,8 @@ const MAX_REMOVE_ATTEMPTS = 100;
 type Controller = 'memory' | 'cpu' | 'cpuacct' | 'cpuset' | 'pids';
 const V1_CONTROLLERS: Controller[] = ['memory', 'cpu', 'cpuacct', 'cpuset', 'pids'];
 const V2_CONTROLLERS: Controller[] = ['memory', 'cpu', 'cpuset', 'pids'];
+/** Enough to limit and measure memory and CPU. */
+export const BASIC_CONTROLLERS: Controller[] = ['memory', 'cpu', 'cpuacct'];
 
 /** One node's cgroups, which lie in `drover/<owner>/` of v2's one tree or of each of v1's. */
 export class Cgroups {
@@ -23,13 +26,14 @@ export class Cgroups {
 
   constructor(
     private readonly ownerId: string,
-    private readonly root = '/sys/fs/cgroup',
+    private readonly root = CGROUP_ROOT,
+    private readonly wanted: readonly Controller[] = V1_CONTROLLERS,
   ) {
     const unified = readText(join(root, 'cgroup.controllers')).split(/\s/);
     const offered = unified.includes('memory')
       ? V2_CONTROLLERS.filter((name) => unified.includes(name))
       : V1_CONTROLLERS.filter((name) => existsSync(join(root, name, 'cgroup.procs')));
-    this.controllers = offered;
+    this.controllers = offered.filter((name) => wanted.includes(name));
     this.version =
       offered.includes('memory') && offered.includes('cpu') ? (unified.includes('memory') ? 2 : 1) : undefined;
   }
@@ -44,11 +48,50 @@ export class Cgroups {
     return new Cgroup(this, `${allocation.allocId}.${runId}`);
   }
 
-  list(): { allocId: string; cgroup: Cgroup }[] {
-    const [, , directory] = this.ancestors('memory');
-    return (existsSync(directory) ? readdirSync(directory, { withFileTypes: true }) : [])
-      .filter((entry) => entry.isDirectory())
-      .map(({ name }) => ({ allocId: name.split('.')[0] ?? '', cgroup: new Cgroup(this, name) }));
+  /** The cgroup that a run was started in, if any. It has another owner if the node has lost its identity since. */
+  find(spec: RunSpec): Cgroup | undefined {
+    if (this.of(spec).exists()) return this.of(spec);
+    return subdirectories(this.ancestors('memory')[1])
+      .map((owner) => new Cgroups(owner, this.root, this.wanted).of(spec))
+      .find((cgroup) => cgroup.exists());
+  }
+
+  /** Whether this process may make cgroups here. Only trying tells, since a container can forbid it even to root. */
+  async areUsable(): Promise<boolean> {
+    if (!this.version) return false;
+    const trial = new Cgroup(this, 'trial');
+    try {
+      trial.create({ cpu: 1, cores: [], memory: 1, memoryMax: undefined });
+      return true;
+    } catch {
+      return false;
+    } finally {
+      await trial.remove().catch(() => undefined);
+    }
+  }
+
+  async removeWhere(isUnwanted: (allocId: string) => boolean): Promise<void> {
+    for (const name of subdirectories(this.ancestors('memory')[2])) {
+      // The cgroup may be another driver's, with more controllers.
+      if (isUnwanted(name.split('.')[0] ?? '')) await new Cgroup(new Cgroups(this.ownerId, this.root), name).remove();
+    }
+  }
+}
+
+function subdirectories(path: string): string[] {
+  try {
+    return readdirSync(path, { withFileTypes: true }).flatMap((entry) => (entry.isDirectory() ? entry.name : []));
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return [];
+    throw error;
+  }
+}
+
+function removeIfEmpty(directory: string): void {
+  try {
+    rmdirSync(directory);
+  } catch {
+    // Other runs or nodes have cgroups in it.
   }
 }
 
@@ -69,13 +112,21 @@ export class Cgroup {
     const [swap, limit] = v2 ? ['swap.max', 0] : ['memsw.limit_in_bytes', hard];
     if (existsSync(this.file('memory', swap))) this.write('memory', swap, limit);
     this.write('cpu', v2 ? 'weight' : 'shares', v2 ? cpuWeight(cpu) : cpuShares(cpu));
-    if (cores.length > 0) this.write('cpuset', 'cpus', cores.join(','));
+    if (cores.length > 0 && this.tree.controllers.includes('cpuset')) this.write('cpuset', 'cpus', cores.join(','));
     if (this.tree.controllers.includes('pids')) this.write('pids', 'max', MAX_PROCESSES);
   }
 
-  /** A wrapper that enters the cgroup before it runs the rest, so that no process is ever outside. */
+  exists(): boolean {
+    return existsSync(this.directory('memory'));
+  }
+
+  /**
+   * A wrapper that enters the cgroup before it runs the rest, so that no process is ever outside. In v1 it moves its one
+   * thread, which spares it the kernel's lock on every process of the host.
+   */
   entering(): string[] {
-    const script = 'while [ "$1" != -- ]; do echo $$ >"$1/cgroup.procs" || exit 126; shift; done; shift; exec "$@"';
+    const file = this.tree.version === 2 ? 'cgroup.procs' : 'tasks';
+    const script = `while [ "$1" != -- ]; do echo 0 >"$1/${file}" || exit 126; shift; done; shift; exec "$@"`;
     return ['/bin/sh', '-c', script, 'drover-cgroup', ...this.directories(), '--'];
   }
 
@@ -88,6 +139,11 @@ export class Cgroup {
 
   ranOutOfMemory(): boolean {
     return this.figure('memory', this.tree.version === 2 ? 'events' : 'oom_control', 'oom_kill') > 0;
+  }
+
+  /** Marks a failure as the kernel's doing, if it has killed a process here for memory. */
+  explain(exit: Exit): Exit {
+    return exit.code !== 0 && this.ranOutOfMemory() ? { ...exit, outOfMemory: true } : exit;
   }
 
   /** What the cgroup uses. Memory leaves out the file cache that the kernel would drop first. */
@@ -112,10 +168,8 @@ export class Cgroup {
         await sleep(REMOVE_POLL_MS);
       }
     }
-    try {
-      for (const directory of this.directories()) if (existsSync(dirname(directory))) rmdirSync(dirname(directory));
-    } catch {
-      // The node has other runs.
+    for (const controller of this.tree.controllers) {
+      for (const directory of this.tree.ancestors(controller).slice(1).reverse()) removeIfEmpty(directory);
     }
   }
 
