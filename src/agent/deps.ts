@@ -108,6 +108,8 @@ export interface Host {
   writePayload(directories: TaskDirectories, file: string, payload: Job['Payload']): Promise<void>;
   /** Moves the data of a sticky disk from an ended allocation. */
   inherit(from: TaskDirectories, to: TaskDirectories): Promise<void>;
+  /** Discards the secrets of an allocation whose tasks have all ended. Never rejects. */
+  discardSecrets(allocId: string): Promise<void>;
   /** Leaves a mark of a run that outlasts damage to the allocation's record. Undefined clears it. */
   markRun(directories: TaskDirectories, runId: string | undefined): Promise<void>;
   markedRun(directories: TaskDirectories): Promise<string | undefined>;

@@ -257,8 +257,10 @@ export class NodeAgent implements AllocationOwner, Syncing {
   private async collectDamaged(): Promise<void> {
     for (const [allocId, { isIdle }] of this.damaged) {
       if (!isIdle || !this.loop.hasSynced || this.listed.has(allocId)) continue;
-      await this.deps.store.removeAllocation(allocId);
-      this.damaged.delete(allocId);
+      await this.deps.store.removeAllocation(allocId).then(
+        () => this.damaged.delete(allocId),
+        (error) => this.deps.log('warn', `cannot remove allocation ${allocId}: ${messageOf(error)}`),
+      );
     }
   }
 

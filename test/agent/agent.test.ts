@@ -98,7 +98,7 @@ describe('a task', () => {
 
   it('fails with the end of its stderr, after restarting in a directory that it has damaged', async () => {
     const node = await realNode();
-    const script = 'rm -r "$NOMAD_SECRETS_DIR" local; ln -s /nowhere local; echo "run broke" >&2; exit 9';
+    const script = 'rm -r "$NOMAD_SECRETS_DIR" local 2>/dev/null; ln -s /nowhere local; echo "run broke" >&2; exit 9';
     const allocId = node.plane.place(jobOf(shellTask(script, 'restart {\nattempts = 2\ndelay = "1ms"\n}')));
     await node.reaches(allocId, 'failed');
     expect(node.plane.task(allocId)).toMatchObject({ restarts: 2, failed: true, stderrTail: 'run broke\n'.repeat(3) });

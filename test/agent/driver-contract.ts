@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { makeTaskDirectories, setLogLimits } from '../../src/agent/host/directories.ts';
@@ -10,8 +11,9 @@ import { scratchForTest } from '../support/scratch.ts';
 export const SOON = { timeout: 20_000, interval: 20 };
 
 export function temporaryDirectory() {
-  const directory = scratchForTest();
+  const directory = realpathSync(mkdtempSync(join(tmpdir(), 'drover-agent-')));
   chmodSync(directory, 0o755);
+  onTestFinished(() => rmSync(directory, { recursive: true, force: true, maxRetries: 5 }));
   return directory;
 }
 
@@ -20,7 +22,7 @@ export function temporaryDirectory() {
  * plugin settings, and a function from a command line to the task config that runs it.
  */
 export function driverBench(subject) {
-  const dataDir = temporaryDirectory();
+  const dataDir = scratchForTest();
   const ownerId = randomUUID();
   const allocId = randomUUID();
   const create = () => subject.factory({ config: subject.plugin, options: {}, dataDir, ownerId, log() {}, warn() {} });

@@ -1,10 +1,9 @@
 import { awsAccess } from '../../src/agent/aws/access.ts';
-// Loaded now, since the hook's own import would take real time while the clock is virtual.
-import '../../src/agent/template/templates.ts';
 import type { AgentDeps } from '../../src/agent/deps.ts';
 import type { Driver, Exit, Run, RunSpec } from '../../src/agent/drivers/driver.ts';
 import { taskDirectories } from '../../src/agent/host/layout.ts';
-import { templateHook } from '../../src/agent/template/hook.ts';
+import { renderInPlace } from '../../src/agent/rendering/in-place.ts';
+import { templateHookWith } from '../../src/agent/template/hook.ts';
 import { CAPABILITIES } from '../../src/model/capabilities.ts';
 import type { Fingerprint } from '../../src/model/fingerprint.ts';
 import type { Clock } from '../../src/runtime/clock.ts';
@@ -122,7 +121,7 @@ export function memoryDeps({
     transport,
     log() {},
     drivers: new Map([['raw_exec', driver]]),
-    hooks: [templateHook({ template: {}, artifact: {}, aws: awsAccess(undefined), warn() {} })],
+    hooks: [templateHookWith(renderInPlace)({ template: {}, artifact: {}, aws: awsAccess(undefined), warn() {} })],
     archive: nothing,
     limits: { maxKillTimeoutMs: 30_000, maxAllocations: 50, collectEveryMs: 60_000 },
     store: {
@@ -152,6 +151,7 @@ export function memoryDeps({
       prepare: nothing,
       writePayload: nothing,
       inherit: nothing,
+      discardSecrets: nothing,
       markRun: nothing,
       markedRun: nothing,
       stderrTail: async () => '',

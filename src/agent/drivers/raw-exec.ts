@@ -5,6 +5,7 @@ import { RawExecConfig } from '../../model/drivers/raw-exec.ts';
 import { flag, readConfig, texts } from '../../model/drivers/weak-types.ts';
 import { matchesGlob } from '../../model/glob.ts';
 import { parseRanges } from '../../model/port-ranges.ts';
+import { admit, giveSecrets } from '../host/access.ts';
 import { openInside } from '../host/confine.ts';
 import { readSettings } from '../host/known-settings.ts';
 import { becomeUser, lookUpUser, type User } from '../host/users.ts';
@@ -40,12 +41,13 @@ export const rawExec: DriverFactory = ({ config, options, ownerId, warn }) => {
       if (!enabled) throw new PermanentError('raw_exec is not enabled on this node');
       const config = configOf(spec);
       const user = await userOf(spec);
-      const setting = settingOf(spec, config, user, plugin.denied_envvars);
+      const setting = await settingOf(spec, config, user, plugin.denied_envvars);
       if (!statSync(setting.cwd, { throwIfNoEntry: false })?.isDirectory()) {
         throw new Error(`work_dir "${setting.cwd}" is not a directory`);
       }
       const command = [await findProgram(config.command, spec), ...config.args];
-      const closed = user && closedAncestor(spec.directories.root, user);
+      if (user) giveSecrets(spec.directories, user);
+      const closed = user && closedAncestor(dirname(spec.directories.root), user);
       if (closed)
         note(`User "${spec.user}" may be unable to reach the task's directory, since ${closed} is closed to others`);
       const cgroup = (await hasCgroups()) ? cgroups.of(spec) : undefined;
@@ -92,16 +94,19 @@ function configOf(spec: RunSpec): RawExecConfig {
 
 const userOf = async ({ user }: RunSpec): Promise<User | undefined> => (user ? lookUpUser(user) : undefined);
 
-function settingOf(
+async function settingOf(
   spec: RunSpec,
   config: RawExecConfig,
   user: User | undefined,
   denied: string[],
-): Omit<Command, 'command'> {
+): Promise<Omit<Command, 'command'>> {
   const patterns = [...denied, ...config.denied_envvars];
   const env = { ...(user && { USER: user.name, LOGNAME: user.name, HOME: user.home }), ...spec.env };
   return {
-    wrapper: [...pinTo(spec.resources.cores), ...(user ? becomeUser(user) : [])],
+    wrapper: [
+      ...pinTo(spec.resources.cores),
+      ...(user ? await becomeUser(user, () => admit(spec.directories, user)) : []),
+    ],
     env: Object.fromEntries(Object.entries(env).filter(([name]) => !patterns.some((each) => matchesGlob(each, name)))),
     cwd: config.work_dir || spec.directories.task,
     uid: user?.uid,

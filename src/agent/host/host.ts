@@ -8,9 +8,10 @@ import type { Settings } from '../settings/settings.ts';
 import { keptRun } from '../shim/family.ts';
 import { openInside, writeInside } from './confine.ts';
 import { makeTaskDirectories, setLogLimits } from './directories.ts';
-import { logTarget, RUN_PREFIX, taskDirectories } from './layout.ts';
+import { allocationRoot, logTarget, RUN_PREFIX, taskDirectories } from './layout.ts';
 import { readLog } from './log-files.ts';
 import { isTaken, probe } from './probes.ts';
+import { unmountSecrets } from './secrets.ts';
 import { taskFiles } from './task-files.ts';
 
 const MIB = 1024 * 1024;
@@ -64,6 +65,9 @@ export function localHost(settings: Settings, dataDir: string, fingerprint: () =
       await moveContents(from.root, join(from.shared, 'data'), join(to.shared, 'data'));
       await moveContents(from.root, from.local, to.local);
     },
+
+    // What cannot be unmounted now is unmounted, or reported, when the allocation is collected.
+    discardSecrets: (allocId) => unmountSecrets(allocationRoot(dataDir, allocId)).catch(() => undefined),
 
     async markRun(directories, runId) {
       const path = (id: string) => join(directories.state, RUN_PREFIX + id);

@@ -17,9 +17,11 @@ export async function lookUpUser(user: string): Promise<User> {
   return { name, uid: Number(uid), gid: Number(gid), home };
 }
 
-/** A wrapper for the shim that drops to the user. */
-export function becomeUser({ name, uid, gid }: User): string[] {
+/** A wrapper for the shim that drops to the user. `extraGroup` is asked only once that is known to be possible. */
+export async function becomeUser({ name, uid, gid }: User, extraGroup: () => number | undefined): Promise<string[]> {
   if (process.getuid?.() === uid) return [];
   if (process.getuid?.() !== 0) throw new PermanentError(`the agent must run as root to start a task as "${name}"`);
-  return ['setpriv', `--reuid=${uid}`, `--regid=${gid}`, '--init-groups', '--'];
+  const { stdout } = await promisify(execFile)('id', ['-G', '--', name]);
+  const groups = [...stdout.trim().split(' '), extraGroup() ?? []].flat();
+  return ['setpriv', `--reuid=${uid}`, `--regid=${gid}`, `--groups=${groups.join(',')}`, '--'];
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { DockerConfig } from '../../../model/drivers/docker.ts';
 import { readConfig } from '../../../model/drivers/weak-types.ts';
+import { openSecrets } from '../../host/access.ts';
 import { codeOf, messageOf } from '../../log.ts';
 import { readText } from '../../shim/processes.ts';
 import {
@@ -105,6 +106,7 @@ class DockerDriver implements Driver {
     // Prepared twice: first so that a refusal comes before a long pull, and again to check the paths just before their
     // use.
     await prepare();
+    openSecrets(spec.directories);
     if (config.load) await this.images.load(config.load, spec.directories, progress.signal);
     else await this.images.ensure(config, progress);
     // An earlier run's container is still there if the agent or the engine went away at the wrong moment.

@@ -4,8 +4,9 @@ import { z } from 'zod';
 import { capability } from '../../../model/drivers/capabilities.ts';
 import { ExecConfig } from '../../../model/drivers/exec.ts';
 import { readConfig } from '../../../model/drivers/weak-types.ts';
+import { giveSecrets } from '../../host/access.ts';
 import { readSettings } from '../../host/known-settings.ts';
-import { lookUpUser } from '../../host/users.ts';
+import { lookUpUser, type User } from '../../host/users.ts';
 import { codeOf, messageOf } from '../../log.ts';
 import { type Command, SYSTEM_PATH } from '../../shim/command.ts';
 import type { ExecWay } from '../../shim/run.ts';
@@ -40,6 +41,7 @@ export const exec: DriverFactory = ({ config, dataDir, ownerId, warn }) => {
       const identity = await identityOf(spec, config, settings.allow_caps);
       const sandbox = await sandboxOf(spec, dataDir, config.work_dir || '/');
       const command = [await findInSandbox(config.command, spec), ...config.args];
+      giveSecrets(spec.directories, identity.user);
       const cgroup = cgroups.of(spec);
       try {
         cgroup.create(spec.resources);
@@ -84,7 +86,7 @@ async function probe(cgroups: Cgroups): Promise<DriverFingerprint | undefined> {
   }
 }
 
-type Identity = Omit<Command, 'command'>;
+type Identity = Omit<Command, 'command'> & { user: User };
 
 async function identityOf(
   spec: RunSpec,
@@ -115,6 +117,7 @@ async function identityOf(
       '--',
     ],
     env: { USER: user.name, LOGNAME: user.name, HOME: '/', TMPDIR: '/tmp', ...spec.env },
+    user,
     uid: user.uid,
     cwd: '/',
   };
