@@ -1,14 +1,20 @@
 import { useEffect, useErrorBoundary, useRef, useState } from 'preact/hooks';
+import { ANY_NAMESPACE, readAllowed } from './api/allowed.ts';
+import { useLive } from './api/live.ts';
 import { lockedOut, messageOf, signOut, storedToken } from './api/session.ts';
 import { useCell } from './cell.ts';
+import { keepFocus } from './focus.ts';
+import { quantity } from './format.ts';
 import { AllocationPage } from './pages/allocation/page.tsx';
-import { RunPage } from './pages/job/editor.tsx';
+import { drafts } from './pages/job/drafts.ts';
+import { Discard, RunPage } from './pages/job/editor.tsx';
 import { JobPage } from './pages/job/page.tsx';
 import { NodePage } from './pages/node/page.tsx';
 import { OverviewPage } from './pages/overview/page.tsx';
 import { SignIn } from './pages/sign-in.tsx';
-import { Toast } from './parts/action.tsx';
-import { Empty } from './parts/states.tsx';
+import { Question } from './parts/action.tsx';
+import { Empty, Notice } from './parts/states.tsx';
+import { Toast } from './parts/toast.tsx';
 import { followLinks, go, path, placeOf, to } from './places.ts';
 
 const THEME_KEY = 'drover.theme';
@@ -45,6 +51,71 @@ function ThemeSwitch() {
   );
 }
 
+/** The link may lag a change of policy, since the page that it leads to asks again. */
+const RUN_LINK_INTERVAL_MS = 30_000;
+
+function Navigation({ address }: { address: string }) {
+  const allowed = useLive('allowed', (client) => readAllowed(client, ANY_NAMESPACE), RUN_LINK_INTERVAL_MS);
+  const link = (href: string, label: string) => (
+    <a href={href} aria-current={address === href ? 'page' : undefined}>
+      {label}
+    </a>
+  );
+  return (
+    <>
+      {link(to.overview, 'Overview')}
+      {allowed.value?.includes('plan') && link(to.run, 'Run a job')}
+    </>
+  );
+}
+
+/** Whoever signs in next must not find the drafts. */
+function SignOut() {
+  const { size } = useCell(drafts);
+  if (size === 0)
+    return (
+      <button type="button" class="quiet" onClick={() => signOut()}>
+        Sign out
+      </button>
+    );
+  return (
+    <Question
+      label="Sign out"
+      look="quiet"
+      question="Sign out, and discard your edits?"
+      run={async () => {
+        drafts.set(new Map());
+        signOut();
+        return 'Your edits are discarded';
+      }}
+    >
+      You have edits to {quantity(size, 'job')} that have not been run.
+    </Question>
+  );
+}
+
+/** Leads back to each draft, or drops one whose job is gone. */
+function DraftsElsewhere({ address }: { address: string }) {
+  const here = placeOf(address);
+  const editor = here.page === 'job' ? to.job(here.job, here.tab) : address;
+  const others = [...useCell(drafts).keys()].filter((each) => each !== editor);
+  return (
+    <>
+      {others.map((each) => {
+        const place = placeOf(each);
+        return (
+          <Notice key={each} tone="plain">
+            <span>
+              Your <a href={each}>edits to {place.page === 'job' ? place.job.id : 'a new job'}</a> have not been run.
+            </span>
+            <Discard address={each} />
+          </Notice>
+        );
+      })}
+    </>
+  );
+}
+
 function Page({ address }: { address: string }) {
   const place = placeOf(address);
   switch (place.page) {
@@ -75,38 +146,22 @@ export function App() {
   useEffect(() => {
     followLinks();
     addEventListener('keydown', onKey);
-    // A link that has just been followed is gone, and the keyboard's place with it.
-    path.listen(() =>
-      requestAnimationFrame(
-        () => document.activeElement === document.body && main.current?.focus({ preventScroll: true }),
-      ),
-    );
+    if (main.current) keepFocus(main.current);
     path.listen(() => clearFault());
   }, []);
 
-  const link = (href: string, label: string) => (
-    <a href={href} aria-current={address === href ? 'page' : undefined}>
-      {label}
-    </a>
-  );
   return (
     <>
       <header class="top">
         <a class="brand" href={to.overview}>
           Drover
         </a>
-        <nav aria-label="Main">
-          {!locked && link(to.overview, 'Overview')}
-          {!locked && link(to.run, 'Run a job')}
-        </nav>
-        {storedToken() && (
-          <button type="button" class="quiet" onClick={() => signOut()}>
-            Sign out
-          </button>
-        )}
+        <nav aria-label="Main">{!locked && <Navigation address={address} />}</nav>
+        {storedToken() && <SignOut />}
         <ThemeSwitch />
       </header>
       <main ref={main} tabIndex={-1}>
+        {!locked && <DraftsElsewhere address={address} />}
         {fault ? (
           <Empty title="The console could not draw this page">{messageOf(fault)}</Empty>
         ) : locked ? (

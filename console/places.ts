@@ -1,4 +1,4 @@
-import { useEffect } from 'preact/hooks';
+import { useLayoutEffect } from 'preact/hooks';
 import { Cell } from './cell.ts';
 
 /** The console's addresses. They are those of Nomad's, so the links that its CLI prints lead here too. */
@@ -51,7 +51,10 @@ export function followLinks(): void {
 }
 
 export function useTitle(title: string): void {
-  useEffect(() => {
+  useLayoutEffect(() => {
     document.title = `${title} · Drover`;
+    return () => {
+      document.title = 'Drover';
+    };
   }, [title]);
 }

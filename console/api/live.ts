@@ -2,7 +2,7 @@ import { useEffect, useState } from 'preact/hooks';
 import type { Client } from '../../src/client/client.ts';
 import { sleep } from '../../src/client/retry.ts';
 import { Cell } from '../cell.ts';
-import { checkToken, connect, isDenied } from './session.ts';
+import { checkToken, connect, isDenied, isMissing } from './session.ts';
 
 /** Short polls, since a held query would keep a Lambda function running for as long as the page is open. */
 
@@ -17,7 +17,7 @@ const changes = new Cell(0);
 export const refresh = (): void => changes.set(changes.value + 1);
 
 export interface Live<T> {
-  /** The last that was read. It stays through an error. */
+  /** The last that was read. It stays through an outage, but not once it is refused or gone. */
   value?: T;
   error?: unknown;
 }
@@ -37,7 +37,9 @@ export function useLive<T>(key: string, read: (client: Client) => Promise<T>, in
           failures = 0;
         } catch (error) {
           if (isDenied(error)) await checkToken();
-          if (!signal.aborted) setState((last) => ({ key, error, value: last.key === key ? last.value : undefined }));
+          const keeps = !isDenied(error) && !isMissing(error);
+          if (!signal.aborted)
+            setState((last) => ({ key, error, value: keeps && last.key === key ? last.value : undefined }));
           failures++;
         }
         const pause = Math.max(intervalMs * Math.max(1, failures), (performance.now() - startedAt) * PAUSES_PER_READ);

@@ -33,6 +33,8 @@ export const ONCE = { retry: RETRY.never };
 
 export const isDenied = (error: unknown): error is ApiError => error instanceof ApiError && error.status === 403;
 
+export const isMissing = (error: unknown): boolean => error instanceof ApiError && error.status === 404;
+
 export const messageOf = (error: unknown): string =>
   error instanceof ApiError && error.body ? error.body : error instanceof Error ? error.message : `${error}`;
 

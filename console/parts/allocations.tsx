@@ -4,12 +4,14 @@ import { hasEnded } from '../../src/wire/allocation.ts';
 import type { AllocationRow } from '../../src/wire/overview.ts';
 import { byName, matcher, mhz, mib, number } from '../format.ts';
 import { to } from '../places.ts';
+import { JobName } from './job-name.tsx';
 import { Filter, Panel, When } from './layout.tsx';
 import { Empty } from './states.tsx';
-import { Status } from './status.tsx';
+import { allocationWord, Status } from './status.tsx';
 import { type Column, Table } from './table.tsx';
 
-const statusOf = ({ Stopping, Status }: AllocationRow): string => (Stopping ? 'stopping' : Status);
+const statusOf = ({ Stopping, Status, Restarts }: AllocationRow): string =>
+  Stopping ? 'stopping' : allocationWord(Status, Restarts);
 
 function healthOf({ Canary, Healthy, Status }: AllocationRow): string {
   const verdict = Healthy === undefined || (Healthy && hasEnded(Status)) ? '' : Healthy ? 'healthy' : 'unhealthy';
@@ -18,7 +20,7 @@ function healthOf({ Canary, Healthy, Status }: AllocationRow): string {
 
 const ELSEWHERE: Record<'job' | 'node', Column<AllocationRow>> = {
   job: { title: 'Node', cell: (row) => <a href={to.node(row.NodeID)}>{row.NodeName}</a> },
-  node: { title: 'Job', cell: (row) => <a href={to.job({ id: row.JobID, namespace: row.Namespace })}>{row.JobID}</a> },
+  node: { title: 'Job', width: 220, cell: (row) => <JobName id={row.JobID} namespace={row.Namespace} /> },
 };
 
 const columnsOn = (page: 'job' | 'node'): Column<AllocationRow>[] => [
@@ -31,9 +33,9 @@ const columnsOn = (page: 'job' | 'node'): Column<AllocationRow>[] => [
       </a>
     ),
   },
+  { title: 'Status', width: 110, cell: (row) => <Status word={statusOf(row)} /> },
   ELSEWHERE[page],
   { title: 'Group', cell: ({ Group, Index }) => `${Group}[${Index}]` },
-  { title: 'Status', width: 110, cell: (row) => <Status word={statusOf(row)} /> },
   { title: 'Health', width: 136, cell: healthOf },
   { title: 'Ports', cell: ({ Ports }) => Ports.map(({ Label, Value }) => `${Label} ${Value}`).join(', ') },
   { title: 'Version', width: 76, numeric: true, cell: ({ Version }) => Version },
@@ -62,7 +64,7 @@ export function Allocations({ rows, page }: { rows: AllocationRow[]; page: 'job'
   const sorted = useMemo(() => rows.toSorted(inOrder), [rows]);
   const matches = matcher(filter);
   const shown = sorted.filter((row) =>
-    matches(row.ID, row.JobID, row.NodeName, `${row.Group}[${row.Index}]`, statusOf(row)),
+    matches(row.ID, row.JobID, row.Namespace, row.NodeName, `${row.Group}[${row.Index}]`, statusOf(row)),
   );
   return (
     <Panel

@@ -11,7 +11,7 @@ interface PanelProps {
 }
 
 export const Panel = ({ title, note, tools, children }: PanelProps) => (
-  <section class="panel" aria-label={title}>
+  <section class="panel" aria-label={title} tabIndex={-1}>
     <header>
       <h2>{title}</h2>
       <span class="muted note">{note}</span>

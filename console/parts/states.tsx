@@ -1,7 +1,6 @@
 import type { ComponentChildren } from 'preact';
-import { ApiError } from '../../src/client/errors.ts';
 import { type Live, refresh } from '../api/live.ts';
-import { isDenied, messageOf } from '../api/session.ts';
+import { isDenied, isMissing, messageOf } from '../api/session.ts';
 import type { Tone } from './status.tsx';
 
 export const Empty = ({ title, children }: { title: string; children?: ComponentChildren }) => (
@@ -27,7 +26,7 @@ interface LoadedProps<T> {
 /** Shows a value once it is there, and otherwise why it is not. An outage leaves the last value on show. */
 export function Loaded<T>({ live: { value, error }, what, children }: LoadedProps<T>) {
   if (isDenied(error)) return <Empty title={`This token may not read ${what}`}>{messageOf(error)}</Empty>;
-  if (error instanceof ApiError && error.status === 404) {
+  if (isMissing(error)) {
     return <Empty title={`Cannot find ${what}`}>It may have been purged, or collected some time after it ended.</Empty>;
   }
   return (

@@ -4,7 +4,7 @@ const WORDS: [Tone, string[]][] = [
   ['good', ['running', 'ready', 'healthy', 'successful', 'success', 'stable']],
   ['busy', ['pending', 'starting', 'rolling out', 'stopping', 'current']],
   ['warn', ['waiting', 'canary', 'paused', 'draining', 'ineligible', 'unknown']],
-  ['bad', ['failed', 'failing', 'failure', 'unhealthy', 'down', 'lost', 'revoked', 'degraded']],
+  ['bad', ['failed', 'failing', 'failure', 'unhealthy', 'down', 'lost', 'restarting', 'revoked', 'degraded']],
 ];
 
 export const toneOf = (word: string): Tone => WORDS.find(([, words]) => words.includes(word))?.[0] ?? 'plain';
@@ -13,7 +13,9 @@ export const toneOf = (word: string): Tone => WORDS.find(([, words]) => words.in
 export const Status = ({ word }: { word: string }) => <span class={`status ${toneOf(word)}`}>{word}</span>;
 
 const BY_FINDING = new Map([
-  ...['crash', 'task-failure', 'check', 'reschedule'].map((kind) => [kind, 'failing'] as const),
+  ...['crash', 'task-failure', 'check', 'unhealthy', 'reschedule', 'full-disk', 'launch-failed', 'launch-failing'].map(
+    (kind) => [kind, 'failing'] as const,
+  ),
   ['rollout-failed', 'failed'],
   ['node-down', 'degraded'],
   ['canary', 'canary'],
@@ -23,9 +25,19 @@ const BY_FINDING = new Map([
   ['scheduling', 'pending'],
 ]);
 
+/** Kinds of finding that are worth knowing, and that a healthy job can have. */
+export const isNote = (kind: string): boolean => ['reverted', 'recovered', 'drain'].includes(kind);
+
 /** One word for a kind of finding. */
 export const wordFor = (kind: string): string => BY_FINDING.get(kind) ?? 'waiting';
 
-/** Nomad calls a job running whatever its tasks do, and dead when it has simply finished. */
-export const jobWord = (status: string, findingKind: string | undefined): string =>
-  findingKind ? wordFor(findingKind) : status === 'dead' ? 'complete' : status;
+/** Nomad calls a job running whatever its tasks do, and dead whether it has finished or failed. */
+export function jobWord(status: string, findingKind: string | undefined): string {
+  if (!findingKind) return status === 'dead' ? 'complete' : status;
+  const word = wordFor(findingKind);
+  return status === 'dead' && word === 'failing' ? 'failed' : word;
+}
+
+/** Nomad calls an allocation pending between two runs of its tasks, as it does before the first. */
+export const allocationWord = (status: string, restarts: number): string =>
+  status === 'pending' && restarts > 0 ? 'restarting' : status;

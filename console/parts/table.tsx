@@ -2,12 +2,15 @@ import type { ComponentChildren } from 'preact';
 import { useWindow } from './window.ts';
 
 const ROW_HEIGHT = 32;
+/** In pixels. A box narrower than this leaves out its minor columns. */
+const NARROW = 480;
 
 export interface Column<T> {
   title: string;
   /** Columns without one share what is left. */
   width?: number;
   numeric?: boolean;
+  minor?: boolean;
   cell(row: T): ComponentChildren;
 }
 
@@ -18,8 +21,14 @@ interface TableProps<T> {
   empty: ComponentChildren;
 }
 
-export function Table<T>({ columns, rows, keyOf, empty }: TableProps<T>) {
-  const { boxProps, rangeOf } = useWindow(ROW_HEIGHT);
+/** A cell that is cut short shows its whole text to the pointer. */
+function titleIfCut({ currentTarget: cell }: { currentTarget: HTMLElement }): void {
+  cell.title = cell.scrollWidth > cell.clientWidth ? (cell.textContent ?? '') : '';
+}
+
+export function Table<T>({ columns: all, rows, keyOf, empty }: TableProps<T>) {
+  const { width: boxWidth, boxProps, rangeOf } = useWindow(ROW_HEIGHT);
+  const columns = all.filter(({ minor }) => !minor || boxWidth >= NARROW);
   const { first, end, above, below } = rangeOf(rows.length);
   const classOf = ({ numeric }: Column<T>) => (numeric ? 'numeric' : undefined);
   return (
@@ -45,7 +54,7 @@ export function Table<T>({ columns, rows, keyOf, empty }: TableProps<T>) {
             {rows.slice(first, end).map((row, at) => (
               <tr key={keyOf(row)} aria-rowindex={first + at + 2} style={{ height: `${ROW_HEIGHT}px` }}>
                 {columns.map((column) => (
-                  <td key={column.title} class={classOf(column)}>
+                  <td key={column.title} class={classOf(column)} onPointerEnter={titleIfCut}>
                     {column.cell(row)}
                   </td>
                 ))}

@@ -1,5 +1,6 @@
 import type { Route } from './route.ts';
 import { ALLOCATIONS } from './routes/allocations.ts';
+import { allowedAmong } from './routes/allowed.ts';
 import { CLUSTER } from './routes/cluster.ts';
 import { CONSOLE } from './routes/console.ts';
 import { DEPLOYMENT_READS } from './routes/deployment-reads.ts';
@@ -24,8 +25,7 @@ import { UPKEEP } from './routes/upkeep.ts';
 import { VARIABLES } from './routes/variables.ts';
 import { WHY } from './routes/why.ts';
 
-/** The order of routes does not matter: the one that spells out most of a path answers it. */
-export const ROUTES: readonly Route[] = [
+const BY_SUBJECT: readonly Route[] = [
   ...ALLOCATIONS,
   ...CLUSTER,
   ...CONSOLE,
@@ -51,3 +51,6 @@ export const ROUTES: readonly Route[] = [
   ...VARIABLES,
   ...WHY,
 ];
+
+/** The order of routes does not matter: the one that spells out most of a path answers it. */
+export const ROUTES: readonly Route[] = [...BY_SUBJECT, allowedAmong(BY_SUBJECT)];

@@ -37,7 +37,7 @@ const LEAST = {
   nothing: ['GET /v1/agent/health / /ui /ui/ /ui/*id /ui/assets/*id', 'PUT /v1/acl/bootstrap'],
   'any token': [
     'GET /v1/regions /v1/status/leader /v1/status/peers /v1/metrics /v1/namespaces /v1/node/pools',
-    'GET /v1/acl/policies /v1/acl/policy/self /v1/acl/token/self',
+    'GET /v1/acl/policies /v1/acl/policy/self /v1/acl/token/self /drover/v1/overview/allowed',
     'PUT /v1/search',
   ],
   // These name no namespace, so any namespace's rights will do.
@@ -50,7 +50,7 @@ const LEAST = {
     'GET /v1/client/allocation/:id/checks /v1/client/allocation/:id/stats /drover/v1/job/*id/why',
     'GET /v1/evaluations /v1/evaluation/:id /v1/evaluation/:id/allocations',
     'GET /v1/deployments /v1/deployment/:id /v1/deployment/allocations/:id',
-    'GET /drover/v1/overview/jobs /drover/v1/overview/job/*id',
+    'GET /drover/v1/overview/jobs /drover/v1/overview/job/*id /drover/v1/overview/launches/*id',
   ],
   'cluster reader': [
     'GET /v1/nodes /v1/node/:id /v1/node/:id/allocations /v1/client/stats /v1/client/metadata',
@@ -118,7 +118,7 @@ describe('the walk of all routes', () => {
     ['an unknown token', () => 'guess', ['nothing']],
     ["a node's secret", ({ agent }) => agent.secret, ['nothing']],
     ['the join token', ({ secrets }) => secrets.joinToken, ['nothing']],
-    ['a token whose policy is empty', ({ tokenWith }) => tokenWith(''), ANY],
+    ['a token whose policy grants nothing', ({ tokenWith }) => tokenWith('node { policy = "deny" }'), ANY],
     ["another namespace's token", ({ tokenWith }) => tokenWith(writerOf('other')), [...ANY, 'any reader']],
     ['a read-only token', ({ tokenWith }) => tokenWith(READER), [...ANY, 'any reader', 'reader', 'cluster reader']],
     [

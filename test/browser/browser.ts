@@ -26,14 +26,16 @@ beforeAll(async () => {
 });
 afterAll(() => browser?.close());
 
-/** A fresh profile. The test fails on a script's error, a breach of the content security policy or a native dialog. */
+/** A fresh profile. The test fails on a script's error, a breach of the content security policy or an alert. */
 export async function newPage(address, options = {}) {
   const context = await browser.newContext({ baseURL: address, viewport: { width: 1400, height: 900 }, ...options });
   const page = await context.newPage();
   const faults = [];
   page.on('pageerror', (error) => faults.push(error.message));
   page.on('console', (message) => /Content Security|Trusted/i.test(message.text()) && faults.push(message.text()));
-  page.on('dialog', (dialog) => faults.push(dialog.message()) && dialog.dismiss());
+  page.on('dialog', (dialog) =>
+    dialog.type() === 'beforeunload' ? dialog.accept() : faults.push(dialog.message()) && dialog.dismiss(),
+  );
   page.on('response', (response) => response.url().startsWith(address) || faults.push(response.url()));
   onTestFinished(async () => {
     await context.close();
@@ -66,3 +68,35 @@ export async function photograph(page, name, options = { fullPage: true }) {
     await page.screenshot({ path: join(directory, `${name}-${colorScheme}.png`), ...options });
   }
 }
+
+/** Runs a check at a phone's width and a laptop's, where the page must not scroll sideways, and photographs each. */
+export async function atBothWidths(page, name, check = async () => {}) {
+  const directory = process.env.DROVER_TEST_SCREENSHOTS;
+  await page.getByText('Loading…').first().waitFor({ state: 'detached' });
+  for (const width of [390, 1280]) {
+    await page.setViewportSize({ width, height: 800 });
+    await page.evaluate(() => new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn))));
+    if (directory) await page.screenshot({ path: join(directory, `${name}-${width}.png`), fullPage: true });
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
+    await check();
+  }
+}
+
+/** Whether all of an element's text is drawn, with none cut off at its own side or at that of a box around it. */
+export const isWhole = (locator) =>
+  locator.evaluate((element) => {
+    const range = document.createRange();
+    range.selectNodeContents(element);
+    const { right } = range.getBoundingClientRect();
+    for (let box = element; box; box = box.parentElement) {
+      if (right > box.getBoundingClientRect().right + 1) return false;
+    }
+    return true;
+  });
+
+/** The name or text of what has the focus. */
+export const focused = (page) =>
+  page.evaluate(() => {
+    const { ariaLabel, tagName, textContent } = document.activeElement;
+    return ariaLabel ?? (tagName === 'BUTTON' ? textContent : tagName);
+  });

@@ -2,7 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { type Cluster, startCluster } from '../support/cluster.ts';
-import { button, confirm, link, newPage, panel, photograph, shows } from './browser.ts';
+import { atBothWidths, button, confirm, link, newPage, panel, photograph, shows } from './browser.ts';
+import { signIn } from './staged.ts';
 
 /** The built `drover dev` with tokens, and a real agent. */
 
@@ -15,10 +16,7 @@ afterAll(() => cluster?.stop());
 
 async function signedIn(path, token = cluster.token) {
   const page = await newPage(cluster.address);
-  await page.goto(path);
-  await page.getByLabel('Token').fill(token);
-  await page.keyboard.press('Enter');
-  await button(page, 'Sign out').waitFor();
+  await signIn(page, path, token);
   return page;
 }
 
@@ -55,9 +53,8 @@ test('a deep link asks for a token, a narrow one sees only its part, and a delet
   await page.getByLabel('Token').fill(SecretID);
   await page.keyboard.press('Enter');
 
-  await button(page, 'Stop').click();
-  await button(page.getByRole('dialog'), 'Stop').click();
-  await shows(page.getByRole('dialog'), 'this needs submit-job');
+  await shows(page, 'Job idle');
+  expect(await button(page, 'Stop').count()).toBe(0);
   await page.goto('/ui');
   await shows(page, 'This token may not read the nodes');
   await link(panel(page, 'Jobs'), 'idle').waitFor();
@@ -141,4 +138,17 @@ test("`drover why` understands a real agent's crash and waiting template", async
     .poll(() => why('crash'))
     .toMatch(/^Job "crash" has 0 of 1 running\. Task "server" exited with code 7.*bad flag/s);
   await expect.poll(() => why('patient')).toContain('`drover var put nomad/jobs/patient KEY=VALUE`');
+});
+
+test('an allocation between two crashes says so, shows stderr, and offers no restart', async () => {
+  const group = '\n    restart {\n      delay = "10m"\n      interval = "1h"\n    }';
+  await runFile('loop', shellJob('loop', 'echo "no such table" >&2; exit 3', { group }));
+  const page = await signedIn('/ui/jobs/loop@default');
+  await shows(panel(page, 'Allocations'), 'restarting');
+  await page.getByRole('link', { name: /^Allocation / }).click();
+  await shows(page, 'Tasks are waiting to restart');
+  await shows(panel(page, 'Task server'), 'Task started by client');
+  await shows(page.getByRole('log'), 'no such table');
+  expect(await page.locator('.heading button').allTextContents()).toEqual(['Stop']);
+  await atBothWidths(page, 'crash-loop');
 });

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { jobOf, NO_ROLLOUT, staticPort } from '../control/fixtures.ts';
 import { button, confirm, link, panel, photograph, shows } from './browser.ts';
 import { AGE_MS, openShop } from './shop.ts';
-import { addNode, staged } from './staged.ts';
+import { addNode, justBefore, staged } from './staged.ts';
 
 async function withWeb(group = {}) {
   const stage = await staged();
@@ -123,11 +123,10 @@ test('the editor runs only the text that was planned, and only on the job that i
   await link(page, 'Status').click();
   await link(page, 'Edit').click();
   await plan(await text.inputValue(), 'g: 1 to start');
-  await world.run(jobOf('web', { Count: 4, ...NO_ROLLOUT }));
-  await button(page, 'Run').click();
-  await button(page.getByRole('dialog'), 'Run').click();
-  await shows(page.getByRole('dialog'), 'conflicting job modify index');
-  await button(page, 'Cancel').click();
+  await justBefore(page, '/v1/jobs', () => world.run(jobOf('web', { Count: 4, ...NO_ROLLOUT })));
+  await confirm(page, 'Run');
+  await shows(page.getByRole('status'), 'Someone else has just changed this job, so nothing was done.');
+  await confirm(page, 'Keep my text');
 
   await button(page, 'Plan').click();
   await shows(panel(page, 'Plan'), 'g: 1 to stop');

@@ -3,19 +3,19 @@ import { handler as api } from '../../functions/api.ts';
 import { ensureConsole } from '../../scripts/bundles.ts';
 import { listen } from '../../src/dev/gateway.ts';
 import { apiRoute } from '../../src/dev/routes.ts';
+import { apiForTest } from '../api/api.ts';
 import { FakeAgent } from '../control/fake-agent.ts';
 import { fingerprintOf } from '../control/fixtures.ts';
-import { worldForTest } from '../control/world.ts';
-import { newPage } from './browser.ts';
+import { button, newPage } from './browser.ts';
 
 /** The real API in front of a control plane in memory. Its scheduler runs only when the test calls `settle`. */
 export async function staged(options = {}) {
   await ensureConsole();
-  const world = worldForTest({ startAt: Date.now(), ...options });
-  const { platform } = world;
+  const calls = await apiForTest({ startAt: Date.now(), ...options });
+  const { platform } = calls;
   const gateway = await listen({ port: 0, route: apiRoute(platform, { api, sync: api }), log: platform.log });
   onTestFinished(() => gateway.close());
-  return { world, address: gateway.origin, page: await newPage(gateway.origin) };
+  return { ...calls, address: gateway.origin, page: await newPage(gateway.origin) };
 }
 
 export async function addNode(world, name, options) {
@@ -23,3 +23,21 @@ export async function addNode(world, name, options) {
   world.agents.push(agent);
   return agent;
 }
+
+export async function signIn(page, path, token) {
+  await page.goto(path);
+  await page.getByLabel('Token').fill(token);
+  await page.keyboard.press('Enter');
+  await button(page, 'Sign out').waitFor();
+}
+
+/** Makes the page read everything again now, as it does when its tab is shown. */
+export const poll = (page) => page.evaluate(() => document.dispatchEvent(new Event('visibilitychange')));
+
+/** Does something after the page has sent a write, and before the server sees it. */
+export const justBefore = (page, path, act) =>
+  page.route(
+    (url) => url.pathname === path,
+    (route) => act().then(() => route.continue()),
+    { times: 1 },
+  );

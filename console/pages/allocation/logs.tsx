@@ -1,6 +1,7 @@
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { unlessMissing } from '../../../src/client/errors.ts';
 import { type Allocation, isLive } from '../../../src/wire/allocation.ts';
+import { useMay } from '../../api/allowed.ts';
 import { useLive } from '../../api/live.ts';
 import { Panel } from '../../parts/layout.tsx';
 import { Empty, Loaded } from '../../parts/states.tsx';
@@ -31,11 +32,11 @@ function Text({ text }: { text: string }) {
   );
 }
 
-export function Logs({ allocation }: { allocation: Allocation }) {
+function Reader({ allocation }: { allocation: Allocation }) {
   const tasks = [...allocation.TaskStates];
   const [chosen, choose] = useState(() => {
     const asked = new URLSearchParams(location.search);
-    const troubled = tasks.find(([, { Failed }]) => Failed);
+    const troubled = tasks.find(([, { Failed, State, Restarts }]) => Failed || (State === 'pending' && Restarts > 0));
     const [task = ''] = tasks.find(([name]) => name === asked.get('task')) ?? troubled ?? tasks[0] ?? [];
     return { task, type: (asked.get('type') ?? (troubled && 'stderr')) === 'stderr' ? 'stderr' : 'stdout' };
   });
@@ -76,3 +77,12 @@ export function Logs({ allocation }: { allocation: Allocation }) {
     </Panel>
   );
 }
+
+export const Logs = ({ allocation }: { allocation: Allocation }) =>
+  useMay('read-logs') ? (
+    <Reader allocation={allocation} />
+  ) : (
+    <Panel title="Logs">
+      <Empty title="This token may not read the log" />
+    </Panel>
+  );

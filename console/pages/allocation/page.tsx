@@ -2,13 +2,14 @@ import { route } from '../../../src/client/route.ts';
 import { shortId } from '../../../src/model/short-id.ts';
 import { Allocation, Checks, isLive, type TaskState } from '../../../src/wire/allocation.ts';
 import { Anything } from '../../../src/wire/fields.ts';
+import { AllowedHere, readAllowed } from '../../api/allowed.ts';
 import { useLive } from '../../api/live.ts';
 import { ONCE } from '../../api/session.ts';
 import { mhz, mib, quantity } from '../../format.ts';
 import { Action } from '../../parts/action.tsx';
 import { Heading, Panel, When } from '../../parts/layout.tsx';
 import { Empty, Loaded, Notice } from '../../parts/states.tsx';
-import { Status, toneOf } from '../../parts/status.tsx';
+import { allocationWord, Status, toneOf } from '../../parts/status.tsx';
 import { to } from '../../places.ts';
 import { Logs } from './logs.tsx';
 
@@ -21,7 +22,7 @@ function Task({ name, state, allocation }: { name: string; state: TaskState; all
     <Panel
       title={`Task ${name}`}
       note={facts.join(' · ')}
-      tools={<Status word={state.Failed ? 'failed' : state.State} />}
+      tools={<Status word={state.Failed ? 'failed' : allocationWord(state.State, state.Restarts)} />}
     >
       <ol class="events">
         {state.Events.toReversed().map(({ Type, Time, DisplayMessage }, at) => (
@@ -67,19 +68,24 @@ function CheckList({ id }: { id: string }) {
   );
 }
 
-const Actions = ({ id }: { id: string }) => (
+/** Only tasks that run can be restarted. */
+const Actions = ({ id, runs }: { id: string; runs: boolean }) => (
   <>
+    {runs && (
+      <Action
+        needs="restart-allocation"
+        label="Restart"
+        question={`Restart allocation ${shortId(id)}?`}
+        run={async (client) => {
+          await client.write('PUT', route`/v1/client/allocation/${id}/restart`, Anything, { body: {} });
+          return `Restarting ${shortId(id)}`;
+        }}
+      >
+        Its running tasks are stopped and started again, on the same node.
+      </Action>
+    )}
     <Action
-      label="Restart"
-      question={`Restart allocation ${shortId(id)}?`}
-      run={async (client) => {
-        await client.write('PUT', route`/v1/client/allocation/${id}/restart`, Anything, { body: {} });
-        return `Restarting ${shortId(id)}`;
-      }}
-    >
-      Its running tasks are stopped and started again, on the same node.
-    </Action>
-    <Action
+      needs="stop-allocation"
       label="Stop"
       look="danger"
       question={`Stop allocation ${shortId(id)}?`}
@@ -103,16 +109,22 @@ const linkTo = (id: string) =>
 function Shown({ allocation }: { allocation: Allocation }) {
   const { ID, JobID, NodeID, ClientStatus, DesiredDescription, TaskStates } = allocation;
   const ports = allocation.AllocatedResources?.Shared?.Ports ?? [];
+  const tasks = [...TaskStates.values()];
+  const word = allocationWord(
+    ClientStatus,
+    tasks.reduce((sum, { Restarts }) => sum + Restarts, 0),
+  );
   const health = allocation.DeploymentStatus?.Healthy;
   return (
     <>
       <Heading
         kind="Allocation"
         name={allocation.Name}
-        status={ClientStatus}
+        status={word}
         facts={[
           ['ID', <span class="mono">{ID}</span>],
           ['Job', <a href={to.job({ id: JobID, namespace: allocation.Namespace })}>{JobID}</a>],
+          ['Namespace', allocation.Namespace],
           ['Version', `${allocation.JobVersion}${allocation.DeploymentStatus?.Canary ? ', canary' : ''}`],
           ['Node', <a href={to.node(NodeID)}>{allocation.NodeName}</a>],
           ['Health', health === undefined ? undefined : health ? 'healthy' : 'unhealthy'],
@@ -122,10 +134,12 @@ function Shown({ allocation }: { allocation: Allocation }) {
           ['Replaced by', linkTo(allocation.NextAllocation)],
         ]}
       >
-        {isLive(allocation) && allocation.DesiredStatus === 'run' && <Actions id={ID} />}
+        {isLive(allocation) && allocation.DesiredStatus === 'run' && (
+          <Actions id={ID} runs={tasks.some(({ State }) => State === 'running')} />
+        )}
       </Heading>
       {(ClientStatus !== 'running' || DesiredDescription) && (
-        <Notice tone={toneOf(ClientStatus)}>
+        <Notice tone={toneOf(word)}>
           {DesiredDescription ? `It was ordered to stop: ${DesiredDescription}.` : allocation.ClientDescription}
         </Notice>
       )}
@@ -148,10 +162,17 @@ function Shown({ allocation }: { allocation: Allocation }) {
 }
 
 export function AllocationPage({ id }: { id: string }) {
-  const live = useLive('allocation', (client) => client.read(route`/v1/allocation/${id}`, Allocation, ONCE));
+  const live = useLive('allocation', async (client) => {
+    const allocation = await client.read(route`/v1/allocation/${id}`, Allocation, ONCE);
+    return { allocation, allowed: await readAllowed(client, allocation.Namespace) };
+  });
   return (
     <Loaded live={live} what={`allocation ${shortId(id)}`}>
-      {(allocation) => <Shown allocation={allocation} />}
+      {({ allocation, allowed }) => (
+        <AllowedHere.Provider value={allowed}>
+          <Shown allocation={allocation} />
+        </AllowedHere.Provider>
+      )}
     </Loaded>
   );
 }

@@ -1,18 +1,21 @@
 import * as z from 'zod/mini';
 import type { Client } from '../../../src/client/client.ts';
-import { unlessMissing } from '../../../src/client/errors.ts';
+import { ApiError, unlessMissing } from '../../../src/client/errors.ts';
 import { route } from '../../../src/client/route.ts';
-import { Anything, mapOf, Scheduled, text } from '../../../src/wire/fields.ts';
-import { type Job, JobPlan, JobSubmission } from '../../../src/wire/job.ts';
+import { Anything, mapOf, text } from '../../../src/wire/fields.ts';
+import { type Job, JobPlan, JobSubmission, JobSubmitted } from '../../../src/wire/job.ts';
+import { readAllowed } from '../../api/allowed.ts';
 import type { JobRef } from '../../places.ts';
+import { explainConflict } from './conflict.ts';
+import { type Edit, isSameText } from './drafts.ts';
+import { type ScaledGroup, scaledGroups, withScaledCounts } from './scaled.ts';
 
 /** A job's text, from reading it to planning and running it. */
 
-export interface Edit {
-  /** HCL or JSON. */
-  source: string;
-  /** As in a variable file. */
-  variables: string;
+/** A job as it was when its text was read. */
+export interface Original {
+  job: Job;
+  text: Edit;
 }
 
 const Submission = z.extend(JobSubmission, { Variables: text, VariableFlags: mapOf(text) });
@@ -24,7 +27,7 @@ function assignment([name, value]: [string, string]): string {
 }
 
 /** The file that the job came from where that was kept, and otherwise the job as JSON. */
-export async function draftOf(client: Client, { ID, Version }: Job): Promise<Edit> {
+export async function textOf(client: Client, { ID, Version }: Job): Promise<Edit> {
   const query = { version: Version };
   const kept = await client.read(route`/v1/job/${ID}/submission`, Submission, { query }).catch(unlessMissing);
   if (kept) {
@@ -65,33 +68,69 @@ async function parse(client: Client, { source, variables }: Edit) {
 }
 
 export interface Planned {
-  draft: Edit;
+  text: Edit;
   ref: JobRef;
   job: unknown;
   plan: JobPlan;
+  /** The job that was being edited, unless the text now names another. */
+  original?: Original;
+  scaled: ScaledGroup[];
+  /** What the token may do in the namespace that the text names. */
+  allowed: string[];
 }
 
-/** `namespace` is for a job that names none. */
-export async function planDraft(client: Client, draft: Edit, namespace: string): Promise<Planned> {
-  const job = await parse(client, draft);
-  const ref = { id: job.ID || job.Name || '', namespace: job.Namespace || namespace };
+/** The server cannot read a stored text that uses `file()`, so its counts are unknown. */
+function unlessInvalid(error: unknown): Record<string, unknown> {
+  if (error instanceof ApiError && error.status === 400) return {};
+  throw error;
+}
+
+export async function planText(
+  client: Client,
+  text: Edit,
+  edited: Original | undefined,
+  keepScaled: boolean,
+): Promise<Planned> {
+  const parsed = await parse(client, text);
+  const ref = { id: parsed.ID || parsed.Name || '', namespace: parsed.Namespace || edited?.job.Namespace || 'default' };
   if (ref.id === '') throw new Error('The job has no ID.');
-  const body = { Job: job, Diff: true };
-  return {
-    draft,
-    ref,
-    job,
-    plan: await client.in(ref.namespace).write('PUT', route`/v1/job/${ref.id}/plan`, JobPlan, { body }),
-  };
+  const original = edited?.job.ID === ref.id && edited.job.Namespace === ref.namespace ? edited : undefined;
+  const scaled = original
+    ? scaledGroups(original.job, await parse(client, original.text).catch(unlessInvalid), parsed)
+    : [];
+  const job = withScaledCounts(parsed, keepScaled ? scaled : []);
+  const [plan, allowed] = await Promise.all([
+    client.in(ref.namespace).write('PUT', route`/v1/job/${ref.id}/plan`, JobPlan, { body: { Job: job, Diff: true } }),
+    readAllowed(client, ref.namespace),
+  ]);
+  // The text is known to hold everyone's changes only up to the index at which the original was read.
+  if (original && plan.JobModifyIndex !== original.job.JobModifyIndex) {
+    throw new Error('Someone else has just changed this job. Plan again.');
+  }
+  return { text, ref, job, plan, original, scaled, allowed };
 }
 
-/** It is refused if the job has changed since the plan. */
-export async function runPlanned(client: Client, { draft, ref, job, plan }: Planned): Promise<void> {
-  const Submission = {
-    Source: draft.source,
-    Variables: draft.variables,
-    Format: isJson(draft.source) ? 'json' : 'hcl2',
-  };
+/** Whether the edit is of comments, layout or the like. The server keeps an unchanged job's HCL rather than JSON. */
+export function changesOnlyText({ plan, original, text }: Planned): boolean {
+  if (plan.Diff?.Type !== 'None' || !original || isSameText(original.text, text)) return false;
+  return isJson(original.text.source) || !isJson(text.source);
+}
+
+const OUTCOMES = new Map<string, (id: string) => string>([
+  ['new-text', (id) => `Saved the text of ${id}`],
+  ['retry', (id) => `Trying the failed rollout of ${id} again`],
+  ['unchanged', (id) => `Nothing in ${id} has changed`],
+]);
+
+/** Resolves to what to tell the user. It is refused if the job has changed since the plan. */
+export async function runPlanned(client: Client, planned: Planned): Promise<string> {
+  const { text, ref, job, plan } = planned;
+  const Submission = { Source: text.source, Variables: text.variables, Format: isJson(text.source) ? 'json' : 'hcl2' };
   const body = { Job: job, Submission, EnforceIndex: true, JobModifyIndex: plan.JobModifyIndex };
-  await client.in(ref.namespace).write('PUT', '/v1/jobs', Scheduled, { body });
+  const { Warnings, Drover } = await client
+    .in(ref.namespace)
+    .write('PUT', '/v1/jobs', JobSubmitted, { body })
+    .catch(explainConflict);
+  const told = OUTCOMES.get(Drover?.Outcome ?? '')?.(ref.id) ?? `Submitted ${ref.id}`;
+  return Warnings && Warnings !== plan.Warnings ? `${told}. ${Warnings}` : told;
 }

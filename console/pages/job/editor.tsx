@@ -1,13 +1,17 @@
 import { useEffect, useState } from 'preact/hooks';
 import type { Job } from '../../../src/wire/job.ts';
-import type { Live } from '../../api/live.ts';
-import { checkToken, connect, messageOf } from '../../api/session.ts';
-import { Action } from '../../parts/action.tsx';
+import { AllowedHere, ANY_NAMESPACE, readAllowed, useMay } from '../../api/allowed.ts';
+import { type Live, useLive } from '../../api/live.ts';
+import { connect } from '../../api/session.ts';
+import { useCell } from '../../cell.ts';
+import { Question } from '../../parts/action.tsx';
 import { Heading, Panel } from '../../parts/layout.tsx';
-import { Empty, Loaded, Notice } from '../../parts/states.tsx';
-import { go, to } from '../../places.ts';
-import { draftOf, type Edit, isJson, type Planned, planDraft, runPlanned } from './edit.ts';
-import { Effects, PlanResult } from './plan.tsx';
+import { Empty, Loaded } from '../../parts/states.tsx';
+import { to } from '../../places.ts';
+import { drafts, dropDraft, type Edit, isSameText, saveDraft } from './drafts.ts';
+import { isJson, type Original, textOf } from './edit.ts';
+import { Overtaken } from './overtaken.tsx';
+import { PlanPanel, usePlanning } from './planning.tsx';
 
 const EXAMPLE = `job "example" {
   group "app" {
@@ -30,20 +34,31 @@ const EXAMPLE = `job "example" {
 }
 `;
 
-/** Edits outlive a visit to another page. They may hold secrets, so they are not stored. */
-const unsaved = new Map<string, Edit>();
+const NEW_JOB: Edit = { source: EXAMPLE, variables: '' };
 
-function Editor({ name, start, namespace }: { name: string; start: Edit; namespace: string }) {
-  const [draft, setDraft] = useState(unsaved.get(name) ?? start);
-  const [outcome, setOutcome] = useState<{ busy?: boolean; planned?: Planned; problem?: string }>({});
-  // Only the very text that was planned can be run.
-  const planned = outcome.planned?.draft === draft ? outcome.planned : undefined;
+export const Discard = ({ address }: { address: string }) => (
+  <Question
+    label="Discard edits"
+    look="quiet"
+    question="Discard your edits?"
+    run={async () => {
+      dropDraft(address);
+      return 'Your edits are discarded';
+    }}
+  >
+    They have not been run, and cannot be brought back.
+  </Question>
+);
 
-  async function plan() {
-    setOutcome({ busy: true });
-    const planning = planDraft(connect(), draft, namespace).then((result) => ({ planned: result }));
-    setOutcome(await planning.catch((error) => ({ problem: messageOf(error) })));
-  }
+/** Until something is typed, it shows the job's latest text. */
+function Editor({ address, original }: { address: string; original?: Original }) {
+  const editable = useMay('plan');
+  const start = original?.text ?? NEW_JOB;
+  const draft = useCell(drafts).get(address);
+  const text = draft?.text ?? start;
+  const overtaken = draft && original && !isSameText(draft.base, start) && !isSameText(text, start);
+  const planning = usePlanning(text, original);
+
   const field = (part: keyof Edit, label: string) => (
     <textarea
       class={part}
@@ -51,100 +66,70 @@ function Editor({ name, start, namespace }: { name: string; start: Edit; namespa
       placeholder={label}
       spellcheck={false}
       wrap="off"
-      value={draft[part]}
-      onKeyDown={(event) => event.key === 'Enter' && (event.ctrlKey || event.metaKey) && plan()}
+      readOnly={!editable}
+      value={text[part]}
+      onKeyDown={(event) =>
+        event.key === 'Enter' && (event.ctrlKey || event.metaKey) && editable && !overtaken && planning.plan()
+      }
       onInput={(event) => {
-        const edited = { ...draft, [part]: event.currentTarget.value };
-        unsaved.set(name, edited);
-        setDraft(edited);
+        const from = overtaken ? draft : { base: start, version: original?.job.Version };
+        saveDraft(address, { ...from, text: { ...text, [part]: event.currentTarget.value } });
       }}
     />
   );
-  const discard = draft !== start && (
-    <button type="button" class="quiet" onClick={() => unsaved.delete(name) && setDraft(start)}>
-      Discard edits
-    </button>
-  );
-  const tools = (
-    <>
-      <button type="button" class={planned ? undefined : 'primary'} disabled={outcome.busy} onClick={plan}>
-        Plan
-      </button>
-      <Action
-        label="Run"
-        look={planned && 'primary'}
-        disabled={!planned}
-        question={`Run job "${planned?.ref.id}" in namespace "${planned?.ref.namespace}"?`}
-        run={async (client) => {
-          if (!planned) throw new Error('Plan it first.');
-          await runPlanned(client, planned);
-          unsaved.delete(name);
-          go(to.job(planned.ref));
-          return `Submitted ${planned.ref.id}`;
-        }}
-      >
-        {planned && <Effects planned={planned} />}
-      </Action>
-    </>
-  );
-
+  const language = isJson(text.source) ? 'JSON' : 'HCL';
+  const note = draft ? `${language}, edited` : editable ? language : `${language}. This token may not change it.`;
   return (
     <div class="halves editor">
-      <Panel title="Job file" note={isJson(draft.source) ? 'JSON' : 'HCL'} tools={discard}>
+      <Panel title="Job file" note={note} tools={draft && <Discard address={address} />}>
         {field('source', 'Job text')}
-        {!isJson(draft.source) && field('variables', 'Variables, as name = "value"')}
+        {language === 'HCL' && field('variables', 'Variables, as name = "value"')}
       </Panel>
-      <Panel title="Plan" tools={tools}>
-        {planned ? (
-          <PlanResult planned={planned} />
-        ) : outcome.problem ? (
-          <Notice tone="bad">
-            <span class="mono">{outcome.problem}</span>
-          </Notice>
+      {editable &&
+        (overtaken ? (
+          <Overtaken {...{ address, draft, original }} />
         ) : (
-          <Empty
-            title={
-              outcome.busy
-                ? 'Planning…'
-                : outcome.planned
-                  ? 'The text has changed since the plan'
-                  : 'Plan before you run'
-            }
-          >
-            A plan shows what would change, and changes nothing. <kbd>Ctrl</kbd> <kbd>Enter</kbd> makes one.
-          </Empty>
-        )}
-      </Panel>
+          <PlanPanel address={address} planning={planning} />
+        ))}
     </div>
   );
 }
 
 export function EditJob({ job }: { job: Job }) {
-  const [live, setLive] = useState<Live<Edit>>({});
-  // Read once, so that an update never replaces text that is being edited.
+  const [live, setLive] = useState<Live<Original>>({});
+  // Each poll gives a new `job`, so a read that failed is tried again.
   useEffect(() => {
-    if (live.value) return;
-    draftOf(connect().in(job.Namespace), job).then(
-      (value) => setLive({ value }),
-      (error) => setLive({ error }),
+    if (live.value?.job.JobModifyIndex === job.JobModifyIndex) return;
+    const reading = new AbortController();
+    textOf(connect(reading.signal).in(job.Namespace), job).then(
+      (text) => reading.signal.aborted || setLive({ value: { job, text } }),
+      (error) => reading.signal.aborted || setLive({ value: live.value, error }),
     );
-  }, [job]);
+    return () => reading.abort();
+  }, [job.JobModifyIndex, live.error && job]);
   return (
     <Loaded live={live} what="the job's text">
-      {(draft) => <Editor name={`${job.Namespace}/${job.ID}`} start={draft} namespace={job.Namespace} />}
+      {(original) => <Editor address={to.job({ id: job.ID, namespace: job.Namespace }, 'edit')} original={original} />}
     </Loaded>
   );
 }
 
-const NEW_JOB: Edit = { source: EXAMPLE, variables: '' };
-
 export function RunPage() {
-  // Nothing else on this page would notice that a token is needed.
-  useEffect(() => void checkToken(), []);
+  const live = useLive('allowed', (client) => readAllowed(client, ANY_NAMESPACE));
   return (
     <>
       <Heading kind="" name="Run a job" />
-      <Editor name="" start={NEW_JOB} namespace="default" />
+      <Loaded live={live} what="the editor">
+        {(allowed) =>
+          allowed.includes('plan') ? (
+            <AllowedHere.Provider value={allowed}>
+              <Editor address={to.run} />
+            </AllowedHere.Provider>
+          ) : (
+            <Empty title="This token may not plan or run a job" />
+          )
+        }
+      </Loaded>
     </>
   );
 }

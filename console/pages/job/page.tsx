@@ -2,16 +2,18 @@ import { route } from '../../../src/client/route.ts';
 import { Scheduled } from '../../../src/wire/fields.ts';
 import { Explanation, Job } from '../../../src/wire/job.ts';
 import { AllocationRow } from '../../../src/wire/overview.ts';
+import { AllowedHere, readAllowed } from '../../api/allowed.ts';
 import { type Live, useLive } from '../../api/live.ts';
 import { ONCE } from '../../api/session.ts';
 import { Action } from '../../parts/action.tsx';
 import { Allocations } from '../../parts/allocations.tsx';
 import { Heading, When } from '../../parts/layout.tsx';
 import { Loaded } from '../../parts/states.tsx';
-import { jobWord } from '../../parts/status.tsx';
+import { isNote, jobWord, toneOf, wordFor } from '../../parts/status.tsx';
 import { go, type JobRef, to } from '../../places.ts';
 import { EditJob } from './editor.tsx';
-import { Groups } from './groups.tsx';
+import { Groups, isParent } from './groups.tsx';
+import { Launches } from './launches.tsx';
 import { Rollout } from './rollout.tsx';
 import { Versions } from './versions.tsx';
 import { Why } from './why.tsx';
@@ -26,34 +28,39 @@ const TABS = [
 const QUIET_INTERVAL_MS = 30_000;
 
 function wordOf({ Stop, Status }: Job, why: Explanation | undefined): string | undefined {
-  const [finding] = why?.Groups.flatMap(({ Findings }) => Findings) ?? [];
+  const problems = why?.Groups.flatMap(({ Findings }) => Findings).filter(({ Kind }) => !isNote(Kind)) ?? [];
+  const finding = problems.find(({ Kind }) => toneOf(wordFor(Kind)) === 'bad') ?? problems[0];
   return why && jobWord(Stop ? 'stopped' : Status, finding?.Kind);
 }
 
-function StatusTab({ job, why }: { job: Job; why: Live<Explanation> }) {
-  const { ID, Namespace } = job;
+function JobAllocations({ job: { ID, Namespace } }: { job: Job }) {
   const allocations = useLive('allocations', (client) =>
     client.in(Namespace).list(route`/drover/v1/overview/job/${ID}`, AllocationRow, ONCE),
   );
   return (
-    <>
-      <Loaded live={why} what="the explanation">
-        {(explanation) => <Why explanation={explanation} />}
-      </Loaded>
-      <div class="halves">
-        <Groups job={job} explanation={why.value} />
-        <Rollout job={job} />
-      </div>
-      <Loaded live={allocations} what="the allocations">
-        {({ value }) => <Allocations rows={value} page="job" />}
-      </Loaded>
-    </>
+    <Loaded live={allocations} what="the allocations">
+      {({ value }) => <Allocations rows={value} page="job" />}
+    </Loaded>
   );
 }
+
+const StatusTab = ({ job, why }: { job: Job; why: Live<Explanation> }) => (
+  <>
+    <Loaded live={why} what="the explanation">
+      {(explanation) => <Why explanation={explanation} />}
+    </Loaded>
+    <div class="halves">
+      <Groups job={job} explanation={why.value} />
+      {!isParent(job) && <Rollout job={job} />}
+    </div>
+    {isParent(job) ? <Launches job={job} /> : <JobAllocations job={job} />}
+  </>
+);
 
 function Stop({ job: { ID, Namespace, Stop: purge } }: { job: Job }) {
   return (
     <Action
+      needs={purge ? 'purge' : 'stop'}
       label={purge ? 'Purge' : 'Stop'}
       look="danger"
       question={`${purge ? 'Purge' : 'Stop'} job "${ID}"?`}
@@ -71,7 +78,12 @@ function Stop({ job: { ID, Namespace, Stop: purge } }: { job: Job }) {
 }
 
 export function JobPage({ job: ref, tab }: { job: JobRef; tab: string }) {
-  const live = useLive('job', (client) => client.in(ref.namespace).read(route`/v1/job/${ref.id}`, Job, ONCE));
+  const live = useLive('job', (client) =>
+    Promise.all([
+      client.in(ref.namespace).read(route`/v1/job/${ref.id}`, Job, ONCE),
+      readAllowed(client, ref.namespace),
+    ]),
+  );
   const shown = TABS.find(([name]) => name === tab)?.[0] ?? '';
   const why = useLive(
     shown,
@@ -80,8 +92,8 @@ export function JobPage({ job: ref, tab }: { job: JobRef; tab: string }) {
   );
   return (
     <Loaded live={live} what={`job "${ref.id}"`}>
-      {(job) => (
-        <>
+      {([job, allowed]) => (
+        <AllowedHere.Provider value={allowed}>
           <Heading
             kind="Job"
             name={job.ID}
@@ -103,14 +115,14 @@ export function JobPage({ job: ref, tab }: { job: JobRef; tab: string }) {
           <nav class="tabs" aria-label="Job">
             {TABS.map(([name, label]) => (
               <a key={name} href={to.job(ref, name)} aria-current={name === shown ? 'page' : undefined}>
-                {label}
+                {name === 'edit' && !allowed.includes('plan') ? 'File' : label}
               </a>
             ))}
           </nav>
           {shown === '' && <StatusTab job={job} why={why} />}
           {shown === 'versions' && <Versions job={job} />}
           {shown === 'edit' && <EditJob job={job} />}
-        </>
+        </AllowedHere.Provider>
       )}
     </Loaded>
   );

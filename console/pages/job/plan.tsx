@@ -1,7 +1,7 @@
 import { number, quantity } from '../../format.ts';
 import { Notice } from '../../parts/states.tsx';
 import { Diff } from './diff.tsx';
-import type { Planned } from './edit.ts';
+import { changesOnlyText, type Planned } from './edit.ts';
 
 const VERBS = new Map([
   ['create', 'to start'],
@@ -13,8 +13,19 @@ const VERBS = new Map([
   ['ignore', 'left alone'],
 ]);
 
-export const Effects = ({ planned: { plan } }: { planned: Planned }) => (
+/** What running would do that the groups' counts do not show. */
+function remarkOn(planned: Planned): string | undefined {
+  const { ref, plan, original } = planned;
+  if (original?.job.Stop) return 'The job is stopped, and this starts it again.';
+  if (changesOnlyText(planned)) return 'Only the text changes. Running saves it.';
+  if (original) return undefined;
+  const subject = `Job "${ref.id}" in namespace "${ref.namespace}"`;
+  return plan.JobModifyIndex > 0 ? `${subject} exists already, and this replaces it.` : `${subject} is new.`;
+}
+
+export const Effects = ({ planned, planned: { plan } }: { planned: Planned }) => (
   <ul>
+    {remarkOn(planned) && <li>{remarkOn(planned)}</li>}
     {plan.Diff?.TaskGroups.map(({ Name, Updates }) => (
       <li key={Name}>
         <strong>{Name}</strong>:{' '}

@@ -17,6 +17,8 @@ function Verdicts({ deployment: { ID, JobVersion, TaskGroups } }: { deployment: 
     <>
       {gated.length > 0 && (
         <Action
+          needs="promote"
+          basis={ID}
           label="Promote"
           look="primary"
           disabled={gated.some(({ HealthyAllocs, DesiredCanaries }) => HealthyAllocs < DesiredCanaries)}
@@ -30,6 +32,8 @@ function Verdicts({ deployment: { ID, JobVersion, TaskGroups } }: { deployment: 
         </Action>
       )}
       <Action
+        needs="fail"
+        basis={ID}
         label="Fail"
         look="danger"
         question={`Fail the rollout of version ${JobVersion}?`}

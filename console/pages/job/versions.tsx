@@ -1,24 +1,31 @@
 import { route } from '../../../src/client/route.ts';
+import { Deployment } from '../../../src/wire/deployment.ts';
 import { Scheduled } from '../../../src/wire/fields.ts';
 import { type Job, JobVersions } from '../../../src/wire/job.ts';
+import { wordOrigin } from '../../../src/wording/versions.ts';
 import { useLive } from '../../api/live.ts';
 import { ONCE } from '../../api/session.ts';
 import { Action } from '../../parts/action.tsx';
 import { Panel, When } from '../../parts/layout.tsx';
 import { Loaded } from '../../parts/states.tsx';
 import { Status } from '../../parts/status.tsx';
+import { explainConflict } from './conflict.ts';
 import { Diff } from './diff.tsx';
 
-/** A new version is noticed sooner, through the job. This only catches one that has become stable. */
+/** A new version is noticed sooner, through the job. This only catches one whose rollout has ended. */
 const INTERVAL_MS = 15_000;
 
 const Revert = ({ job, version }: { job: Job; version: number }) => (
   <Action
+    needs="revert"
     label="Revert"
     question={`Revert "${job.ID}" from version ${job.Version} to ${version}?`}
     run={async (client) => {
       const body = { JobVersion: version, EnforcePriorVersion: job.Version };
-      await client.in(job.Namespace).write('PUT', route`/v1/job/${job.ID}/revert`, Scheduled, { body });
+      await client
+        .in(job.Namespace)
+        .write('PUT', route`/v1/job/${job.ID}/revert`, Scheduled, { body })
+        .catch(explainConflict);
       return `Reverted to version ${version}`;
     }}
   >
@@ -30,18 +37,24 @@ export function Versions({ job }: { job: Job }) {
   const call = { ...ONCE, query: { diffs: true } };
   const live = useLive(
     `${job.Version}`,
-    (client) => client.in(job.Namespace).read(route`/v1/job/${job.ID}/versions`, JobVersions, call),
+    (client) =>
+      Promise.all([
+        client.in(job.Namespace).read(route`/v1/job/${job.ID}/versions`, JobVersions, call),
+        client.in(job.Namespace).list(route`/v1/job/${job.ID}/deployments`, Deployment, ONCE),
+      ]),
     INTERVAL_MS,
   );
   return (
     <Loaded live={live} what="the versions">
-      {({ Versions: all, Diffs }) =>
-        all.map(({ Version, Stable, SubmitTime }, at) => {
+      {([{ Versions: all, Diffs }, deployments]) =>
+        all.map(({ Version, Stable, SubmitTime, Drover }, at) => {
           const diff = Diffs[at];
+          const rollout = deployments.value.find(({ JobVersion }) => JobVersion === Version);
           const note = (
             <>
+              {Drover?.Origin && <span>{wordOrigin(Drover.Origin, Drover.From)}</span>}
               <When time={SubmitTime} /> {Version === job.Version && <Status word="current" />}{' '}
-              {Stable && <Status word="stable" />}
+              {Stable && <Status word="stable" />} {rollout?.Status === 'failed' && <Status word="failed" />}
             </>
           );
           return (

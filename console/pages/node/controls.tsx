@@ -1,4 +1,3 @@
-import { useState } from 'preact/hooks';
 import type { Client } from '../../../src/client/client.ts';
 import { route } from '../../../src/client/route.ts';
 import { Anything } from '../../../src/wire/fields.ts';
@@ -14,9 +13,9 @@ const DEADLINES = [
   ['Never', 0],
 ] as const;
 
+const NEW_DRAIN: { deadline: number; keepSystem: boolean } = { deadline: DEADLINES[0][1], keepSystem: false };
+
 export function Controls({ node: { ID, Name, Drain, SchedulingEligibility } }: { node: Node }) {
-  const [deadline, setDeadline] = useState<number>(DEADLINES[0][1]);
-  const [keepSystem, setKeepSystem] = useState(false);
   const put = (what: string, body: object, done: string) => async (client: Client) => {
     await client.write('PUT', route`/v1/node/${ID}/${what}`, Anything, { body });
     return done;
@@ -24,6 +23,7 @@ export function Controls({ node: { ID, Name, Drain, SchedulingEligibility } }: {
   if (Drain) {
     return (
       <Action
+        needs="drain"
         label="Cancel drain"
         question={`Cancel the drain of ${Name}?`}
         run={put('drain', { MarkEligible: true }, 'The drain is cancelled')}
@@ -36,6 +36,7 @@ export function Controls({ node: { ID, Name, Drain, SchedulingEligibility } }: {
   return (
     <>
       <Action
+        needs="set-eligibility"
         label={`Make ${Eligibility}`}
         question={`Make ${Name} ${Eligibility}?`}
         run={put('eligibility', { Eligibility }, `${Name} is ${Eligibility}`)}
@@ -45,30 +46,38 @@ export function Controls({ node: { ID, Name, Drain, SchedulingEligibility } }: {
           : 'The node takes no new work. What runs there stays.'}
       </Action>
       <Action
+        needs="drain"
         label="Drain"
         look="danger"
         question={`Drain ${Name}?`}
-        run={put('drain', { DrainSpec: { Deadline: deadline, IgnoreSystemJobs: keepSystem } }, `Draining ${Name}`)}
+        fields={NEW_DRAIN}
+        run={(client, { deadline, keepSystem }) =>
+          put('drain', { DrainSpec: { Deadline: deadline, IgnoreSystemJobs: keepSystem } }, `Draining ${Name}`)(client)
+        }
       >
-        Its allocations move to other nodes, and it takes no new work.
-        <label>
-          Stop what has not moved
-          <select value={deadline} onChange={(event) => setDeadline(Number(event.currentTarget.value))}>
-            {DEADLINES.map(([label, value]) => (
-              <option key={label} value={value}>
-                {label}
-              </option>
-            ))}
-          </select>
-        </label>
-        <label class="inline">
-          <input
-            type="checkbox"
-            checked={keepSystem}
-            onChange={(event) => setKeepSystem(event.currentTarget.checked)}
-          />
-          Leave system jobs running
-        </label>
+        {({ deadline, keepSystem }, change) => (
+          <>
+            Its allocations move to other nodes, and it takes no new work.
+            <label>
+              Stop what has not moved
+              <select value={deadline} onChange={(event) => change({ deadline: Number(event.currentTarget.value) })}>
+                {DEADLINES.map(([label, value]) => (
+                  <option key={label} value={value}>
+                    {label}
+                  </option>
+                ))}
+              </select>
+            </label>
+            <label class="inline">
+              <input
+                type="checkbox"
+                checked={keepSystem}
+                onChange={(event) => change({ keepSystem: event.currentTarget.checked })}
+              />
+              Leave system jobs running
+            </label>
+          </>
+        )}
       </Action>
     </>
   );

@@ -2,13 +2,13 @@ import { route } from '../../../src/client/route.ts';
 import { shortId } from '../../../src/model/short-id.ts';
 import { Node } from '../../../src/wire/node.ts';
 import { NodeUsage } from '../../../src/wire/overview.ts';
+import { AllowedHere, ANY_NAMESPACE, readAllowed } from '../../api/allowed.ts';
 import { useLive } from '../../api/live.ts';
 import { ONCE } from '../../api/session.ts';
 import { mhz, mib, relative } from '../../format.ts';
 import { Allocations } from '../../parts/allocations.tsx';
 import { Gauge, Heading, Panel, When } from '../../parts/layout.tsx';
 import { Loaded, Notice } from '../../parts/states.tsx';
-import { Table } from '../../parts/table.tsx';
 import { Controls } from './controls.tsx';
 import { PortMap } from './ports.tsx';
 
@@ -73,15 +73,14 @@ function Shown({ node, usage }: { node: Node; usage: NodeUsage }) {
           </ol>
         </Panel>
         <Panel title="Attributes" note="as a constraint names them">
-          <Table
-            columns={[
-              { title: 'Name', cell: ({ key }) => <span class="mono">{key}</span> },
-              { title: 'Value', cell: ({ value }) => <span title={value}>{value}</span> },
-            ]}
-            rows={[...prefixed('meta', node.Meta), ...prefixed('attr', node.Attributes)]}
-            keyOf={({ key }) => key}
-            empty={null}
-          />
+          <dl class="attributes scroller">
+            {[...prefixed('meta', node.Meta), ...prefixed('attr', node.Attributes)].map(({ key, value }) => (
+              <div key={key}>
+                <dt class="mono">{key}</dt>
+                <dd>{value}</dd>
+              </div>
+            ))}
+          </dl>
         </Panel>
       </div>
     </>
@@ -93,11 +92,16 @@ export function NodePage({ id }: { id: string }) {
     Promise.all([
       client.read(route`/v1/node/${id}`, Node, ONCE),
       client.read(route`/drover/v1/overview/node/${id}`, NodeUsage, ONCE),
+      readAllowed(client, ANY_NAMESPACE),
     ]),
   );
   return (
     <Loaded live={live} what={`node ${shortId(id)}`}>
-      {([node, usage]) => <Shown node={node} usage={usage} />}
+      {([node, usage, allowed]) => (
+        <AllowedHere.Provider value={allowed}>
+          <Shown node={node} usage={usage} />
+        </AllowedHere.Provider>
+      )}
     </Loaded>
   );
 }

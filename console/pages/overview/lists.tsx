@@ -1,5 +1,6 @@
 import type { JobRow, NodeRow } from '../../../src/wire/overview.ts';
 import { number, percent } from '../../format.ts';
+import { JobName } from '../../parts/job-name.tsx';
 import { Usage } from '../../parts/layout.tsx';
 import { Empty } from '../../parts/states.tsx';
 import { jobWord, Status, toneOf } from '../../parts/status.tsx';
@@ -18,45 +19,45 @@ export const nodeMatches = (node: NodeRow, matches: Matches) =>
   matches(node.Name, node.NodePool, node.Datacenter, node.State);
 
 const nameOf = (job: JobRow) => (
-  <>
+  <span class="named">
     <span class="swatch" style={hueOf(job)} />
-    <a href={jobLink(job)} title={job.ID}>
-      {job.ID}
-    </a>
-    {job.Namespace !== 'default' && <span class="muted"> in {job.Namespace}</span>}
-  </>
+    <JobName id={job.ID} namespace={job.Namespace} />
+  </span>
 );
 
-const STATUS: Column<JobRow> = { title: 'Status', width: 120, cell: (job) => <Status word={wordOf(job)} /> };
-const RUNNING: Column<JobRow> = {
-  title: 'Running',
-  width: 116,
-  numeric: true,
-  cell: ({ Running, Desired }) => (Desired > 0 ? `${number(Running)} / ${number(Desired)}` : ''),
-};
+const runningOf = ({ Running, Desired }: JobRow) => (Desired > 0 ? `${number(Running)} / ${number(Desired)}` : '');
 
 const URGENCY = ['bad', 'warn', 'busy'];
 const urgency = (job: JobRow): number => URGENCY.indexOf(toneOf(wordOf(job)));
 
+/** Reasons wrap, so their list cannot draw only what is in view, and is cut short instead. */
+const MAX_REASONS = 100;
+
 export const Waiting = ({ jobs }: { jobs: JobRow[] }) => (
-  <div class="short">
-    <Table
-      columns={[
-        { title: 'Job', width: 220, cell: nameOf },
-        STATUS,
-        { ...RUNNING, numeric: false },
-        { title: 'Reason', cell: ({ Finding }) => <span title={Finding?.Summary}>{Finding?.Summary}</span> },
-      ]}
-      rows={jobs.toSorted((a, b) => urgency(a) - urgency(b))}
-      keyOf={jobLink}
-      empty={null}
-    />
-  </div>
+  <ul class="reasons scroller short">
+    {jobs
+      .toSorted((a, b) => urgency(a) - urgency(b))
+      .slice(0, MAX_REASONS)
+      .map((job) => (
+        <li key={jobLink(job)}>
+          {nameOf(job)}
+          <Status word={wordOf(job)} />
+          <span class="muted">{runningOf(job)}</span>
+          <p>{job.Finding?.Summary}</p>
+        </li>
+      ))}
+    {jobs.length > MAX_REASONS && <li class="muted">The list of jobs has {number(jobs.length - MAX_REASONS)} more.</li>}
+  </ul>
 );
 
 export const JobList = ({ jobs, matches }: { jobs: JobRow[]; matches: Matches }) => (
   <Table
-    columns={[{ title: 'Job', cell: nameOf }, { title: 'Type', width: 120, cell: ({ Type }) => Type }, STATUS, RUNNING]}
+    columns={[
+      { title: 'Job', cell: nameOf },
+      { title: 'Type', width: 112, minor: true, cell: ({ Type }) => Type },
+      { title: 'Status', width: 116, cell: (job) => <Status word={wordOf(job)} /> },
+      { title: 'Running', width: 116, numeric: true, minor: true, cell: runningOf },
+    ]}
     rows={jobs.filter((job) => jobMatches(job, matches))}
     keyOf={jobLink}
     empty={
@@ -73,7 +74,8 @@ export const JobList = ({ jobs, matches }: { jobs: JobRow[]; matches: Matches })
 
 const usage = (title: string, field: 'CPU' | 'MemoryMB'): Column<NodeRow> => ({
   title,
-  width: 116,
+  width: 96,
+  minor: true,
   cell: ({ Used, Capacity }) => (
     <span class="usage">
       <Usage used={Used[field]} of={Capacity[field]} />
@@ -86,10 +88,10 @@ export const NodeList = ({ nodes, matches }: { nodes: NodeRow[]; matches: Matche
   <Table
     columns={[
       { title: 'Node', cell: ({ ID, Name }) => <a href={to.node(ID)}>{Name}</a> },
-      { title: 'Datacenter', cell: ({ Datacenter }) => Datacenter },
+      { title: 'Datacenter', width: 96, minor: true, cell: ({ Datacenter }) => Datacenter },
       { title: 'Status', width: 110, cell: ({ State }) => <Status word={State} /> },
       usage('CPU', 'CPU'),
-      { ...usage('Memory', 'MemoryMB'), width: 130 },
+      { ...usage('Memory', 'MemoryMB'), width: 110 },
     ]}
     rows={nodes.filter((node) => nodeMatches(node, matches))}
     keyOf={({ ID }) => ID}

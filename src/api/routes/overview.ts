@@ -1,14 +1,18 @@
-import { allocationsOnNode } from '../../control/jobs/reads.ts';
+import { z } from 'zod';
+import { allocationsOnNode, childrenOf } from '../../control/jobs/reads.ts';
 import { readFleet, readLoads } from '../../control/scheduling/loads.ts';
 import { glanceAtJob } from '../../control/why/explain.ts';
 import { type Allocation, clientStatus, healthOf, isEnded } from '../../model/allocation.ts';
 import { heldPorts } from '../../model/amounts.ts';
 import type { Head } from '../../model/head.ts';
 import { isParameterized, isPeriodic } from '../../model/job-kind.ts';
+import { newestFirst } from '../../model/launch.ts';
 import { capacityOf } from '../../model/node.ts';
 import { timeOfIndex } from '../../model/stamp.ts';
 import type { NodeLoad } from '../../scheduler/state.ts';
 import type * as wire from '../../wire/index.ts';
+import { LAUNCHES_PER_PAGE } from '../../wire/overview.ts';
+import { queryCount, queryOf } from '../input.ts';
 import { page, pageOf } from '../page.ts';
 import { found, json } from '../reply.ts';
 import { inArea, inNamespace, toList } from '../requirements.ts';
@@ -43,19 +47,25 @@ const inTable = (allocation: Allocation) =>
     CreatedAt: Math.floor(timeOfIndex(allocation.createIndex)),
   }) satisfies wire.Sent<typeof wire.AllocationRow>;
 
+type Glance = NonNullable<Awaited<ReturnType<typeof glanceAtJob>>>;
+
+const standing = ({ view, chief }: Glance) => ({
+  Status: view.head.stop ? 'stopped' : view.status,
+  Finding: chief && { Kind: chief.kind, Summary: chief.summary },
+});
+
 async function jobRow({ platform, permissions }: Call, head: Head) {
   const glance = await glanceAtJob(platform, head, permissions);
   if (!glance) return undefined;
-  const { view, healthy, chief, desired, running } = glance;
+  const { view, healthy, desired, running } = glance;
   return {
     ID: head.jobId,
     Namespace: head.namespace,
     Type: isParameterized(view.job) ? 'parameterized' : isPeriodic(view.job) ? 'periodic' : head.type,
-    Status: view.head.stop ? 'stopped' : view.status,
+    ...standing(glance),
     Healthy: healthy,
     Desired: desired,
     Running: running,
-    Finding: chief && { Kind: chief.kind, Summary: chief.summary },
     Allocations: view.allocations.filter((each) => !isEnded(each)).map(onMap),
   } satisfies wire.Sent<typeof wire.JobRow>;
 }
@@ -67,6 +77,21 @@ function jobs(call: Call) {
     token: (head) => `${head.namespace}.${head.jobId}`,
     row: (head) => (shown(head) ? jobRow(call, head) : undefined),
   });
+}
+
+async function launchRow({ platform, permissions, namespace }: Call, jobId: string) {
+  const glance = await glanceAtJob(platform, { namespace, jobId }, permissions);
+  if (!glance) return [];
+  return { ID: jobId, ...standing(glance), CreatedAt: Math.floor(timeOfIndex(glance.view.head.createIndex)) };
+}
+
+async function launches(call: Call) {
+  const { offset } = queryOf(call.request, z.object({ offset: queryCount.default(0) }));
+  const children = await childrenOf(call.platform, await requireView(call));
+  const shown = newestFirst(children).slice(offset, offset + LAUNCHES_PER_PAGE);
+  const rows = await Promise.all(shown.map(({ jobId }) => launchRow(call, jobId)));
+  const Launches = rows.flat().sort((a, b) => b.CreatedAt - a.CreatedAt);
+  return json({ Total: children.length, Launches } satisfies wire.Sent<typeof wire.LaunchList>);
 }
 
 function nodeRow({ node, usage }: NodeLoad) {
@@ -100,6 +125,7 @@ export const OVERVIEW = [
   route('GET /drover/v1/overview/job/*id', inNamespace('read-job'), async (call) =>
     pageOf(call, (await requireView(call)).allocations, { token: ({ id }) => id, row: inTable }),
   ),
+  route('GET /drover/v1/overview/launches/*id', inNamespace('read-job'), launches),
   route('GET /drover/v1/overview/nodes', inArea('node', 'read'), async (call) =>
     pageOf(call, [...(await readFleet(call.platform)).values()], { token: (load) => load.node.id, row: nodeRow }),
   ),

@@ -32,6 +32,9 @@ function clientDescription(allocation: Allocation): string {
   const { report, follows = [], rescheduleAt, next } = allocation;
   const status = clientStatus(allocation);
   const told = report?.status === status ? report.description : undefined;
+  if (!told && status === 'pending' && report?.tasks.some(({ restarts }) => restarts > 0)) {
+    return 'Tasks are waiting to restart';
+  }
   if (!told && status === 'pending' && follows.length > 0) {
     return `Waiting for ${follows.length > 1 ? 'allocations' : 'allocation'} ${follows.map(shortId).join(', ')} to stop`;
   }

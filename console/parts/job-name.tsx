@@ -1,0 +1,19 @@
+import { type JobRef, to } from '../places.ts';
+
+/** Names that begin alike, as launches do, differ in their last characters. */
+const KEPT_END = 10;
+
+/** A link for one line of a table. A long name is cut in its middle, and never pushes its namespace out. */
+export function JobName({ id, namespace }: JobRef) {
+  const characters = [...id];
+  const cut = characters.length > 2 * KEPT_END ? -KEPT_END : characters.length;
+  return (
+    <span class="job-name" title={`${id} in ${namespace}`}>
+      <a href={to.job({ id, namespace })} aria-label={id}>
+        <span>{characters.slice(0, cut).join('')}</span>
+        <span class="end">{characters.slice(cut).join('')}</span>
+      </a>
+      {namespace !== 'default' && <span class="muted">in {namespace}</span>}
+    </span>
+  );
+}
