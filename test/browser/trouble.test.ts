@@ -39,6 +39,8 @@ test.each([
   await button(page, 'Newer').click();
   await expect.poll(() => rows.count()).toBe(20);
 
+  const target = (locator) => locator.getAttribute('href');
+  expect(await target(link(panel(page, 'Explanation'), 'Launch'))).toBe(await target(rows.first().getByRole('link')));
   await rows.first().getByRole('link').click();
   await shows(panel(page, 'Explanation'), 'no such table');
   expect(await headingWord(page)).toBe('failed');
@@ -103,6 +105,9 @@ test('reasons are whole, and a long name hides neither its end nor its namespace
   await link(panel(page, 'Waiting'), `${stem}-green`).click();
   await atBothWidths(page, 'long-job', () => expectWhole('Explanation', /MiB of memory/));
   await page.goto(`/ui/clients/${agent.id}`);
-  await atBothWidths(page, 'long-node', () => expectWhole('Attributes', /^long long/));
-  await expectWhole('Allocations', 'in staging');
+  await atBothWidths(page, 'long-node', async () => {
+    await expectWhole('Attributes', /^long long/);
+    await expectWhole('Allocations', 'running');
+  });
+  await expectWhole('Allocations', 'in staging', 'Created');
 });

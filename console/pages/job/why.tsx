@@ -20,7 +20,7 @@ function Detail({ text }: { text: string }) {
   );
 }
 
-const Told = ({ finding, group }: { finding: Finding; group?: string }) => (
+const Told = ({ finding, group, namespace }: { finding: Finding; group?: string; namespace: string }) => (
   <li class={toneOf(wordFor(finding.Kind))}>
     <div class="line">
       <strong>
@@ -28,6 +28,7 @@ const Told = ({ finding, group }: { finding: Finding; group?: string }) => (
         {finding.Summary}
       </strong>
       <span class="tools">
+        {finding.JobID && <a href={to.job({ id: finding.JobID, namespace })}>Launch</a>}
         {finding.AllocID && <a href={to.allocation(finding.AllocID)}>Allocation {shortId(finding.AllocID)}</a>}
         {finding.NodeID && <a href={to.node(finding.NodeID)}>Node</a>}
       </span>
@@ -43,10 +44,15 @@ const Told = ({ finding, group }: { finding: Finding; group?: string }) => (
   </li>
 );
 
-export function Why({ explanation: { Healthy, Summary, Groups } }: { explanation: Explanation }) {
+export function Why({ explanation: { Healthy, Summary, Groups, Namespace } }: { explanation: Explanation }) {
   const findings = Groups.flatMap(({ Name, Findings }) =>
     Findings.map((finding, at) => (
-      <Told key={`${at} ${Name}`} finding={finding} group={Groups.length > 1 ? Name : undefined} />
+      <Told
+        key={`${at} ${Name}`}
+        finding={finding}
+        namespace={Namespace}
+        group={Groups.length > 1 ? Name : undefined}
+      />
     )),
   );
   return (
