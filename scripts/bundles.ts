@@ -6,6 +6,7 @@ import { type BuildOptions, build } from 'esbuild';
 import { FUNCTIONS } from '../src/platform/topology.ts';
 import { packConsole } from './console.ts';
 import { packIntoOneFile } from './one-file.ts';
+import { packRenderer } from './renderer.ts';
 
 export const ROOT = fileURLToPath(new URL('..', import.meta.url));
 export const DIST = join(ROOT, 'dist');
@@ -73,7 +74,11 @@ export async function ensureConsole(): Promise<string> {
 export async function bundle(name: Bundle): Promise<string[]> {
   const startedAt = new Date();
   const servesApi = name === 'cli' || name === 'functions';
-  const define = servesApi ? { BUNDLED_CONSOLE: JSON.stringify(await ensureConsole()) } : undefined;
+  const runsAgent = name === 'cli' || name === 'agent';
+  const define = {
+    ...(servesApi && { BUNDLED_CONSOLE: JSON.stringify(await ensureConsole()) }),
+    ...(runsAgent && { BUNDLED_RENDERER: JSON.stringify(await packRenderer(ROOT)) }),
+  };
   const { outputFiles: chunks } = await build({ ...SHARED, ...BUNDLES[name], define, write: false });
   const outputFiles = name === 'agent' ? await packIntoOneFile(chunks, 'agent.js') : chunks;
   // Chunks come before the entry point that names them.
