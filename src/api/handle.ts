@@ -1,7 +1,8 @@
 import { authenticate, type Caller, denied } from '../control/access/tokens.ts';
 import { Permissions } from '../model/acl.ts';
-import { DEFAULT_NAMESPACE, NAMESPACE_NAME } from '../model/namespace.ts';
+import { NAMESPACE_NAME } from '../model/namespace.ts';
 import type { Platform } from '../platform/platform.ts';
+import { checkAim, namespaceOf } from './addressing.ts';
 import { holdUntilChanged } from './blocking.ts';
 import type { HttpRequest, HttpResponse } from './http.ts';
 import { fitsKey, invalid, secretOf, TOO_LONG } from './input.ts';
@@ -14,8 +15,9 @@ import { ROUTES } from './routes.ts';
 const NOBODY: Caller = { permissions: new Permissions([]) };
 
 /** Checks the route's requirement, and makes the call that its answer is given. */
-function admitCall(platform: Platform, request: HttpRequest, caller: Caller, { requirement }: Route, id: string): Call {
-  const namespace = request.query.get('namespace') || DEFAULT_NAMESPACE;
+function admitCall(platform: Platform, request: HttpRequest, caller: Caller, route: Route, id: string): Call {
+  const { requirement } = route;
+  const namespace = namespaceOf(route, request);
   const all = namespace === ALL_NAMESPACES;
   if (all && requirement.scope === 'query') throw invalid('namespace=* is for lists; name one namespace here');
   if (!all && !NAMESPACE_NAME.test(namespace)) throw invalid('namespace: expected 1 to 128 letters, digits and dashes');
@@ -47,6 +49,7 @@ async function answer(platform: Platform, request: HttpRequest): Promise<HttpRes
   if (!match) return text(405, `${path} takes ${[...new Set(fitting.map(({ route }) => route.method))].join(', ')}`);
 
   const call = admitCall(platform, request, caller, match.route, match.id);
+  checkAim(match.route, call);
   const read = async () => match.route.answer(call);
   return method === 'GET' ? holdUntilChanged(platform.clock, request, read) : read();
 }

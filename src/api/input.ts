@@ -42,7 +42,13 @@ function parseJson(body: Uint8Array): unknown {
   }
 }
 
-export const bodyOf = <T>(request: HttpRequest, schema: z.ZodType<T>): T => checked(schema, parseJson(request.body));
+/** A body is read once for its namespace and once by its route, and a job's may have megabytes. */
+const parsed = new WeakMap<HttpRequest, unknown>();
+
+export function bodyOf<T>(request: HttpRequest, schema: z.ZodType<T>): T {
+  if (!parsed.has(request)) parsed.set(request, parseJson(request.body));
+  return checked(schema, parsed.get(request));
+}
 
 export const queryOf = <T>(request: HttpRequest, schema: z.ZodType<T>): T =>
   checked(schema, Object.fromEntries([...request.query].filter(([, value]) => value !== '')));
@@ -68,10 +74,11 @@ export const entries = <T>(value: z.ZodType<T>) =>
 export const flag = z.boolean().default(false);
 export const words = z.string().default('');
 export const description = z.string().max(256).default('');
-export const meta = entries(z.string()).refine(
-  (pairs) => Buffer.byteLength(JSON.stringify(pairs)) <= MAX_META_BYTES,
-  `over ${MAX_META_BYTES} bytes`,
-);
+export const withoutNul = (pairs: (string | null)[][]): boolean => !pairs.flat().some((text) => text?.includes('\0'));
+export const HAS_NUL = 'cannot hold a NUL character';
+export const meta = entries(z.string())
+  .refine(withoutNul, HAS_NUL)
+  .refine((pairs) => Buffer.byteLength(JSON.stringify(pairs)) <= MAX_META_BYTES, `over ${MAX_META_BYTES} bytes`);
 export const keyName = z.string().refine(fitsKey, TOO_LONG);
 export const nanoseconds = z.number('expected a duration').min(-MAX_NANOSECONDS).max(MAX_NANOSECONDS);
 export const queryFlag = z.stringbool().default(false);

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { admitJob } from '../control/jobs/admission.ts';
 import { prepareJob } from '../jobspec/prepare/prepare.ts';
 import type { Job } from '../model/job.ts';
+import { nextLaunch } from '../model/periodic.ts';
 import { invalid } from './input.ts';
 import type { Call } from './route.ts';
 
@@ -17,18 +18,21 @@ export function describeWarnings(warnings: readonly string[]): string {
   return `${warnings.length} warning${warnings.length > 1 ? 's' : ''}:\n\n${warnings.map((each) => `* ${each}`).join('\n')}`;
 }
 
-/** The request's namespace wins over the job's own, as in Nomad. */
-export const inCallsNamespace = (call: Call, job: Job): Job =>
-  call.request.query.get('namespace') ? { ...job, Namespace: call.namespace } : job;
+/** A schedule with a year in it can run out. That is no error, or the same file could not be run again afterwards. */
+function scheduleWarnings({ Periodic }: Job, now: number): string[] {
+  if (!Periodic?.Enabled || nextLaunch(Periodic, now) !== undefined) return [];
+  return ['Periodic: the schedule has no time ahead, so the job will launch only by "job periodic force"'];
+}
 
 /** The job of a submission or a plan, once the caller and the cluster are known to allow it. */
 export async function admittedJob(call: Call, input: unknown): Promise<{ job: Job; warnings: string[] }> {
   const prepared = prepareJob(input);
   if (!prepared.ok) throw invalid(prepared.problems.join('\n'));
-  const job = inCallsNamespace(call, prepared.job);
+  const job = { ...prepared.job, Namespace: call.namespace };
   call.admit({ namespace: job.Namespace });
   const [, suffix] = ROUTE_SUFFIX.exec(job.ID) ?? [];
   if (suffix) throw invalid(`ID: cannot end in "${suffix}", which in a URL names one of a job's routes`);
   if (call.id && call.id !== job.ID) throw invalid(`ID: the job is "${job.ID}", and the path names "${call.id}"`);
-  return { job, warnings: [...prepared.warnings, ...(await admitJob(call.platform, job, call.permissions))] };
+  const ofCluster = await admitJob(call.platform, job, call.permissions);
+  return { job, warnings: [...prepared.warnings, ...scheduleWarnings(job, call.platform.clock.now()), ...ofCluster] };
 }

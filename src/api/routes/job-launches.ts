@@ -14,8 +14,10 @@ const Dispatch = fields({
 });
 
 export const JOB_LAUNCHES = [
-  route('PUT /v1/job/*id/periodic/force', inNamespace('submit-job', 'force-periodic-job'), async (call) =>
-    accepted(await forceLaunch(call, jobOf(call))),
+  route(
+    'PUT /v1/job/*id/periodic/force',
+    inNamespace('submit-job', 'dispatch-job', 'force-periodic-job'),
+    async (call) => accepted(await forceLaunch(call, jobOf(call))),
   ),
 
   route('PUT /v1/job/*id/dispatch', inNamespace('dispatch-job'), async (call) => {
