@@ -3,7 +3,7 @@ import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import middy from '@middy/core';
 import type { APIGatewayEventRequestContextV2 } from 'aws-lambda';
-import type { HttpRequest, HttpResponse } from '../../src/api/http.ts';
+import { acceptsGzip, type HttpRequest, type HttpResponse } from '../../src/api/http.ts';
 import type { Platform } from '../../src/platform/platform.ts';
 import { GATEWAY } from '../../src/platform/topology.ts';
 import { type Invocation, withPlatform } from './platform.ts';
@@ -57,9 +57,6 @@ const failure = (message: string): HttpResult => ({
   body: message,
   isBase64Encoded: false,
 });
-
-const acceptsGzip = (request: HttpRequest): boolean =>
-  /\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))/i.test(request.headers['accept-encoding'] ?? '');
 
 async function toResult(request: HttpRequest, response: HttpResponse): Promise<HttpResult> {
   let { headers, body } = response;

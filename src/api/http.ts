@@ -12,6 +12,9 @@ export interface HttpRequest {
   signal?: AbortSignal;
 }
 
+export const acceptsGzip = (request: HttpRequest): boolean =>
+  /\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))/i.test(request.headers['accept-encoding'] ?? '');
+
 export interface HttpResponse {
   status: number;
   headers: Record<string, string>;

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { NAMESPACE_NAME } from '../model/namespace.ts';
 import type { Span } from '../model/span.ts';
 import { parseFilter } from './filter.ts';
-import type { HttpResponse } from './http.ts';
+import { acceptsGzip, type HttpResponse } from './http.ts';
 import { invalid, keyName, queryCount, queryFlag, queryOf } from './input.ts';
 import { reply, withIndex } from './reply.ts';
 import { ALL_NAMESPACES, type Call } from './route.ts';
@@ -11,6 +11,8 @@ import { ALL_NAMESPACES, type Call } from './route.ts';
 
 /** Bounds a page, counted as Lambda counts its 6 MB: the body as a JSON string. */
 export const MAX_PAGE_BYTES = 5 * 1024 * 1024;
+/** Bounds a whole list that will be compressed. Lists shrink to under an eighth, and base64 adds a third to that. */
+const MAX_COMPRESSIBLE_BYTES = 32 * 1024 * 1024;
 /** A filter that matches little must not read on until the function times out. */
 const MAX_PAGE_MS = 10_000;
 const SHAPED_AT_ONCE = 25;
@@ -82,10 +84,21 @@ async function* inBatches<T>(source: AsyncIterable<T> | Iterable<T>, size: numbe
 
 type Entry = Row & { json: string };
 
+/** A client that names neither parameter may never look for a next token, and would take a part for the whole. */
+const wantsWhole = ({ request }: Call): boolean =>
+  !request.query.has('next_token') && queryOf(request, Paging).per_page === 0;
+
+const tooLong = (rows: number) =>
+  invalid(
+    `the list is too long to give whole: it goes on after ${rows} rows. Narrow it, or ask for pages with per_page ` +
+      "(the stock CLI's -per-page) and next_token. The drover command does so by itself",
+  );
+
 async function fill<T>(call: Call, source: AsyncIterable<T> | Iterable<T>, listing: Listing<T>) {
   const { per_page, filter } = queryOf(call.request, Paging);
   const keeps = filter === undefined ? undefined : parseFilter(filter);
   const deadline = call.platform.clock.now() + MAX_PAGE_MS;
+  const maxBytes = wantsWhole(call) && acceptsGzip(call.request) ? MAX_COMPRESSIBLE_BYTES : MAX_PAGE_BYTES;
   const entries: Entry[] = [];
   let bytes = 0;
   let late = false;
@@ -96,7 +109,7 @@ async function fill<T>(call: Call, source: AsyncIterable<T> | Iterable<T>, listi
       if (!row || (keeps && !keeps((await listing.subject?.(item, row)) ?? row))) continue;
       const json = JSON.stringify(row);
       bytes += Buffer.byteLength(JSON.stringify(json));
-      if (entries.length > 0 && (entries.length === per_page || bytes > MAX_PAGE_BYTES)) return { entries, next: item };
+      if (entries.length > 0 && (entries.length === per_page || bytes > maxBytes)) return { entries, next: item };
       const { CreateIndex, ModifyIndex }: Row = row;
       entries.push({ json, CreateIndex, ModifyIndex });
     }
@@ -108,6 +121,7 @@ async function fill<T>(call: Call, source: AsyncIterable<T> | Iterable<T>, listi
 /** One page of a source that already starts at the request's `next_token`, and is read only as far as needed. */
 export async function page<T>(call: Call, source: AsyncIterable<T> | Iterable<T>, listing: Listing<T>) {
   const { entries, next } = await fill(call, source, listing);
+  if (next !== undefined && wantsWhole(call)) throw tooLong(entries.length);
   const { reverse, next_token } = queryOf(call.request, Paging);
   if (reverse && (next !== undefined || next_token)) throw invalid('reverse: only a list of one page can be reversed');
   if (listing.order) entries.sort((a, b) => (a.CreateIndex ?? 0) - (b.CreateIndex ?? 0));

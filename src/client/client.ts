@@ -60,9 +60,10 @@ export class Client {
   /** Every page of a list. The index is the first page's, which is the one that a blocking query waits on. */
   async list<T>(path: string, item: Schema<T>, call: Call = {}): Promise<Reply<T[]>> {
     const pages: Reply<T[] | null>[] = [];
-    let query = call.query;
+    // An empty token asks for the first page. Without one, the server gives the list whole or refuses it.
+    let query: Query = { next_token: '', ...call.query };
     while (pages.length < MAX_PAGES) {
-      const page = await this.get(path, z.nullable(z.array(item)), { ...call, query: query ?? {} });
+      const page = await this.get(path, z.nullable(z.array(item)), { ...call, query });
       pages.push(page);
       if (!page.nextToken) return joinPages(pages);
       query = { ...query, next_token: page.nextToken, index: undefined, wait: undefined };

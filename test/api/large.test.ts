@@ -1,3 +1,4 @@
+import { gunzipSync } from 'node:zlib';
 import { beforeAll, expect, test } from 'vitest';
 import { submitJob } from '../../src/control/jobs/jobs.ts';
 import { MemoryStore } from '../../src/platform/embedded/memory-store.ts';
@@ -7,7 +8,7 @@ import { putAllocation } from '../../src/store/allocations.ts';
 import { getHead } from '../../src/store/heads.ts';
 import { jobOf } from '../control/fixtures.ts';
 import { ref, seededRandom } from '../control/world.ts';
-import { invoke } from './api.ts';
+import { invoke, refused } from './api.ts';
 
 /** One job that needs several pages by itself, a small one, and many of a thousand. */
 const COUNTS = {
@@ -74,6 +75,18 @@ test("100,000 allocations come once each, in pages under Lambda's limit", { time
   expect(await walk('/v1/job/large/allocations')).toEqual({ pages: 2, rows: COUNTS.large, distinct: COUNTS.large });
 });
 
+test('a list that is asked for whole is whole, or is refused with what to do', { timeout: PATIENCE_MS }, async () => {
+  const headers = { 'accept-encoding': 'gzip' };
+  const { result, next } = await invoke(platform, 'GET /v1/job/large/allocations', undefined, { headers });
+  expect([JSON.parse(gunzipSync(Buffer.from(result.body, 'base64')).toString()).length, next]).toEqual([
+    COUNTS.large,
+    undefined,
+  ]);
+  const advice = refused(400, /too long to give whole.*per_page/);
+  expect(await get('/v1/job/large/allocations')).toEqual(advice);
+  expect(await invoke(platform, 'GET /v1/allocations', undefined, { headers })).toEqual(advice);
+});
+
 test('a request about a few things reads a few rows', async () => {
   const [{ ID, NodeID }] = (await get('/v1/job/small/allocations')).json;
   const paths = [
@@ -92,8 +105,9 @@ test('a request about a few things reads a few rows', async () => {
 test('a filter that matches nothing gives a token before the function times out', async () => {
   let now = clock.now();
   const slow = { ...platform, clock: { ...clock, now: () => (now += 1000) } };
-  expect(await get('/v1/allocations?filter=JobID == "none"', slow)).toMatchObject({
+  expect(await get('/v1/allocations?filter=JobID == "none"&next_token=', slow)).toMatchObject({
     json: [],
     next: expect.any(String),
   });
+  expect(await get('/v1/allocations?filter=JobID == "none"', slow)).toEqual(refused(400, /too long to give whole/));
 });

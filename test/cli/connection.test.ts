@@ -69,7 +69,7 @@ describe('lists', () => {
     const pages = { first: [[{ ID: 'a' }], 'second'], second: [[], 'third'], third: [[{ ID: 'b' }, { ID: 'c' }]] };
     const api = await scriptedApi({
       'GET /v1/jobs': ({ query }, response) => {
-        const [items, next] = pages[query.next_token ?? 'first'];
+        const [items, next] = pages[query.next_token || 'first'];
         response.writeHead(200, { 'content-encoding': 'gzip', ...(next && { 'x-nomad-nexttoken': next }) });
         response.end(gzipSync(JSON.stringify(items)));
       },
@@ -141,7 +141,7 @@ describe('prefixes', () => {
       [`GET /v1/allocation/${second}`]: { ID: second },
     });
     expect((await api.drover('alloc status abd')).stdout).toContain(second);
-    expect(api.seen[0].query).toEqual({ prefix: 'ab', namespace: '*' });
+    expect(api.seen[0].query).toEqual({ prefix: 'ab', namespace: '*', next_token: '' });
     expect((await api.drover('alloc status ab')).stderr).toMatch(new RegExp(`${first}.*\n.*${second}`));
   });
 });
