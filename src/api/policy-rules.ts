@@ -93,6 +93,7 @@ function rulesIn(data: JsonObject, fail: Fail): Rules {
   };
 
   checkKeys(data, ['namespace', 'node_pool', 'host_volume', ...AREAS, ...IDLE_BLOCKS], [], fail);
+  if (Object.keys(data).length === 0) fail('the policy is empty; give it a rule, such as node { policy = "read" }', []);
   return {
     namespaces: labelled(data, 'namespace', []).map((each) => ({
       ...grant(each, NAMESPACE, 'variables'),

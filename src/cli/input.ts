@@ -31,12 +31,24 @@ export async function readInput(session: Session, path: string): Promise<Buffer>
   return Buffer.concat(chunks);
 }
 
-/** Reads exactly the text that is there: bytes that are not UTF-8 are refused rather than replaced. */
+function encodingOf([first, second]: Uint8Array): string {
+  if (first === 0xff && second === 0xfe) return 'utf-16le';
+  return first === 0xfe && second === 0xff ? 'utf-16be' : 'utf-8';
+}
+
+/**
+ * Reads exactly the text that is there, but for a byte-order mark, which an editor adds unseen. Bytes that are not
+ * text are refused rather than replaced.
+ */
 export async function readText(session: Session, path: string): Promise<string> {
   const content = await readInput(session, path);
+  const unreadable = (reason: string) => new Error(`Cannot read ${inputName(path)}: ${reason}`);
+  let text: string;
   try {
-    return new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(content);
+    text = new TextDecoder(encodingOf(content), { fatal: true }).decode(content);
   } catch {
-    throw new Error(`Cannot read ${inputName(path)}: it is not UTF-8 text`);
+    throw unreadable('it is not UTF-8 text');
   }
+  if (text.includes('\0')) throw unreadable('it holds a NUL byte. Save text as UTF-8, and anything else in base64');
+  return text.replace(/^\uFEFF+/, '');
 }

@@ -40,7 +40,12 @@ export class Session {
 
   get client(): Client {
     const token = (this.options.token ?? this.setting('TOKEN'))?.trim();
-    if (token && !/^[!-~]+$/.test(token)) throw new Error('The token holds a character that no token has');
+    if (token && !/^[!-~]+$/.test(token)) {
+      const source = this.options.token ? '--token' : this.shell.env.DROVER_TOKEN ? 'DROVER_TOKEN' : 'NOMAD_TOKEN';
+      throw new Error(
+        `The token holds a character that no token has. If ${source} came from a file, save that as UTF-8`,
+      );
+    }
     return new Client({
       address: parseAddress(this.options.address ?? this.setting('ADDR') ?? DEFAULT_ADDRESS),
       token,

@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import { formatDiagnostics } from '../jobspec/diagnostics.ts';
-import { blocksIn, labelledBlocksIn, readDocument } from '../jobspec/document.ts';
-import { decodeSource } from '../jobspec/hcl/source.ts';
+import { blocksIn, labelledBlocksIn, readDocument, textOf } from '../jobspec/document.ts';
 import type { Json, JsonObject } from '../model/job/field.ts';
 import { inputName, readInput } from './input.ts';
 import type { Session } from './session.ts';
@@ -88,5 +87,5 @@ export const readNodePool = (session: Session, path: string) =>
 
 /** The text of a file that the server parses, however it was saved. */
 export async function readSource(session: Session, path: string): Promise<string> {
-  return decodeSource(await readInput(session, path), inputName(path)).text;
+  return textOf(await readInput(session, path), inputName(path));
 }

@@ -45,6 +45,15 @@ export function readDocument(content: Uint8Array | string, filename: string): Do
   });
 }
 
+/** The text of a file, however it was saved. Throws with the file's name, and quotes none of it, since it may be secret. */
+export function textOf(content: Uint8Array, filename: string): string {
+  try {
+    return decodeSource(content, filename).text;
+  } catch (error) {
+    throw error instanceof Fault ? new Error(`${filename}: ${error.message}`) : error;
+  }
+}
+
 /** With no functions, the agent need not carry their libraries. */
 const plainScope = (): Scope => ({
   budget: new Budget(),

@@ -38,3 +38,6 @@ export function cronProblem(spec: string, timeZone: string): string | undefined 
     return `"${spec}" is not a cron expression: ${error instanceof Error ? error.message : error}`;
   }
 }
+
+/** Whether any date fits a valid schedule, which none does for the 30th of February. */
+export const everFires = (spec: string): boolean => wallClockSchedule(spec).nextRun(new Date(0)) !== null;

@@ -98,6 +98,14 @@ describe('settings', () => {
     expect((await load(content, { DROVER_JOIN_TOKEN: 'from-env' })).joinToken).toBe('from-env');
   });
 
+  it('read a token file however it was saved, or name it', async () => {
+    const from = (bytes) => load(`drover { join_token_file = "${saved(bytes)}" }`);
+    expect((await from(Buffer.from('\ufeffsecret\r\n', 'utf16le'))).joinToken).toBe('secret');
+    for (const bytes of ['', 'two words', Buffer.from('secr\xe9t', 'latin1')]) {
+      await expect(from(bytes)).rejects.toThrow(/^join_token_file \//);
+    }
+  });
+
   it('name the interfaces that exist when the one asked for does not', async () => {
     const config = saved('client {\nnetwork_interface = "absent0"\noptions = { "driver.allowlist" = "raw_exec" }\n}');
     await expect(startAgent({ config, dataDir: scratchForTest(), log() {} })).rejects.toThrow(

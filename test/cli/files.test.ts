@@ -100,22 +100,30 @@ describe('other files', () => {
     ['namespace apply -', 'name = ', /standard input:1:/],
     ['var put db -', 'items { pin = 0123 }', /Items: every value must be a quoted string/],
     ['var put db key=-', Buffer.from([0xff]), /not UTF-8/],
+    ['var put db key=-', Buffer.from('no mark', 'utf16le'), /standard input: it holds a NUL/],
+    ['acl policy apply p -', Buffer.from('# caf\xe9', 'latin1'), /standard input: this is not valid UTF-8/],
     ['var put db a=- b=-', '', /only once/],
   ])('`%s` refuses what it would otherwise drop or alter (%#)', async (command, input, cause) => {
     expect(await drover(command, { input })).toMatchObject({ code: 1, stderr: expect.stringMatching(cause) });
   });
 
-  test("a variable's items come from a file, from other files and from the command line, unaltered", async () => {
+  test("a variable's items come from a file, from other files and from the command line, unaltered but for a byte-order mark", async () => {
     const path = files({ spec: 'path = "app/db"\nitems {\n a = "old"\n __proto__ = "kept"\n}', key: '\ufeffx\r\n' });
     const api = await scriptedApi({ 'PUT /v1/var/app/db': null });
-    await api.drover(`var put @${path('spec')} a=\\@new key=@${path('key')} piped=-`, { input: 'in' });
+    await api.drover(`var put @${path('spec')} a=\\@new key=@${path('key')} piped=-`, { input: utf16('in') });
     expect(api.seen[0].query).toEqual({ cas: '0' });
     expect(Object.entries(api.seen[0].body.Items)).toEqual([
       ['a', '@new'],
       ['__proto__', 'kept'],
-      ['key', '\ufeffx\r\n'],
+      ['key', 'x\r\n'],
       ['piped', 'in'],
     ]);
+  });
+
+  test("the server's error in a policy names the file", async () => {
+    const path = files({ 'p.hcl': '' });
+    const api = await scriptedApi({ 'PUT /v1/acl/policy/p': refusal(400, 'Rules:1:1: the policy is empty') });
+    expect((await api.drover(`acl policy apply p ${path('p.hcl')}`)).stderr).toContain(`${path('p.hcl')}:1:1: the`);
   });
 
   test('a conflict gives the index to use, and none of the stored secrets', async () => {

@@ -72,6 +72,12 @@ test.each([
   expect(errorsOf(jobFile(parts(limit + 1)))).toEqual([expect.stringContaining(String(limit))]);
 });
 
+test("groups times the job's own rules are bounded", () => {
+  const rules = (n) => times(n, (i) => `constraint {;attribute = "\${meta.a}";value = "${i}";}`);
+  const job = `${many('group', 999, `task "t" {;${TASK};}`)};${rules(101)}`;
+  expect(errorsOf(jobFile({ job }))).toEqual([expect.stringContaining(`limit of ${JOB_LIMITS.inheritedRules}`)]);
+});
+
 test('a job that is small as a file and over 4 MiB once expanded is refused', () => {
   const task = `env { A = format("%100000s", "") };${TASK}`;
   expect(errorsOf(jobFile({ group: many('task', 50, task) }))).toEqual([expect.stringContaining('limit of 4 MiB')]);

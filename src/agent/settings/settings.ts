@@ -1,13 +1,14 @@
 import { createReadStream } from 'node:fs';
 import { resolve } from 'node:path';
 import { formatDiagnostics } from '../../jobspec/diagnostics.ts';
-import { readDocument } from '../../jobspec/document.ts';
+import { readDocument, textOf } from '../../jobspec/document.ts';
 import { FILE_LIMITS } from '../../jobspec/limits.ts';
 import { parseConfig } from '../../model/drivers/weak-types.ts';
 import { messageOf } from '../log.ts';
 import { settingsSchema, type WrittenSettings } from './schema.ts';
 
 const DEFAULT_ADDRESS = 'http://127.0.0.1:4646';
+const ONE_WORD = /^[!-~]+$/;
 
 /** Where settings come from. What is given here overrides the file. */
 export interface SettingsSource {
@@ -51,6 +52,14 @@ async function readWritten(path: string | undefined, warnings: string[]): Promis
   throw new Error(problems.map((each) => `${path}: ${each.path.join('.')}: ${each.text}`).join('\n'));
 }
 
+async function readToken(path: string): Promise<string> {
+  const token = textOf(await readBounded('join_token_file', path), `join_token_file ${path}`).trim();
+  if (ONE_WORD.test(token)) return token;
+  throw new Error(
+    `join_token_file ${path} ${token ? 'must hold only the token, one word of plain ASCII' : 'is empty'}`,
+  );
+}
+
 function readAddress(address: string): string {
   const url = URL.canParse(address) ? new URL(address) : undefined;
   if (!url || !/^https?:$/.test(url.protocol)) throw new Error(`the address "${address}" is not an http or https URL`);
@@ -65,10 +74,10 @@ export async function loadSettings(source: SettingsSource, env: NodeJS.ProcessEn
   if (!dataDir) throw new Error('the agent needs a data directory: set data_dir, or pass --data-dir');
   const plugins = new Map(plugin.map(([name, { config }]) => [name, config]));
   if (source.dev) plugins.set('raw_exec', { enabled: true, ...plugins.get('raw_exec') });
-  const fromFile = async () => join_token_file && (await readBounded('join_token_file', join_token_file)).toString();
+  const fromFile = async () => join_token_file && readToken(join_token_file);
   const joinToken =
     (source.joinToken || env.DROVER_JOIN_TOKEN || join_token || (await fromFile()))?.trim() || undefined;
-  if (joinToken && !/^[!-~]+$/.test(joinToken)) throw new Error('the join token must be one word of plain ASCII');
+  if (joinToken && !ONE_WORD.test(joinToken)) throw new Error('the join token must be one word of plain ASCII');
   return {
     ...written,
     name: source.name ?? written.name,

@@ -11,7 +11,19 @@ import { listNodes, readNodeWithClaims, requireNode } from '../../control/nodes/
 import { toMs } from '../../model/job/duration.ts';
 import type { Node } from '../../model/node.ts';
 import { nodeWarnings } from '../../wording/node-warnings.ts';
-import { bodyOf, entries, fields, flag, invalid, meta, nanoseconds, queryFlag, queryOf } from '../input.ts';
+import {
+  bodyOf,
+  entries,
+  fields,
+  flag,
+  HAS_NUL,
+  invalid,
+  meta,
+  nanoseconds,
+  queryFlag,
+  queryOf,
+  withoutNul,
+} from '../input.ts';
 import { page, spanOf } from '../page.ts';
 import { json } from '../reply.ts';
 import { inArea } from '../requirements.ts';
@@ -61,7 +73,10 @@ async function drain(call: Call) {
   return updated(await drainNode(call, id, order));
 }
 
-const Metadata = fields({ NodeID: NodeId.optional(), Meta: entries(z.string().nullable()) });
+const Metadata = fields({
+  NodeID: NodeId.optional(),
+  Meta: entries(z.string().nullable()).refine(withoutNul, HAS_NUL),
+});
 
 async function changeMeta(call: Call) {
   const { NodeID = nodeIdOf(call), Meta } = bodyOf(call.request, Metadata);

@@ -1,6 +1,6 @@
 import type { Place } from '../../model/job/findings.ts';
 import type { Job, TaskGroup } from '../../model/job.ts';
-import { checkName, uniqueNames } from './names.ts';
+import { checkName, checkNoNul, uniqueNames } from './names.ts';
 import { validateNetworks } from './networks.ts';
 import { validatePlacement } from './placement.ts';
 import { validatePolicies } from './policies.ts';
@@ -9,6 +9,7 @@ import { validateTask } from './task.ts';
 
 export function validateGroup(group: TaskGroup, job: Job, place: Place): void {
   checkName(group.Name, place.at('Name'));
+  checkNoNul(group.Meta, place.at('Meta'));
   checkCount(group, job, place);
   if (group.MaxRunDuration !== null && !job.Type.endsWith('batch')) {
     place.at('MaxRunDuration').problem('needs type "batch" or "sysbatch"');

@@ -1,9 +1,9 @@
-import { cronProblem } from '../../model/cron.ts';
+import { cronProblem, everFires } from '../../model/cron.ts';
 import { type Place, quote } from '../../model/job/findings.ts';
 import { JOB_LIMITS } from '../../model/job/limits.ts';
 import type { Job, Parameterized, Periodic } from '../../model/job.ts';
 import { validateGroup } from './group.ts';
-import { isPrintable, uniqueNames } from './names.ts';
+import { checkNoNul, isPrintable, uniqueNames } from './names.ts';
 import { validatePatterns } from './patterns.ts';
 import { validatePlacement } from './placement.ts';
 import { warnOfConsul } from './services.ts';
@@ -31,6 +31,7 @@ export function validateJob(job: Job, place: Place): void {
   }
   if (job.Periodic) checkPeriodic(job.Periodic, place.at('Periodic'));
   if (job.ParameterizedJob) checkParameterized(job.ParameterizedJob, place.at('ParameterizedJob'));
+  checkNoNul(job.Meta, place.at('Meta'));
   validatePlacement(job, job, place);
   validatePatterns(job, place);
   checkGroups(job, place);
@@ -60,6 +61,12 @@ function checkPeriodic({ Enabled, Specs, TimeZone }: Periodic, place: Place): vo
     const problem =
       spec.length > LONGEST_SCHEDULE ? `is over ${LONGEST_SCHEDULE} characters long` : cronProblem(spec, 'UTC');
     if (problem) place.at('Specs', index).problem(problem);
+    else if (Enabled && !everFires(spec)) {
+      const advice = 'for a job that is launched only by force, set enabled = false';
+      place.at('Specs', index).problem(`${quote(spec)} fits no date, so it would never launch; ${advice}`);
+      // The search for a date that does not exist is slow, so one is enough.
+      return;
+    }
   }
 }
 

@@ -31,3 +31,13 @@ export function checkInsideAllocation(path: string, place: Place): void {
     place.problem(`${quote(path)} is outside the allocation's directory`);
   }
 }
+
+/** What ends up in a task's environment or arguments cannot hold a NUL, which would end it there. */
+export function checkNoNul(value: unknown, place: Place): void {
+  if (typeof value === 'string' && value.includes('\0')) place.problem('cannot hold a NUL character');
+  if (typeof value !== 'object' || value === null) return;
+  for (const [key, inner] of Object.entries(value)) {
+    if (key.includes('\0')) place.problem(`the key ${quote(key)} cannot hold a NUL character`);
+    else checkNoNul(inner, place.at(Array.isArray(value) ? Number(key) : key));
+  }
+}

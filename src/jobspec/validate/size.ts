@@ -15,12 +15,22 @@ export function fitsLimits(job: JobDraft, place: Place): boolean {
     place.at('TaskGroups', crowded, 'Tasks').problem(`has more than the limit of ${JOB_LIMITS.tasksPerGroup} tasks`);
   } else if (countBlocks(job) > JOB_LIMITS.blocks) {
     place.problem(`has more than the limit of ${JOB_LIMITS.blocks} blocks`);
+  } else if (groups.length * sharedRules(job) > JOB_LIMITS.inheritedRules) {
+    const rules = `the job's ${sharedRules(job)} constraints, affinities, spreads and datacenters`;
+    place.problem(
+      `has ${groups.length} groups that each take ${rules}, which is more than the limit of ${JOB_LIMITS.inheritedRules} in all`,
+    );
   } else if (JSON.stringify(job).length > JOB_LIMITS.bytes || inheritedNames(job) > JOB_LIMITS.bytes) {
     place.problem(TOO_LARGE);
   } else {
     return true;
   }
   return false;
+}
+
+function sharedRules({ Constraints, Affinities, Spreads, Datacenters }: JobDraft): number {
+  const lists = [Constraints, Affinities, Spreads, Datacenters, ...(Spreads ?? []).map((each) => each.SpreadTarget)];
+  return lists.reduce((sum, list) => sum + (list?.length ?? 0), 0);
 }
 
 function countBlocks(value: unknown): number {

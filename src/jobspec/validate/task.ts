@@ -7,12 +7,13 @@ import { didYouMean } from '../../model/job/suggest.ts';
 import type { Artifact, Job, Resources, Task, TaskGroup, Template } from '../../model/job.ts';
 import { checkTemplate } from '../../template/check.ts';
 import { checkDriver } from './driver.ts';
-import { checkInsideAllocation, checkName, uniqueNames } from './names.ts';
+import { checkInsideAllocation, checkName, checkNoNul, uniqueNames } from './names.ts';
 import { validatePlacement } from './placement.ts';
 import { checkRestart } from './policies.ts';
 
 export function validateTask(task: Task, group: TaskGroup, job: Job, place: Place): void {
   checkTaskName(task.Name, place.at('Name'));
+  for (const field of ['Meta', 'Config', 'User'] as const) checkNoNul(task[field], place.at(field));
   checkDriver(task, group, place);
   checkResources(task.Resources, place.at('Resources'));
   // Nomad does not check a task's own block, so files that it runs break these rules.

@@ -19,6 +19,8 @@ export const JOB_LIMITS = {
   serviceNamesPerGroup: 50,
   /** Each block grows by its defaults, so blocks are counted before those are filled in. */
   blocks: 100_000,
+  /** The scheduler weighs a job's own constraints, affinities, spreads and datacenters once for each group. */
+  inheritedRules: 100_000,
   /** The length of a constraint's regular expression. */
   patternCharacters: 1024,
   /** The size of all a job's regular expressions, compiled: `a{1000}` is short, and large. */

@@ -1,12 +1,20 @@
 import type { Command } from '@commander-js/extra-typings';
+import { ApiError } from '../../../client/errors.ts';
 import { RETRY } from '../../../client/retry.ts';
 import { route } from '../../../client/route.ts';
 import { Policy } from '../../../wire/acl.ts';
 import { Anything } from '../../../wire/fields.ts';
 import { reader, remote } from '../../declare.ts';
+import { inputName } from '../../input.ts';
 import { fields, section, table } from '../../output/layout.ts';
 import { lines } from '../../output/text.ts';
 import type { Session } from '../../session.ts';
+
+/** The server knows the text only as the field `Rules`. */
+function nameTheFile(error: unknown, file: string): never {
+  if (!(error instanceof ApiError) || !error.body.startsWith('Rules:')) throw error;
+  throw new Error(error.body.replace(/^Rules:/gm, () => `${inputName(file)}:`));
+}
 
 export function addPolicies(policy: Command, session: Session): void {
   remote(policy.command('apply'), {
@@ -30,10 +38,10 @@ export function addPolicies(policy: Command, session: Session): void {
           ? undefined
           : { Namespace: session.namespace ?? 'default', JobID, Group, Task };
       const { readSource } = await import('../../specifications.ts');
-      await session.client.write('PUT', route`/v1/acl/policy/${Name}`, Anything, {
-        body: { Name, Description: description, JobACL, Rules: await readSource(session, file) },
-        retry: RETRY.repeatable,
-      });
+      const body = { Name, Description: description, JobACL, Rules: await readSource(session, file) };
+      await session.client
+        .write('PUT', route`/v1/acl/policy/${Name}`, Anything, { body, retry: RETRY.repeatable })
+        .catch((error) => nameTheFile(error, file));
       session.terminal.say(`Applied policy "${Name}".`);
     });
 
