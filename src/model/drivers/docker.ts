@@ -111,6 +111,7 @@ export const DOCKER: DriverKind = {
   },
   portsKey: 'ports',
   networkModes: ['bridge', 'none'],
+  networkModeKey: 'network_mode',
   setsDns: true,
   mountsVolumes: true,
 };

@@ -9,6 +9,8 @@ export interface DriverKind {
   portsKey?: string;
   /** The modes of a group's network, besides `host`, that its tasks can join. */
   networkModes: readonly string[];
+  /** The key of `config` with which a task chooses a network of its own. A driver without one runs plain processes. */
+  networkModeKey?: string;
   /** Whether its tasks use the network's `dns` block. */
   setsDns: boolean;
   mountsVolumes: boolean;
