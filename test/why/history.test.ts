@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
 import { dispatchJob } from '../../src/control/jobs/launch.ts';
+import { scaleJob } from '../../src/control/jobs/scale.ts';
 import { archiveLog } from '../../src/control/relay/log-archives.ts';
+import { UNDECLARED_CAPABILITIES } from '../../src/model/capabilities.ts';
 import { HOUR, jobOf, MINUTE, NO_ROLLOUT, ns, SECOND } from '../control/fixtures.ts';
 import { ref, worldForTest } from '../control/world.ts';
 import { get, toldTo, why } from './ask.ts';
@@ -90,6 +92,19 @@ test.each([
   );
   expect(Summary).toMatch(cause);
   expect([Healthy, kinds]).toEqual([true, ['reverted']]);
+});
+
+test('a scale does not hide the revert before it', async () => {
+  const { world } = await failedUpdate({ AutoRevert: true }, crashed);
+  await world.after(scaleJob(world, ref('web'), { group: 'g', count: 4, message: '', error: false }));
+  expect((await why(world, 'web')).Summary).toMatch(/4 of 4 running\. Version 1 failed, and was rolled back .*: task/);
+});
+
+test("an older agent's verdict is waited on, with a reason", async () => {
+  const world = worldForTest();
+  await world.addNode({ capabilities: UNDECLARED_CAPABILITIES });
+  await world.run(jobOf('web'));
+  expect((await why(world, 'web')).Summary).toMatch(/counts as healthy if it stays up for 8s more\.$/);
 });
 
 test('a dead canary is the cause of a failed rollout, and not a present fault', async () => {

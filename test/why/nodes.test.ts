@@ -16,7 +16,7 @@ async function draining(group, job = {}, spare = {}) {
 }
 
 test('a drain that waits on a job which is short of its count says so', async () => {
-  const { world, agent } = await draining({ ...NO_ROLLOUT, Count: 3, memory: 4000 }, {}, { memory: 100 });
+  const { world, agent, get } = await draining({ ...NO_ROLLOUT, Count: 3, memory: 4000 }, {}, { memory: 100 });
   const { Summary, findings } = await why(world, 'web');
   expect(Summary).toMatch(
     /The drain of node n0 waits for allocation \w{8}: its group is already 1 allocation short of its count of 3, and only 1 may be missing at a time\.$/,
@@ -27,6 +27,10 @@ test('a drain that waits on a job which is short of its count says so', async ()
     Details: ["The drain's deadline stops it in 1h.", expect.stringContaining('The same goes for')],
     Fix: expect.stringContaining(`\`drover node drain --enable --force ${agent.id}\``),
   });
+  expect(await get(`/drover/v1/node/${agent.id}/why`)).toMatchObject({
+    Summary: 'Node n0 is draining, with 2 allocations left. Its deadline is in 1h.',
+    Findings: [{ JobID: 'web', Summary: findings.at(-1).Summary }],
+  });
 });
 
 test.each([
@@ -35,6 +39,18 @@ test.each([
 ])('a drain of %j %j waits with a reason, and the job is healthy', async (group, job, reason) => {
   const { world } = await draining(group, job);
   expect(await why(world, 'web')).toMatchObject({ Healthy: true, Summary: expect.stringMatching(reason) });
+});
+
+test("a node's answer names nothing of a job that the token may not read", async () => {
+  const { world, ok, get, tokenWith } = await apiForTest({ acl: true });
+  const agent = await world.addNode();
+  await world.run(jobOf('payroll', { Update: null }, { Type: 'batch' }));
+  await ok(`PUT /v1/node/${agent.id}/drain`, { DrainSpec: {} });
+  const token = await tokenWith('node { policy = "read" }');
+  expect(await get(`/drover/v1/node/${agent.id}/why`, { token })).toMatchObject({
+    Summary: 'Node n0 is draining, with 1 allocation left. The token may not read the jobs of 1.',
+    Findings: [],
+  });
 });
 
 const ENOSPC = "ENOSPC: no space left on device, mkdir '/data/alloc'";

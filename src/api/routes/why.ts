@@ -1,8 +1,11 @@
+import { readNodeWithClaims } from '../../control/nodes/reads.ts';
+import { explainDrain } from '../../control/why/drain.ts';
 import { explainJob } from '../../control/why/explain.ts';
 import type { Finding } from '../../control/why/finding.ts';
 import type * as wire from '../../wire/index.ts';
+import type { DrainExplanation } from '../../wire/why.ts';
 import { json } from '../reply.ts';
-import { inNamespace } from '../requirements.ts';
+import { inArea, inNamespace } from '../requirements.ts';
 import { route } from '../route.ts';
 import { requireView } from './job-reads.ts';
 
@@ -33,5 +36,12 @@ export const WHY = [
         Findings: findings.map(findingShape),
       })),
     } satisfies wire.Sent<typeof wire.Explanation>);
+  }),
+
+  route('GET /drover/v1/node/:id/why', inArea('node', 'read'), async ({ platform, permissions, id }) => {
+    const { node, claims } = await readNodeWithClaims(platform, id);
+    const { summary, findings } = await explainDrain(platform, node, claims, permissions);
+    const answer = { NodeID: node.id, Summary: summary, Findings: findings.map(findingShape) };
+    return json(answer satisfies wire.Sent<typeof DrainExplanation>);
   }),
 ];

@@ -1,8 +1,9 @@
 import type { Command } from '@commander-js/extra-typings';
 import { route } from '../../client/route.ts';
 import { Explanation } from '../../wire/job.ts';
+import { DrainExplanation } from '../../wire/why.ts';
 import { reader } from '../declare.ts';
-import { findJob } from '../find.ts';
+import { findJob, findNode } from '../find.ts';
 import { bullets, indent, section } from '../output/layout.ts';
 import { type Block, lines, styled } from '../output/text.ts';
 import type { Session } from '../session.ts';
@@ -11,26 +12,41 @@ export function register(why: Command, session: Session): void {
   reader(why, {
     details:
       'For each group it names the rule, node, port, crash or drain in the way, and it ends with what would fix that.',
-    examples: ['why web', 'why --json web'],
+    examples: ['why web', 'why --json web', 'why --node 5f2c'],
   })
     .argument('<job>', 'a name, or a prefix of one')
-    .action(async (name) => {
+    .option('--node', 'take the name for a node, and explain what its drain waits for')
+    .action(async (name, { node }) => {
+      if (node) {
+        const { client, value } = await findNode(session, name);
+        return session.show(await client.get(route`/drover/v1/node/${value.ID}/why`, DrainExplanation), drainView);
+      }
       const { client, value: job } = await findJob(session, name);
       await session.show(await client.get(route`/drover/v1/job/${job.ID}/why`, Explanation), explanationView);
     });
 }
 
+type Told = Pick<DrainExplanation['Findings'][number], 'Summary' | 'Details' | 'Fix'>;
+
+const listed = (findings: Told[]) =>
+  findings.flatMap((finding) => [...bullets([finding.Summary]), ...indent(finding.Details.flatMap(lines), 2)]);
+
+const remedies = (findings: Told[]) =>
+  section('What would fix it', bullets([...new Set(findings.map((finding) => finding.Fix).filter(Boolean))]));
+
+const drainView = ({ Summary, Findings }: DrainExplanation): Block[] => [
+  [Summary],
+  listed(Findings),
+  remedies(Findings),
+];
+
 function explanationView({ Healthy, Summary, Groups }: Explanation): Block[] {
   const troubled = Groups.filter((group) => group.Findings.length > 0);
-  const fixes = new Set(troubled.flatMap((group) => group.Findings.map((finding) => finding.Fix)).filter(Boolean));
   return [
     [styled(Healthy ? 'green' : 'yellow', Summary)],
     ...troubled.map(({ Name, Running, Desired, Findings }) =>
-      section(
-        `Group "${Name}": ${Running} of ${Desired} running`,
-        Findings.flatMap((finding) => [...bullets([finding.Summary]), ...indent(finding.Details.flatMap(lines), 2)]),
-      ),
+      section(`Group "${Name}": ${Running} of ${Desired} running`, listed(Findings)),
     ),
-    section('What would fix it', bullets([...fixes])),
+    remedies(troubled.flatMap((group) => group.Findings)),
   ];
 }

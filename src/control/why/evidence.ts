@@ -1,6 +1,7 @@
 import type { Permissions } from '../../model/acl.ts';
 import { type Allocation, clientStatus, isLive } from '../../model/allocation.ts';
 import { awaitsPromotion, type Deployment, isActive } from '../../model/deployment.ts';
+import { beginsRelease } from '../../model/head.ts';
 import type { Job, TaskGroup } from '../../model/job.ts';
 import { isParent, isSystemType } from '../../model/job-kind.ts';
 import type { Node } from '../../model/node.ts';
@@ -24,10 +25,12 @@ import { culpritsOf, looksWell, readSample, suspectsOf } from './sample.ts';
  */
 export const DEPTHS = {
   /** The depth for a list of jobs. */
-  glance: { samplePerGroup: 2, samplePerJob: 10, plans: false, trials: 0, quotes: 0 },
+  glance: { samplePerGroup: 2, samplePerJob: 10, plans: false, trials: 0, quotes: 0, drains: false },
+  /** The depth for a job that a node's drain waits for. */
+  drain: { samplePerGroup: 0, samplePerJob: 0, plans: false, trials: 0, quotes: 0, drains: true },
   /** The depth for a launch, in the answer about the job that launched it. */
-  launch: { samplePerGroup: 2, samplePerJob: 10, plans: false, trials: 0, quotes: 1 },
-  full: { samplePerGroup: 100, samplePerJob: 500, plans: true, trials: 8, quotes: 10 },
+  launch: { samplePerGroup: 2, samplePerJob: 10, plans: false, trials: 0, quotes: 1, drains: false },
+  full: { samplePerGroup: 100, samplePerJob: 500, plans: true, trials: 8, quotes: 10, drains: true },
 };
 export type Depth = (typeof DEPTHS)[keyof typeof DEPTHS];
 
@@ -69,8 +72,10 @@ function currentOf(view: JobView, group: TaskGroup, allocations: Allocation[], n
 /** The failed deployment of the present version, or the one that this version undid, if the group had not finished it. */
 function failedOf(view: JobView, group: TaskGroup): Deployment | undefined {
   const own = deploymentOf(view);
+  // Scales that follow a revert belong to it.
+  const release = view.versions.findLast(beginsRelease)?.version ?? view.head.version;
   const undone = view.deployments.findLast(
-    (each) => each.version === view.head.version - 1 && each.revertTo !== undefined,
+    ({ version, revertTo }) => version === release - 1 && revertTo !== undefined,
   );
   const failed = own?.status === 'failed' ? own : undone;
   const rollout = failed?.groups.find(({ name }) => name === group.Name);
@@ -138,7 +143,7 @@ export async function gather(platform: Platform, view: JobView, permissions: Per
   const unwell = sampled.filter((each) => !looksWell(each, now));
   const [details, nodes] = await Promise.all([
     readSample(platform, sampled),
-    nodesOf(platform, depth.plans ? [...unwell, ...view.allocations.filter(isLive)] : unwell),
+    nodesOf(platform, depth.drains ? [...unwell, ...view.allocations.filter(isLive)] : unwell),
   ]);
   const detailed = (allocations: Allocation[]) => allocations.flatMap((each) => details.get(each) ?? []);
 

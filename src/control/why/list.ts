@@ -12,6 +12,7 @@ import { noNode } from './findings/no-node.ts';
 import { nodeDown } from './findings/node-down.ts';
 import { port } from './findings/port.ts';
 import { predecessor } from './findings/predecessor.ts';
+import { probation } from './findings/probation.ts';
 import { reschedule } from './findings/reschedule.ts';
 import { resource } from './findings/resource.ts';
 import { pausedRollout, rolloutInProgress } from './findings/rollout.ts';
@@ -44,7 +45,7 @@ export const FINDERS: readonly Finder[] = [
 ];
 
 /** Finders for a group in which nothing is wrong. Only the first that finds something is told. */
-export const IN_PROGRESS: readonly Finder[] = [starting, rolloutInProgress, scheduling];
+export const IN_PROGRESS: readonly Finder[] = [starting, probation, rolloutInProgress, scheduling];
 
 /** Finders of what a user should know even of a healthy group. */
 export const NOTES: readonly Finder[] = [pastRollout, drain];

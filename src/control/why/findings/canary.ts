@@ -1,11 +1,11 @@
-import { healthOf, isLive } from '../../../model/allocation.ts';
+import { isHealthyNow, isLive } from '../../../model/allocation.ts';
 import { awaitsPromotion } from '../../../model/deployment.ts';
 import type { Finder } from '../finding.ts';
 import { command, idsOf } from '../phrases.ts';
 
 export const canary: Finder = ({ deployment, rollout, current, view: { head } }) => {
   if (deployment?.status !== 'running' || !rollout || !awaitsPromotion(rollout)) return [];
-  const healthy = current.filter((each) => each.canary && isLive(each) && healthOf(each));
+  const healthy = current.filter((each) => each.canary && isLive(each) && isHealthyNow(each));
   const [first] = healthy;
   if (!first || healthy.length < rollout.desiredCanaries) return [];
   const subject = healthy.length > 1 ? `The ${healthy.length} canaries` : 'The canary';

@@ -3,11 +3,11 @@ import { isSystemType } from '../../../model/job-kind.ts';
 import type { Drain } from '../../../model/node.ts';
 import { shortId } from '../../../model/short-id.ts';
 import { counted } from '../../../wording/text.ts';
-import type { Evidence, Finder } from '../finding.ts';
+import type { Evidence, Finder, Finding } from '../finding.ts';
 import { lasting, type Sighting, toldOnce } from '../phrases.ts';
 
 /** Why the scheduler leaves a group's allocation on a draining node, and what would let it go. */
-function holdUp({ view: { head }, group, current, nodes }: Evidence): { reason: string; fix: string } {
+function holdUp({ view: { head }, group, current, nodes }: Omit<Evidence, 'chiefOf'>): { reason: string; fix: string } {
   if (isSystemType(head.type)) return { reason: "it stops after the node's other work has left", fix: 'Wait' };
   if (head.type === 'batch') return { reason: 'batch work is left to finish', fix: 'Wait' };
   const most = group.Migrate?.MaxParallel ?? 0;
@@ -33,11 +33,13 @@ const outlook = ({ deadlineAt }: Drain, now: number): string =>
     ? 'The drain has no deadline.'
     : `The drain's deadline stops it in ${lasting(deadlineAt - now)}.`;
 
-export const drain: Finder = (evidence) => {
+/** The drains that wait for a group, or that of one node. */
+export function drainsIn(evidence: Omit<Evidence, 'chiefOf'>, onlyNode?: string): Finding[] {
   const { current, nodes, now, view } = evidence;
   const held = current.filter(isLive).flatMap((allocation) => {
     const strategy = nodes.get(allocation.nodeId)?.drain;
     const spared = strategy?.ignoreSystemJobs && isSystemType(view.head.type);
+    if (onlyNode !== undefined && allocation.nodeId !== onlyNode) return [];
     return strategy && !spared && allocation.disconnectedAt === undefined ? { allocation, strategy } : [];
   });
   if (held.length === 0) return [];
@@ -54,4 +56,6 @@ export const drain: Finder = (evidence) => {
       return { allocation, likeness: nodeId, finding };
     }),
   );
-};
+}
+
+export const drain: Finder = (evidence) => drainsIn(evidence);
