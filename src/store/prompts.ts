@@ -7,7 +7,7 @@ import { jobPartition, shardOf, shardPartitions, sortable } from './core/keys.ts
 import { equals, ofKind, openRecord } from './core/record.ts';
 
 const PENDING_SHARDS = 8;
-const PREFIX = 'pending#';
+export const PENDING_PREFIX = 'pending#';
 
 export const promptRecord = openRecord('prompt', Prompt);
 
@@ -18,7 +18,7 @@ function slotOf(cause: Cause): string {
   return cause.kind;
 }
 
-const promptKey = (job: JobRef, cause: Cause): Key => ({ pk: jobPartition(job), sk: PREFIX + slotOf(cause) });
+const promptKey = (job: JobRef, cause: Cause): Key => ({ pk: jobPartition(job), sk: PENDING_PREFIX + slotOf(cause) });
 
 /** Lists a row for the sweep that re-sends what has been pending too long. */
 export const pendingSince = (key: Key, now: number) => ({
@@ -39,7 +39,7 @@ export const settlePrompt = (prompt: Prompt): Operation => ({
 });
 
 export const readPrompts = async (platform: Platform, job: JobRef): Promise<Prompt[]> =>
-  ofKind(promptRecord, await queryAll(platform, { partition: jobPartition(job), range: { prefix: PREFIX } }));
+  ofKind(promptRecord, await queryAll(platform, { partition: jobPartition(job), range: { prefix: PENDING_PREFIX } }));
 
 /** Jobs' and nodes' prompts that were written before a time, the oldest first. */
 export async function readOverdue(platform: Platform, before: number, limit: number) {

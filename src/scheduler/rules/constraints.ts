@@ -1,5 +1,5 @@
 import { excerptOf } from '../../model/excerpt.ts';
-import type { Constraint, Job, TaskGroup } from '../../model/job.ts';
+import type { Constraint, TaskGroup } from '../../model/job.ts';
 import { isReference, isUnique, resolve } from '../node-facts.ts';
 import { matches } from './operators.ts';
 import type { Rule, RuleSource } from './rule.ts';
@@ -38,5 +38,8 @@ function ruleOf(constraint: Constraint): Rule {
   };
 }
 
-export const constraints: RuleSource = (job: Job, group) =>
-  [...job.Constraints, ...groupConstraints(group)].filter((each) => !isDistinct(each)).map(ruleOf);
+export const rulesOf = (constraints: readonly Constraint[]): Rule[] =>
+  constraints.filter((each) => !isDistinct(each)).map(ruleOf);
+
+/** The group's own constraints. Those of the job are the same for every group, so `filterFor` judges them once. */
+export const constraints: RuleSource = (_job, group) => rulesOf(groupConstraints(group));

@@ -4,7 +4,7 @@ import { ALL_POOLS, type Node } from '../../model/node.ts';
 import { upsert } from '../grouping.ts';
 import { factsOf } from '../node-facts.ts';
 import { capabilities } from './capabilities.ts';
-import { constraints } from './constraints.ts';
+import { constraints, rulesOf } from './constraints.ts';
 import { drivers } from './drivers.ts';
 import { hostNetworks } from './host-networks.ts';
 import { hostVolumes } from './host-volumes.ts';
@@ -14,15 +14,34 @@ import type { Rule, RuleSource } from './rule.ts';
 /** A node is counted against the first rule that it fails. */
 const SOURCES: readonly RuleSource[] = [constraints, drivers, hostVolumes, hostNetworks, capabilities, reservedPorts];
 
+type Filter = (node: Node) => Rule | undefined;
+
 /** Finds the rule that excludes a node, asking once for each class of like nodes. */
-export function filterFor(job: Job, group: TaskGroup, kinds?: readonly Rule['kind'][]) {
-  const rules = SOURCES.flatMap((source) => source(job, group)).filter((rule) => kinds?.includes(rule.kind) ?? true);
+function filterOf(rules: readonly Rule[]): Filter {
   const perNode = rules.filter((rule) => rule.perNode);
   const byLikeness = new Map<string, Rule | null>();
-  return (node: Node): Rule | undefined => {
+  return (node) => {
     const find = () => rules.find((rule) => !rule.perNode && !rule.passes(node)) ?? null;
     return perNode.find((rule) => !rule.passes(node)) ?? upsert(byLikeness, factsOf(node).likeness, find) ?? undefined;
   };
+}
+
+const jobFilters = new WeakMap<Job['Constraints'], Filter>();
+
+/** All of a job's groups share this filter, so its constraints cost the same however many groups it has. */
+const jobFilterOf = ({ Constraints }: Job): Filter =>
+  upsert(jobFilters, Constraints, () => {
+    const [filter, byNode] = [filterOf(rulesOf(Constraints)), new WeakMap<Node, Rule | null>()];
+    return (node) => upsert(byNode, node, () => filter(node) ?? null) ?? undefined;
+  });
+
+/** Finds the rule that keeps a group off a node, among the rules of these kinds. */
+export function filterFor(job: Job, group: TaskGroup, kinds?: readonly Rule['kind'][]): Filter {
+  const counts = (kind: Rule['kind']) => kinds?.includes(kind) ?? true;
+  const own = filterOf(SOURCES.flatMap((source) => source(job, group)).filter((rule) => counts(rule.kind)));
+  if (job.Constraints.length === 0 || !counts('constraint')) return own;
+  const shared = jobFilterOf(job);
+  return (node) => shared(node) ?? own(node);
 }
 
 export const inPool = (job: Job, node: Node): boolean =>

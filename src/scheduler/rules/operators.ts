@@ -32,6 +32,11 @@ function order(left: string, right: string): number {
 
 const members = (list: string): string[] => list.split(',').map((member) => member.trim());
 
+function among(list: string): (member: string) => boolean {
+  const all = new Set(members(list));
+  return (member) => all.has(member);
+}
+
 function holds(operator: Constraint['Operand'], left: string | undefined, right: string | undefined): boolean {
   if (operator === 'is_set') return left !== undefined;
   if (operator === 'is_not_set') return left === undefined;
@@ -57,9 +62,9 @@ function holds(operator: Constraint['Operand'], left: string | undefined, right:
       return satisfies(left, right, operator);
     case 'set_contains':
     case 'set_contains_all':
-      return members(right).every((member) => members(left).includes(member));
+      return members(right).every(among(left));
     case 'set_contains_any':
-      return members(right).some((member) => members(left).includes(member));
+      return members(right).some(among(left));
     case 'distinct_hosts':
     case 'distinct_property':
       return true;

@@ -7,10 +7,11 @@ import { sparingAwaitedNodes } from '../../../scheduler/awaited-nodes.ts';
 import { plan } from '../../../scheduler/plan.ts';
 import { reconcile } from '../../../scheduler/reconcile/job.ts';
 import type { JobState, PassContext } from '../../../scheduler/state.ts';
+import { readPending } from '../../../store/attempts.ts';
 import { tryWrite, untilFresh, write } from '../../../store/core/access.ts';
 import { checkNoHead } from '../../../store/heads.ts';
 import { readJobRows } from '../../../store/job-rows.ts';
-import { putPrompt, readPrompts, settlePrompt } from '../../../store/prompts.ts';
+import { putPrompt, settlePrompt } from '../../../store/prompts.ts';
 import { proposeRevert } from '../../jobs/jobs.ts';
 import { stateOf } from '../job-state.ts';
 import { offerRoom } from '../wake.ts';
@@ -19,6 +20,7 @@ import { conclude } from './conclusion.ts';
 import { FleetView } from './fleet-view.ts';
 import { givingWay } from './give-way.ts';
 import { PlacementLock } from './placement-lock.ts';
+import { unlessSetAside } from './set-aside.ts';
 
 /**
  * A pass stops at half of the function's timeout. A worker that is killed would freeze the job for the queue's
@@ -131,12 +133,14 @@ async function attempt(platform: Platform, job: JobRef, prompts: Prompt[], until
 export async function runPass(platform: Platform, job: JobRef, upTo = Number.POSITIVE_INFINITY): Promise<void> {
   const until = platform.clock.now() + PASS_MS;
   // The prompts are read before the job, so that the job is seen as it was after each of their causes.
-  const prompts = await readPrompts(platform, job);
+  const { prompts, attempts } = await readPending(platform, job);
   if (!prompts.some((prompt) => prompt.at <= upTo)) return;
-  const pass = () => untilFresh(platform, () => attempt(platform, job, prompts, until));
-  if (!(await givingWay(platform, job, until, pass))) {
-    return write(platform, [putPrompt(platform, job, { kind: 'again' })]);
-  }
+  const pass = () =>
+    givingWay(platform, job, until, () => untilFresh(platform, () => attempt(platform, job, prompts, until)));
+  const finished = await unlessSetAside(platform, job, { prompts, attempts, until }, pass);
+  // The prompts stay, and the repair sweep brings them back.
+  if (finished === 'set aside') return;
+  if (!finished) return write(platform, [putPrompt(platform, job, { kind: 'again' })]);
   const settle = async (prompt: Prompt) => {
     if (prompt.cause.kind === 'wake') await offerRoom(platform, prompt.cause.nodeId, prompt.cause.place);
     await tryWrite(platform, [settlePrompt(prompt)]);

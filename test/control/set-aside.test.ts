@@ -1,0 +1,75 @@
+import { expect, test } from 'vitest';
+import { stopJob, submitJob } from '../../src/control/jobs/jobs.ts';
+import { runPass } from '../../src/control/scheduling/pass/run.ts';
+import { setAside } from '../../src/control/scheduling/pass/set-aside.ts';
+import { filterFor } from '../../src/scheduler/rules/list.ts';
+import { getAttempts } from '../../src/store/attempts.ts';
+import { getHead } from '../../src/store/heads.ts';
+import { constraint, groupOf, jobOf, MINUTE, SECOND } from './fixtures.ts';
+import { ref, worldForTest } from './world.ts';
+
+const turn = () => new Promise((resolve) => setImmediate(resolve));
+
+/** Gives a batch of jobs to a new worker, which dies as soon as it would place `poison`. Says whether it died. */
+async function deliver(world, jobIds) {
+  const { platform } = world;
+  let died = false;
+  let die = () => {};
+  const death = new Promise((resolve) => {
+    die = resolve;
+  });
+  const write = async (operations) => {
+    await turn();
+    died ||= operations.some(({ item }) => item?.kind === 'allocation' && item.jobId === 'poison');
+    if (!died) return platform.table.write(operations);
+    die();
+    return new Promise(() => {});
+  };
+  const worker = { ...platform, table: Object.assign(Object.create(platform.table), { write }) };
+  await platform.clock.sleep(20 * SECOND);
+  await Promise.race([death, Promise.all(jobIds.map((id) => runPass(worker, ref(id))))]);
+  return died;
+}
+
+const asideOf = async ({ platform }, jobId) => setAside(platform, await getHead(platform, ref(jobId)));
+
+async function poisoned() {
+  const world = worldForTest();
+  await world.addNode();
+  for (const id of ['poison', 'web']) await submitJob(world, jobOf(id));
+  const deaths = [];
+  for (let delivery = 0; delivery < 5; delivery++) deaths.push(await deliver(world, ['poison', 'web']));
+  expect(deaths).toEqual([true, true, true, false, false]);
+  await world.settle();
+  return world;
+}
+
+test('a job that keeps killing its worker is set aside, and the job that shared its batches is not', async () => {
+  const world = await poisoned();
+  expect([await asideOf(world, 'poison'), await asideOf(world, 'web')]).toMatchObject([{ crashes: 3 }, undefined]);
+  expect([world.running('poison').length, world.running('web').length]).toEqual([0, 1]);
+
+  await world.platform.clock.sleep(5 * MINUTE);
+  expect([await deliver(world, ['poison']), await deliver(world, ['poison'])]).toEqual([true, false]);
+  expect(await asideOf(world, 'poison')).toEqual({ crashes: 4, until: world.now + 10 * MINUTE });
+  await world.pass(11 * MINUTE);
+  expect([world.running('poison').length, await getAttempts(world.platform, ref('poison'))]).toEqual([1, undefined]);
+});
+
+test.each([false, true])('a job that is set aside can be stopped at once, with purge %s', async (purge) => {
+  const world = await poisoned();
+  await stopJob(world, ref('poison'), { purge });
+  expect(await deliver(world, ['poison'])).toBe(false);
+  expect(await getHead(world.platform, ref('poison'))).toMatchObject({ status: 'dead', purged: purge });
+  expect(await getAttempts(world.platform, ref('poison'))).toBeUndefined();
+});
+
+test("a job's constraints become one set of rules, however many groups it has", async () => {
+  const world = worldForTest();
+  const node = await world.node(await world.addNode());
+  const TaskGroups = [groupOf({ Name: 'a' }), groupOf({ Name: 'b' })];
+  const job = jobOf('mx', {}, { TaskGroups, ...constraint('${meta.a}', '=', 'x') });
+  const [first, second] = job.TaskGroups.map((group) => filterFor(job, group)(node));
+  expect(first.id.code).toBe('constraint');
+  expect(second).toBe(first);
+});
