@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { LmdbStore } from '../platform/embedded/lmdb-store.ts';
+import { dataFileOf, findDamage, holdsStore } from '../platform/embedded/lmdb-check.ts';
+import { isDiskFull, LmdbStore } from '../platform/embedded/lmdb-store.ts';
 import type { Secrets } from '../platform/platform.ts';
 
 /** The format of the directory and of the store's keys and values. Records carry versions of their own. */
@@ -25,6 +26,17 @@ function kept(path: string, initial: string): string {
   return text;
 }
 
+/** Refuses a store that is lost or damaged. Starting without it would forget jobs whose tasks may still be running. */
+async function checkStore(path: string, storePath: string): Promise<void> {
+  // The key is made after the store, so a directory that has one has had a store.
+  const used = existsSync(join(path, SECRET_FILES.ticketKey));
+  const damage = holdsStore(storePath) ? await findDamage(storePath) : used && 'it is empty or missing';
+  if (!damage) return;
+  const full = isDiskFull(storePath) ? ' Its disk is full, which may be the cause.' : '';
+  const remedy = `Restore it from a copy, or start a new cluster by removing ${path}.`;
+  throw new Error(`the store ${dataFileOf(storePath)} cannot be used: ${damage}.${full} ${remedy}`);
+}
+
 /** Creates the directory if need be, and holds it against other processes until the store is closed. */
 export async function openDataDirectory(path: string): Promise<{ store: LmdbStore; secrets: Secrets }> {
   const storePath = join(path, 'store');
@@ -32,6 +44,7 @@ export async function openDataDirectory(path: string): Promise<{ store: LmdbStor
   const format = kept(join(path, 'format'), FORMAT);
   if (format !== FORMAT) throw new Error(`${path} has format ${format}, and this version of Drover reads ${FORMAT}`);
 
+  await checkStore(path, storePath);
   const store = new LmdbStore(storePath);
   try {
     const [holder] = store.sharers();

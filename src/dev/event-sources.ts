@@ -4,8 +4,9 @@ import { marshall } from '../platform/attribute-values.ts';
 import type { EmbeddedPlatform } from '../platform/embedded/platform.ts';
 import type { StreamRecord } from '../platform/embedded/stream.ts';
 import type { Delivery } from '../platform/queue.ts';
-import { QUEUES, type QueueName, STREAM } from '../platform/topology.ts';
+import { QUEUES, type QueueName, retryDelaySeconds, STREAM } from '../platform/topology.ts';
 import { type Handler, invocation } from './invocation.ts';
+import { ThreadDied } from './threads.ts';
 
 /** Every wait ends as soon as there is work, so this only bounds a timer. */
 const IDLE_SECONDS = 20;
@@ -42,7 +43,14 @@ export class EventSources {
     const poll = async () => {
       const batch = await queue.receive({ max: batchSize, waitSeconds: IDLE_SECONDS, signal: this.signal });
       if (batch.length === 0) return;
-      const reply = await handler({ Records: batch.map(queueRecord) }, invocation(consumer, this.platform));
+      const reply = await handler({ Records: batch.map(queueRecord) }, invocation(consumer, this.platform)).catch(
+        async (error) => {
+          // The worker is known to be gone, so its batch need not wait out the visibility timeout.
+          if (error instanceof ThreadDied)
+            for (const { receipt, receiveCount } of batch) await queue.retry(receipt, retryDelaySeconds(receiveCount));
+          throw error;
+        },
+      );
       const failed = new Set(reply.batchItemFailures.map((failure) => failure.itemIdentifier));
       await queue.acknowledge(batch.filter(({ id }) => !failed.has(id)).map(({ receipt }) => receipt));
     };
@@ -62,6 +70,7 @@ export class EventSources {
       try {
         await step();
       } catch (error) {
+        if (this.signal.aborted) return;
         this.platform.log.error('invocation failed', { source, error });
         await this.platform.clock.sleep(FAULT_PAUSE_MS, this.signal);
       }

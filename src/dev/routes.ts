@@ -8,9 +8,13 @@ import { type Handler, invocation } from './invocation.ts';
 
 const NODE_ID = /^[\da-f-]{36}$/i;
 
-/** The HTTP API's routes, and the held request that stands in for a node's queue. */
+/** The HTTP API's routes, and the held request that stands in for a node's queue. `fault` tells of a failing disk. */
 export const apiRoute =
-  (platform: EmbeddedPlatform, handlers: Record<'api' | 'sync', Handler<HttpEvent, HttpResult>>): Route =>
+  (
+    platform: EmbeddedPlatform,
+    handlers: Record<'api' | 'sync', Handler<HttpEvent, HttpResult>>,
+    fault: () => string | undefined = () => undefined,
+  ): Route =>
   async (event, response, signal) => {
     const { method, path } = event.requestContext.http;
     if (method === 'GET' && path.startsWith(DOORBELL_PATH)) {
@@ -24,6 +28,8 @@ export const apiRoute =
     }
     const name = path.startsWith(GATEWAY.agentPrefix) ? 'sync' : 'api';
     const result = await handlers[name](event, invocation(name, platform, signal));
+    const cause = result.statusCode === 500 ? fault() : undefined;
+    if (cause) throw new GatewayError(507, cause);
     response.statusCode = result.statusCode;
     for (const [header, value] of Object.entries(result.headers)) response.setHeader(header, value);
     response.end(Buffer.from(result.body, result.isBase64Encoded ? 'base64' : 'utf8'));

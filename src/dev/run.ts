@@ -4,6 +4,7 @@ import { join, resolve } from 'node:path';
 import { type Agent, startAgent } from '../agent/agent.ts';
 import { removeTree } from '../agent/host/remove-tree.ts';
 import { DYNAMIC_PORTS } from '../model/port-ranges.ts';
+import { isCommitFailure } from '../platform/embedded/lmdb-store.ts';
 import { SECRET_FILES } from './data-directory.ts';
 import { type Dev, startDev } from './start.ts';
 
@@ -53,6 +54,15 @@ function announce(dev: Dev, dataDir: string, { nodes, acl }: RunDevOptions): voi
   process.stdout.write(`${lines.join('\n')}\n`);
 }
 
+/** On a full disk, lmdb rejects promises that only it holds, and a log that goes to a file fails too. */
+function outliveFullDisk(): void {
+  process.on('unhandledRejection', (error) => {
+    if (!isCommitFailure(error)) throw error;
+    error.commitError.catch(() => {});
+  });
+  process.stderr.on('error', () => {});
+}
+
 /** `drover dev`. Returns once a signal has stopped the tasks, the agents and the control plane. */
 export async function runDev(options: RunDevOptions): Promise<void> {
   const { nodes } = options;
@@ -61,13 +71,14 @@ export async function runDev(options: RunDevOptions): Promise<void> {
   const signalled = new Promise((stop) => {
     for (const signal of STOP_SIGNALS) process.on(signal, stop);
   });
+  outliveFullDisk();
   const dataDir = resolve(options.dataDir ?? (await mkdtemp(join(tmpdir(), 'drover-dev-'))));
   // A task that runs as another user has to reach its own directory. The store and the secrets stay closed.
   if (options.dataDir === undefined) await chmod(dataDir, 0o711);
   const agents: Agent[] = [];
   let dev: Dev | undefined;
   try {
-    dev = await startDev({ ...options, dataDir });
+    dev = await startDev({ ...options, dataDir, isolate: true });
     for (let position = 0; position < nodes; position++) agents.push(await startNode(dev, dataDir, position, nodes));
     const ready = Promise.all(agents.map((agent) => agent.ready)).then(() => 'ready');
     if ((await Promise.race([ready, signalled])) === 'ready') announce(dev, dataDir, options);

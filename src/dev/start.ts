@@ -15,6 +15,7 @@ import { openDataDirectory } from './data-directory.ts';
 import { EventSources } from './event-sources.ts';
 import { type Listener, listen } from './gateway.ts';
 import { invocation } from './invocation.ts';
+import { type Functions, isolated } from './isolation.ts';
 import { terminalLog } from './log.ts';
 import { apiRoute, followRoute } from './routes.ts';
 
@@ -26,6 +27,8 @@ export interface DevOptions {
   /** Whether routes need tokens, as they do on AWS. */
   acl?: boolean;
   log?: Log;
+  /** Whether jobs' work runs in threads of its own, as `drover dev` has it. Threads need the built command. */
+  isolate?: boolean;
 }
 
 export interface Dev {
@@ -33,6 +36,9 @@ export interface Dev {
   platform: EmbeddedPlatform;
   stop(): Promise<void>;
 }
+
+/** For this long after the disk has refused a write, a request that fails is put down to it. */
+const FAULT_MS = 5000;
 
 const streamedKinds = new Set<unknown>(STREAMED_KINDS);
 const streamed = ({ before, after }: RowChange) => streamedKinds.has(after?.kind) || streamedKinds.has(before?.kind);
@@ -42,11 +48,13 @@ export async function startDev(options: DevOptions): Promise<Dev> {
   const { port, dataDir, leaseMs = DEFAULT_LEASE_MS, acl = false, log = terminalLog() } = options;
   const { store, secrets } = await openDataDirectory(dataDir);
   let address = '';
+  const fault = () => (store.fault && Date.now() - store.fault.at < FAULT_MS ? store.fault.message : undefined);
   const platform = embeddedPlatform({
     store,
     streamed,
     log,
-    probeSync: () => probeSync(address),
+    // A store that cannot be written renews no lease.
+    probeSync: async () => !fault() && probeSync(address),
     settings: { leaseMs, tokensRequired: acl, secrets: async () => secrets },
   });
 
@@ -54,9 +62,10 @@ export async function startDev(options: DevOptions): Promise<Dev> {
   const running: Promise<void>[] = [];
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
+  let functions: Functions = { api, schedule, close: async () => {} };
   const stop = async () => {
     stopping.abort();
-    await Promise.all([...listeners.splice(0).map((listener) => listener.close()), ...running]);
+    await Promise.all([...listeners.splice(0).map((listener) => listener.close()), functions.close(), ...running]);
     await store.close();
   };
 
@@ -68,7 +77,8 @@ export async function startDev(options: DevOptions): Promise<Dev> {
     const streaming = await listen({ port: 0, route: followRoute(platform, follow), log, trustsOrigin });
     listeners.push(streaming);
     platform.settings.followUrl = streaming.origin;
-    const gateway = await listen({ port, route: apiRoute(platform, { api, sync }), log });
+    if (options.isolate) functions = await isolated(platform, api);
+    const gateway = await listen({ port, route: apiRoute(platform, { api: functions.api, sync }, fault), log });
     listeners.push(gateway);
     address = gateway.origin;
   } catch (error) {
@@ -79,7 +89,7 @@ export async function startDev(options: DevOptions): Promise<Dev> {
   const sources = new EventSources(platform, stopping.signal);
   running.push(
     sources.stream(dispatch),
-    sources.queue('work', schedule),
+    sources.queue('work', functions.schedule),
     sources.queue('alarms', timers),
     sources.everyMinute(timers),
   );

@@ -1,3 +1,4 @@
+import { statfsSync } from 'node:fs';
 import { open, type RootDatabase } from 'lmdb';
 import type { Mutation, Span, Store, StoreKey } from './store.ts';
 
@@ -6,19 +7,36 @@ const PAGE_BYTES = 8192;
 
 const bytesOf = (key: StoreKey): Buffer => Buffer.from(key, 'latin1');
 
+/** With less than this free, a failed write is put down to a full disk, since lmdb calls a short write an I/O error. */
+const NEARLY_FULL_BYTES = 8 * 1024 * 1024;
+
+export function isDiskFull(directory: string): boolean {
+  const { bavail, bsize } = statfsSync(directory);
+  return bavail * bsize < NEARLY_FULL_BYTES;
+}
+
+export const lmdbOptions = (directory: string) =>
+  ({
+    path: directory,
+    noSubdir: false,
+    encoding: 'binary',
+    keyEncoding: 'binary',
+    pageSize: PAGE_BYTES,
+    // With overlapping sync a commit would resolve, and be read, before it has reached the disk.
+    overlappingSync: false,
+  }) as const;
+
+/** How lmdb says that a transaction could not be written. It also rejects promises of its own with this. */
+export const isCommitFailure = (error: unknown): error is { commitError: Promise<never> } =>
+  error instanceof Error && 'commitError' in error;
+
 export class LmdbStore implements Store {
+  /** Why the disk last refused a commit, and when. */
+  fault: { message: string; at: number } | undefined;
   private readonly database: RootDatabase<Uint8Array, Buffer>;
 
-  constructor(directory: string) {
-    this.database = open<Uint8Array, Buffer>({
-      path: directory,
-      noSubdir: false,
-      encoding: 'binary',
-      keyEncoding: 'binary',
-      pageSize: PAGE_BYTES,
-      // With overlapping sync a commit would resolve, and be read, before it has reached the disk.
-      overlappingSync: false,
-    });
+  constructor(private readonly directory: string) {
+    this.database = open<Uint8Array, Buffer>(lmdbOptions(directory));
   }
 
   get(key: StoreKey): Uint8Array | undefined {
@@ -36,12 +54,21 @@ export class LmdbStore implements Store {
 
   /** lmdb runs all the callbacks that are waiting in one transaction, so they share one flush. */
   async commit(decide: () => readonly Mutation[]): Promise<void> {
-    await this.database.transaction(() => {
-      for (const { key, value } of decide()) {
-        if (value) this.database.putSync(bytesOf(key), value);
-        else this.database.removeSync(bytesOf(key));
-      }
-    });
+    try {
+      await this.database.transaction(() => {
+        for (const { key, value } of decide()) {
+          if (value) this.database.putSync(bytesOf(key), value);
+          else this.database.removeSync(bytesOf(key));
+        }
+      });
+    } catch (error) {
+      if (!isCommitFailure(error)) throw error;
+      // lmdb prints the cause itself, and may never settle this promise.
+      error.commitError.catch(() => {});
+      const cause = isDiskFull(this.directory) ? 'its disk is full' : 'its disk refused the write';
+      this.fault = { message: `cannot write to ${this.directory}: ${cause}`, at: Date.now() };
+      throw new Error(this.fault.message);
+    }
   }
 
   /** Other processes that have the store open. LMDB tells by kernel locks, so one that was killed is not listed. */
