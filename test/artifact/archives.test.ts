@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { readdirSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
@@ -85,6 +85,15 @@ describe.each(Object.entries(PACKERS))('a %s archive', (format, packed) => {
     expect(Object.keys(treeOf(bench.directories.local)).filter((path) => !path.startsWith('app'))).toEqual([]);
   });
 
+  it('may be deep, and its implied directories count as files', async () => {
+    const deep = (depth) => Array.from({ length: 3 }, (_, n) => ({ name: `d${n}/${'a/'.repeat(depth)}f`, text: 'x' }));
+    expect(Object.keys(await (await holding(deep(40))).fetch())).toEqual(deep(40).map(({ name }) => name));
+    const limited = await holding(deep(40), { settings: { decompression_file_count_limit: 60 } });
+    expect((await limited.failure()).message).toContain('decompression_file_count_limit');
+    expect((await (await holding(deep(300))).failure()).message).toContain('more than 256 deep');
+    expect((await (await holding(deep(3000))).failure()).message).toContain('longer than 4095 bytes');
+  });
+
   it('fails by name when it is cut short, or is something else', async () => {
     const whole = await packed([{ name: 'a', text: Buffer.from(Array.from({ length: 4000 }, (_, n) => n * n * n)) }]);
     for (const content of [whole.subarray(0, whole.length / 2), '<html>Sign in</html>'.repeat(50)]) {
@@ -92,6 +101,35 @@ describe.each(Object.entries(PACKERS))('a %s archive', (format, packed) => {
       expect((await bench.failure()).message).toContain(`failed: it cannot be unpacked as ${format}: `);
       expect(treeOf(bench.directories.local)).toEqual({});
     }
+  });
+});
+
+describe('names that are not UTF-8 keep their bytes', () => {
+  const NAMES = ['Jos\xe8', 'Jos\xe9'];
+  const latin1 = (text) => Buffer.from(text, 'latin1');
+  /** Packs other names, and swaps in these. The swap keeps each header's sum, and so its checksum. */
+  const tar = async (more) => {
+    const packed = await tarOf(['h', 'i'].map((last) => ({ name: `Jos${last}`, uname: 'xxxx', ...more })));
+    const swapped = packed.toString('latin1').replaceAll('Josh', NAMES[0]).replaceAll('Josi', NAMES[1]);
+    return latin1(swapped.replaceAll('xxxx', '88xx'));
+  };
+
+  it.each([
+    ['a.tar', () => tar({})],
+    ['pax.tar', () => tar({ pax: { hdrcharset: 'BINARY' } }).then(withPlainPaxNames)],
+    ['a.zip', () => zipOf(NAMES.map((name) => ({ name: latin1(name), flags: 0 })))],
+    ['flagged.zip', () => zipOf(NAMES.map((name) => ({ name: latin1(name) })))],
+  ])('in %s', async (file, packed) => {
+    const bench = await benchOf(file, await packed());
+    await bench.newHook().prestart();
+    expect(readdirSync(bench.directories.local, 'latin1').sort()).toEqual(NAMES);
+  });
+
+  /** With pax, the names are in the extended headers alone, so the ordinary ones need no balance. */
+  const withPlainPaxNames = (packed) => latin1(packed.toString('latin1').replaceAll('88xx', 'xxxx'));
+
+  it('and UTF-8 that a zip does not flag is UTF-8', async () => {
+    expect(await (await benchOf('a.zip', zipOf([{ name: 'é', text: 'x', flags: 0 }]))).fetch()).toEqual({ é: 'x' });
   });
 });
 

@@ -17,11 +17,11 @@ const numbers = (bytes: 2 | 4, ...values: number[]) =>
 export function zipOf(entries): Buffer {
   const [files, directory] = [[], []];
   let offset = 0;
-  for (const { name, text = '', type, linkname, mode = 0o644 } of entries) {
+  for (const { name, text = '', type, linkname, mode = 0o644, flags = 0x800 } of entries) {
     const content = Buffer.from(linkname ?? text);
     const [path, packed] = [Buffer.from(type === 'directory' ? `${name}/` : name), deflateRawSync(content)];
     const header = Buffer.concat([
-      numbers(2, 20, 0x800, 8, 0, 33),
+      numbers(2, 20, flags, 8, 0, 33),
       numbers(4, crc32(content), packed.length, content.length),
       numbers(2, path.length, 0),
     ]);

@@ -4,7 +4,10 @@ import type { ArtifactSettings } from './settings.ts';
 
 export type Bytes = AsyncIterable<Uint8Array>;
 
-/** One thing in an archive, a repository or a bucket. Its path and target are as found, and not to be trusted. */
+/**
+ * One thing in an archive, a repository or a bucket. Its path and target are as found, and not to be trusted. Bytes that
+ * are not UTF-8 are held as `fromBytes` writes them.
+ */
 export type Entry = { path: string } & (
   | { kind: 'file'; mode: number; content: Bytes }
   | { kind: 'directory' }
@@ -14,7 +17,7 @@ export type Entry = { path: string } & (
 export const PLAIN_MODE = 0o644;
 
 /** Opens the file only if its content is wanted. */
-export async function* readLazily(file: string): Bytes {
+export async function* readLazily(file: string | Buffer): Bytes {
   yield* createReadStream(file);
 }
 

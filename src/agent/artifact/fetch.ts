@@ -8,6 +8,7 @@ import { resolveInside } from '../host/confine.ts';
 import { lookUpUser } from '../host/users.ts';
 import { messageOf } from '../log.ts';
 import type { TaskContext } from '../task/hook.ts';
+import { interpolate, type Variables } from '../task/interpolation.ts';
 import { unpack } from './archives.ts';
 import { verifyChecksum } from './checksum.ts';
 import { type Bytes, type Entry, type Fetching, meterFor, PLAIN_MODE, readLazily } from './entry.ts';
@@ -24,8 +25,9 @@ export async function fetchArtifact(
   settings: ArtifactSettings,
   artifact: Artifact,
 ): Promise<void> {
+  const variables = context.variables();
   const filled = (map: Record<string, string>) =>
-    Object.fromEntries(Object.entries(map).map(([key, value]) => [key, context.interpolate(value)]));
+    Object.fromEntries(Object.entries(map).map(([key, value]) => [key, interpolate(value, variables)]));
   const staging = join(context.directories.state, 'artifact');
   let name = `for ${artifact.RelativeDest}`;
   let timeout: AbortSignal | undefined;
@@ -36,7 +38,7 @@ export async function fetchArtifact(
     context.waiting(`Downloading artifact ${name}`);
     const { root } = context.directories;
     const destination = await resolveInside(root, context.hostPath(artifact.RelativeDest));
-    const owner = artifact.Chown ? await ownerOf(context) : undefined;
+    const owner = artifact.Chown ? await ownerOf(context, variables) : undefined;
     const limitMs = settings[TIMEOUTS[source.getter]];
     tooSlow = `it took longer than this node's ${TIMEOUTS[source.getter]}`;
     timeout = limitMs > 0 ? AbortSignal.timeout(limitMs) : undefined;
@@ -57,7 +59,9 @@ export async function fetchArtifact(
     });
   } catch (error) {
     context.signal.throwIfAborted();
-    const message = `Artifact ${name} failed: ${timeout?.aborted ? tooSlow : messageOf(error)}`;
+    // A file's name may hold stray bytes, which the round trip replaces.
+    const cause = Buffer.from(messageOf(error)).toString();
+    const message = `Artifact ${name} failed: ${timeout?.aborted ? tooSlow : cause}`;
     throw error instanceof PermanentError || error instanceof ArtifactSourceError
       ? new PermanentError(message)
       : new Error(message);
@@ -102,8 +106,8 @@ async function* oneFile(
 }
 
 /** A container's user need not exist on the host, so it can be given by number. */
-async function ownerOf({ task, interpolate }: TaskContext): Promise<Owner | undefined> {
-  const user = interpolate(task.User) || (DRIVER_KINDS.get(task.Driver)?.defaultUser ?? '');
+async function ownerOf({ task }: TaskContext, variables: Variables): Promise<Owner | undefined> {
+  const user = interpolate(task.User, variables) || (DRIVER_KINDS.get(task.Driver)?.defaultUser ?? '');
   const [, uid, gid] = /^(\d+)(?::(\d+))?$/.exec(user) ?? [];
   if (uid !== undefined) return { uid: Number(uid), gid: Number(gid ?? -1) };
   return user ? lookUpUser(user) : undefined;

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ArtifactSource } from '../../model/artifact-source.ts';
+import { fromBytes, toBytes } from '../../template/bytes.ts';
 import { PermanentError } from '../drivers/driver.ts';
 import { type Entry, type Fetching, meterFor, readLazily } from './entry.ts';
 import { outputOf } from './program.ts';
@@ -78,15 +79,15 @@ async function measure({ settings, staging }: Fetching): Promise<void> {
   const bytes = meterFor(settings, 'http_max_size');
   for await (const { path } of walk(staging, '')) {
     files.add(1);
-    bytes.add((await lstat(join(staging, path))).size);
+    bytes.add((await lstat(toBytes(join(staging, path)))).size);
   }
 }
 
 async function* walk(root: string, directory: string): AsyncIterable<Entry> {
-  for await (const found of await opendir(join(root, directory))) {
-    const path = join(directory, found.name);
-    const file = join(root, path);
-    if (found.isSymbolicLink()) yield { kind: 'symlink', path, target: await readlink(file) };
+  for await (const found of await opendir(toBytes(join(root, directory)), { encoding: 'latin1' })) {
+    const path = join(directory, fromBytes(Buffer.from(found.name, 'latin1')));
+    const file = toBytes(join(root, path));
+    if (found.isSymbolicLink()) yield { kind: 'symlink', path, target: fromBytes(await readlink(file, 'buffer')) };
     else if (found.isFile()) yield { kind: 'file', path, mode: (await lstat(file)).mode, content: readLazily(file) };
     else {
       yield { kind: 'directory', path };
