@@ -183,6 +183,7 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
       await waits.until(() => this.tasks.every((task) => task.isDead));
       await Promise.all([judged, ...lives]);
       await this.tearDown();
+      await this.deps.host.discardSecrets(this.id);
     }
     record.endedAt = this.deps.clock.now();
     await this.save();
