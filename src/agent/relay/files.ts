@@ -1,6 +1,6 @@
 import type { Stats } from 'node:fs';
 import { lstat, readdir } from 'node:fs/promises';
-import { basename, join, relative } from 'node:path';
+import { basename, relative } from 'node:path';
 import { type Chunk, MAX_CHUNK_BYTES, type Result } from '../../protocol/relay.ts';
 import { type Opened, openInside } from '../host/confine.ts';
 import type { Position } from '../host/log-files.ts';
@@ -46,12 +46,12 @@ export const statFile = (root: string, path: string): Promise<Result<'stat'>> =>
 export function listFiles(root: string, path: string): Promise<Result<'list'>> {
   return withFile(root, path, async ({ pinned }, stats) => {
     if (!stats.isDirectory()) throw new Declined('invalid', `"${path}" is not a directory`);
-    const names = await readdir(pinned);
+    const names = await readdir(pinned, 'buffer');
     if (names.length > MAX_ENTRIES)
       throw new Declined('invalid', `"${path}" has ${names.length} entries, and at most ${MAX_ENTRIES} can be listed`);
-    const entries = names.sort().map((name) =>
-      lstat(join(pinned, name)).then(
-        (each) => [describe(name, each)],
+    const entries = names.sort(Buffer.compare).map((name) =>
+      lstat(Buffer.concat([Buffer.from(`${pinned}/`), name])).then(
+        (each) => [describe(name.toString(), each)],
         () => [],
       ),
     );

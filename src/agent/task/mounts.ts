@@ -1,7 +1,8 @@
 import { posix } from 'node:path';
 import type { Task } from '../../model/job.ts';
 import { type Mount, PermanentError } from '../drivers/driver.ts';
-import { type AllocationFacts, interpolate, type Variables } from './environment.ts';
+import type { AllocationFacts } from './environment.ts';
+import { interpolate, type Variables } from './interpolation.ts';
 
 /** A mount is read-only if the host, the group or the task says so. */
 export function mountsOf({ group, node }: AllocationFacts, task: Task, variables: Variables): Mount[] {
