@@ -7,7 +7,7 @@ import type * as sqs from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import type { Secrets } from '../src/platform/platform.ts';
 import { INDEXES } from '../src/platform/table.ts';
-import { QUEUES, type QueueName, TABLES } from '../src/platform/topology.ts';
+import { LOG_TAILS_PREFIX, QUEUES, type QueueName, TABLES } from '../src/platform/topology.ts';
 import { accept } from './findings.ts';
 import { deadLetterQueue, type QueuePair, queuePair } from './queues.ts';
 
@@ -90,7 +90,10 @@ export class Storage extends Construct {
       enforceSSL: true,
       blockPublicAccess: s3.BlockPublicAccess.BLOCK_ALL,
       versioned: true,
-      lifecycleRules: [{ noncurrentVersionExpiration: Duration.days(OLD_BLOB_DAYS), expiredObjectDeleteMarker: true }],
+      lifecycleRules: [
+        { noncurrentVersionExpiration: Duration.days(OLD_BLOB_DAYS), expiredObjectDeleteMarker: true },
+        { prefix: LOG_TAILS_PREFIX, noncurrentVersionExpiration: Duration.days(1) },
+      ],
       removalPolicy: RemovalPolicy.RETAIN,
     });
     accept(

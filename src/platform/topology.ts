@@ -67,3 +67,6 @@ export const DOORBELL_HOLD_SECONDS = 20;
 export const METRIC_NAMESPACE = 'Drover';
 
 export const DEFAULT_LEASE_MS = 30_000;
+
+/** Blobs under this prefix are replaced about once a minute, so the bucket keeps their old versions only briefly. */
+export const LOG_TAILS_PREFIX = 'log-tails/';

@@ -100,8 +100,8 @@ export type Answer = z.infer<typeof Answer>;
 /** Bounds one upload, so that in base64 it stays under Lambda's 6 MB. */
 export const MAX_ARCHIVE_BYTES = 3 * 1024 * 1024;
 
-/** With `FromNode`, the body of the `archive` route: a stretch of a log, to outlive the node. Safe to repeat. */
-export const LogArchive = z.object({
+/** A stretch of a log, to outlive the node. */
+export const LogStretch = z.object({
   namespace: z.string(),
   jobId: z.string(),
   allocId,
@@ -111,4 +111,15 @@ export const LogArchive = z.object({
   /** The bytes, in base64. */
   data: z.string(),
 });
+export type LogStretch = z.infer<typeof LogStretch>;
+
+/** The end of a running task's log, which no stretch holds yet. Its bytes are text, which packs better than base64. */
+export const LogTail = LogStretch.omit({ data: true }).extend({ latin1: z.string() });
+export type LogTail = z.infer<typeof LogTail>;
+
+/**
+ * With `FromNode`, the body of the `archive` route. Safe to repeat. `tails` replaces all of the node's: a JSON list of
+ * `LogTail` in gzip and base64, or empty for none.
+ */
+export const LogArchive = z.union([LogStretch, z.object({ tails: z.string() })]);
 export type LogArchive = z.infer<typeof LogArchive>;

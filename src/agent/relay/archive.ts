@@ -1,6 +1,9 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { LogStream, MAX_ARCHIVE_BYTES } from '../../protocol/relay.ts';
+import { promisify } from 'node:util';
+import { gzip } from 'node:zlib';
+import { LogStream, type LogTail, MAX_ARCHIVE_BYTES } from '../../protocol/relay.ts';
+import { type Clock, systemClock } from '../../runtime/clock.ts';
 import type { AllocationRunner } from '../allocation/runner.ts';
 import type { TaskAddress } from '../deps.ts';
 import { logTarget, taskDirectories } from '../host/layout.ts';
@@ -12,75 +15,158 @@ import { ControlPlaneError } from '../sync/link.ts';
 
 /** Bounds the uploads at once. Each holds up to `MAX_ARCHIVE_BYTES`, several times over once encoded. */
 const MAX_UPLOADS = 4;
+/** With the 5 s between calls of `catchUp` and time for the upload, a host that dies loses at most a minute. */
+const TAILS_INTERVAL_MS = 50_000;
+/** A longer tail becomes a stretch. A log with the default limit of 100 MiB then has at most 800, which one call lists. */
+const MAX_TAIL_BYTES = 128 * 1024;
 
 /** How much of a log to send. `rotated` leaves out the file that is still being written. */
 type Extent = 'all' | 'rotated';
 
-/** Sends logs to the control plane, so that they outlast the node. `STREAM.sent` holds how far it has come. */
+interface LogAddress extends TaskAddress {
+  stream: LogStream;
+}
+
+/** The part of a log that no stretch holds yet. */
+interface Unsent {
+  log: LogAddress;
+  offset: number;
+  length: number;
+}
+
+/**
+ * Sends logs to the control plane, so that they outlast the node. Most of a log goes in stretches, which are kept, and
+ * `STREAM.sent` holds how far those have come. What is left of all the node's logs, their tails, goes in one call that
+ * replaces the last. So many tasks that log a little cost no more calls than one.
+ */
 export class Archive {
   /** The uploads of each task are chained, so that they go in order. */
   private readonly lanes: Promise<unknown>[] = [];
   /** Marks that a full disk refused, without which the same stretch would be sent for ever. */
   private readonly unwritten = new Map<string, number>();
   private readonly finished = new WeakSet<object>();
+  /** Which tails the control plane holds, as text. A new agent does not know. */
+  private toldTails: string | undefined;
+  private tailsAt: number;
 
   constructor(
     private readonly link: Pick<Link, 'call'>,
     private readonly dataDir: string,
     private readonly log: Log,
-  ) {}
+    private readonly clock: Clock = systemClock,
+  ) {
+    this.tailsAt = clock.now();
+  }
 
   /** Sends a task's logs, and says whether everything got through. */
-  send(task: TaskAddress, extent: Extent): Promise<boolean> {
+  send(task: TaskAddress, extent: Extent, streams: readonly LogStream[] = LogStream.options): Promise<boolean> {
     const lane = Number.parseInt(task.allocId.slice(0, 2), 16) % MAX_UPLOADS;
-    const sending = Promise.resolve(this.lanes[lane]).then(async () => {
-      try {
-        for (const stream of LogStream.options) await this.upload(task, stream, extent);
-        return true;
-      } catch (error) {
-        if (!(error instanceof ControlPlaneError) || error.status >= 500 || error.status === 429) return false;
-        this.log('warn', `the logs of allocation ${task.allocId} were refused: ${messageOf(error)}`);
-        return true;
-      }
-    });
+    const sending = Promise.resolve(this.lanes[lane]).then(() =>
+      this.deliver(`the logs of allocation ${task.allocId}`, async () => {
+        for (const stream of streams) await this.upload({ ...task, stream }, extent);
+      }),
+    );
     this.lanes[lane] = sending;
     return sending;
   }
 
   /** Sends what running tasks have logged, and what an outage kept from being sent at a task's exit. */
   async catchUp(allocations: Iterable<AllocationRunner>, ofRunning: Extent): Promise<void> {
+    const running: TaskAddress[] = [];
     for (const { record, tasks } of [...allocations]) {
       const { namespace, jobId, allocId } = record.assignment;
       for (const task of tasks.filter((each) => !each.isDead || !this.finished.has(each))) {
-        const { isDead } = task;
-        if (!(await this.send({ namespace, jobId, allocId, task: task.record.name }, task.run ? ofRunning : 'all')))
-          return;
+        const { isDead, run } = task;
+        const address = { namespace, jobId, allocId, task: task.record.name };
+        if (!(await this.send(address, run ? ofRunning : 'all'))) return;
+        if (run) running.push(address);
         if (isDead) this.finished.add(task);
         else this.finished.delete(task);
       }
     }
+    const now = this.clock.now();
+    // The clock may have been set back.
+    if (Math.abs(now - this.tailsAt) < TAILS_INTERVAL_MS) return;
+    if (await this.deliver('the ends of the logs', () => this.sendTails(running))) this.tailsAt = now;
   }
 
-  private async upload(task: TaskAddress, stream: LogStream, extent: Extent): Promise<void> {
-    const logs = logTarget(taskDirectories(this.dataDir, task.allocId, task.task));
-    const end = extent === 'all' ? Number.POSITIVE_INFINITY : newestLogFile(logs, stream).offset;
+  /** False if the work should be tried again. */
+  private async deliver(what: string, work: () => Promise<void>): Promise<boolean> {
+    try {
+      await work();
+      return true;
+    } catch (error) {
+      if (!(error instanceof ControlPlaneError) || error.status >= 500 || error.status === 429) return false;
+      this.log('warn', `${what} were refused: ${messageOf(error)}`);
+      return true;
+    }
+  }
+
+  private async sendTails(tasks: readonly TaskAddress[]): Promise<void> {
+    const unsent: Unsent[] = [];
+    for (const task of tasks)
+      for (const stream of LogStream.options) unsent.push(await this.unsent({ ...task, stream }));
+    const tails: Unsent[] = [];
+    let room = MAX_ARCHIVE_BYTES;
+    for (const each of unsent.filter(({ length }) => length > 0).sort((a, b) => a.length - b.length)) {
+      room -= each.length;
+      if (each.length < MAX_TAIL_BYTES && room >= 0) tails.push(each);
+      // The stretch goes first, as the last tails hold a part of it that the next will not.
+      else if (!(await this.send(each.log, 'all', [each.log.stream]))) throw new Error('a stretch did not get through');
+    }
+    const told = JSON.stringify(tails);
+    if (told === this.toldTails) return;
+    this.toldTails = undefined;
+    await this.link.call('archive', { tails: await this.pack(tails) });
+    this.toldTails = told;
+  }
+
+  private async pack(unsent: readonly Unsent[]): Promise<string> {
+    if (unsent.length === 0) return '';
+    const tails: LogTail[] = [];
+    for (const { log, offset: from, length } of unsent) {
+      const { data, offset } = await readLog(this.filesOf(log), log.stream, { origin: 'start', offset: from }, length);
+      tails.push({ ...log, offset, latin1: data.toString('latin1') });
+    }
+    return (await promisify(gzip)(JSON.stringify(tails))).toString('base64');
+  }
+
+  private async upload(log: LogAddress, extent: Extent): Promise<void> {
+    const [files, mark] = [this.filesOf(log), this.markOf(log)];
+    // The end is fixed first, or a task that logs without a pause would never let this return.
+    const end = extent === 'all' ? await this.sizeOf(log) : newestLogFile(files, log.stream).offset;
     if (end === 0) return;
-    const mark = join(logs.directory, `${stream}.sent`);
-    let sent = this.unwritten.get(mark) ?? (Number(readText(mark)) || 0);
-    while (sent < end) {
-      const { data, offset } = await readLog(
-        logs,
-        stream,
-        { origin: 'start', offset: sent },
-        Math.min(MAX_ARCHIVE_BYTES, end - sent),
-      );
+    for (let sent = this.sentOf(log); sent < end; ) {
+      const length = Math.min(MAX_ARCHIVE_BYTES, end - sent);
+      const { data, offset } = await readLog(files, log.stream, { origin: 'start', offset: sent }, length);
       if (data.length === 0) return;
-      await this.link.call('archive', { ...task, stream, offset, data: data.toString('base64') });
+      await this.link.call('archive', { ...log, offset, data: data.toString('base64') });
       sent = offset + data.length;
       await writeFile(mark, String(sent)).then(
         () => this.unwritten.delete(mark),
         () => this.unwritten.set(mark, sent),
       );
     }
+  }
+
+  private async unsent(log: LogAddress): Promise<Unsent> {
+    const offset = this.sentOf(log);
+    return { log, offset, length: (await this.sizeOf(log)) - offset };
+  }
+
+  private async sizeOf(log: LogAddress): Promise<number> {
+    return (await readLog(this.filesOf(log), log.stream, { origin: 'end', offset: 0 }, 0)).size;
+  }
+
+  private sentOf(log: LogAddress): number {
+    return this.unwritten.get(this.markOf(log)) ?? (Number(readText(this.markOf(log))) || 0);
+  }
+
+  private markOf(log: LogAddress): string {
+    return join(this.filesOf(log).directory, `${log.stream}.sent`);
+  }
+
+  private filesOf({ allocId, task }: TaskAddress) {
+    return logTarget(taskDirectories(this.dataDir, allocId, task));
   }
 }

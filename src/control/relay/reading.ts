@@ -40,7 +40,7 @@ function chunkReader(platform: Platform, reading: Reading) {
     const allocation = await getAllocation(platform, reading, read.allocId);
     if (!allocation) throw new Rejection('notFound', 'alloc not found');
     const ended = isEnded(allocation);
-    const fromArchive = () => (read.kind === 'logs' ? readArchive(platform, read) : undefined);
+    const fromArchive = () => (read.kind === 'logs' ? readArchive(platform, allocation.nodeId, read) : undefined);
     const spare = ended || archived ? await fromArchive() : undefined;
     if (spare && archived) return { ...spare, final: true };
     try {

@@ -1,0 +1,94 @@
+import { appendFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { makeTaskDirectories } from '../../src/agent/host/directories.ts';
+import { logTarget, taskDirectories } from '../../src/agent/host/layout.ts';
+import { Archive } from '../../src/agent/relay/archive.ts';
+import { ControlPlaneError } from '../../src/agent/sync/link.ts';
+import { readArchive, settleTails } from '../../src/control/relay/log-archives.ts';
+import { AGENT_ROUTES } from '../../src/protocol/sync.ts';
+import { temporaryDirectory } from '../agent/driver-contract.ts';
+import { apiForTest } from './api.ts';
+
+/** The agent's archive, on real log files and a clock of its own, before the real API. */
+async function logging(count) {
+  const api = await apiForTest();
+  const [node] = await api.world.addNodes(1);
+  await api.run('web', { Count: count });
+  const dataDir = temporaryDirectory();
+  const link = { calls: 0, isDown: false };
+  const call = async (_, body) => {
+    link.calls++;
+    const request = { protocol: 1, nodeId: node.id, ...body };
+    const { status, text } = link.isDown
+      ? { status: 503, text: '' }
+      : await api.send(`POST ${AGENT_ROUTES.archive}`, request, { token: node.secret });
+    if (status !== 200) throw new ControlPlaneError(status, text);
+  };
+  let now = 0;
+  const archive = new Archive({ call }, dataDir, (_, message) => expect.fail(message), { now: () => now });
+  const allocations = node.running.map(({ allocId }) => {
+    const directories = taskDirectories(dataDir, allocId, 't');
+    makeTaskDirectories(directories);
+    const task = { record: { name: 't' }, run: {}, isDead: false };
+    return {
+      record: { assignment: { namespace: 'default', jobId: 'web', allocId } },
+      tasks: [task],
+      write: (data) => appendFileSync(join(logTarget(directories).directory, 'stdout.0'), data),
+      exit: () => Object.assign(task, { run: undefined, isDead: true }),
+      read: (offset = 0, origin = 'start', nodeId = node.id) =>
+        readArchive(api.platform, nodeId, { kind: 'logs', allocId, task: 't', stream: 'stdout', origin, offset }),
+      logs: async () => (await api.send(`GET /v1/client/fs/logs/${allocId}?task=t&type=stdout&plain=true`)).text,
+    };
+  });
+  return {
+    api,
+    node,
+    link,
+    allocations,
+    blobs: async () => (await api.platform.blobs.list('log')).map(({ key }) => key.split('/')[0]),
+    async pass(seconds) {
+      now += seconds * 1000;
+      await archive.catchUp(allocations, 'rotated');
+    },
+  };
+}
+
+test("a node's logs are archived within a minute, by one call and one blob, and by none while they are still", async () => {
+  const { api, node, link, allocations, blobs, pass } = await logging(3);
+  for (const round of [1, 2]) {
+    for (const [index, { write }] of allocations.entries()) write(`é ${index}.${round}\n`);
+    await pass(5);
+    await pass(45);
+  }
+  await pass(500);
+  expect([link.calls, await blobs()]).toEqual([2, ['log-tails']]);
+  node.silent = true;
+  await api.world.pass(120_000);
+  expect(await allocations[1].logs()).toBe('é 1.1\né 1.2\n');
+  expect(await allocations[1].read(0, 'start', 'another-node')).toBeUndefined();
+
+  await settleTails(api.platform, node.id);
+  expect([await allocations[1].logs(), await blobs()]).toEqual(['é 1.1\né 1.2\n', ['logs', 'logs', 'logs']]);
+});
+
+test('stretches and a tail read as one log, through an outage, and the tail goes when the task ends', async () => {
+  const { link, allocations, blobs, pass } = await logging(1);
+  const [{ write, read, exit }] = allocations;
+  const whole = Buffer.from(Array.from({ length: 7 * 50_000 }, (_, index) => index % 251));
+  for (let round = 0; round < 7; round++) {
+    write(whole.subarray(round * 50_000, (round + 1) * 50_000));
+    link.isDown = round % 2 === 0;
+    await pass(50);
+    link.isDown = false;
+    await pass(5);
+    expect((await read()).data === whole.toString('base64', 0, (round + 1) * 50_000)).toBe(true);
+  }
+  expect(await blobs()).toEqual(['log-tails', 'logs', 'logs']);
+  expect((await read(60_000, 'end')).data === whole.subarray(-60_000).toString('base64')).toBe(true);
+  exit();
+  await pass(5);
+  expect((await read()).data === whole.toString('base64')).toBe(true);
+  await pass(50);
+  expect(await blobs()).toEqual(['logs', 'logs', 'logs']);
+});
