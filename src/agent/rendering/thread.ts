@@ -93,3 +93,6 @@ export class RenderingThread {
     this.worker = undefined;
   }
 }
+
+/** All the tasks of a node share one. */
+export const SHARED_THREAD = new RenderingThread();

@@ -1,4 +1,3 @@
-import { renderInPlace } from '../rendering/in-place.ts';
 import type { HookFactory } from '../task/hook.ts';
 import type { Renderer } from './renderer.ts';
 import { readTemplateSettings } from './settings.ts';
@@ -25,4 +24,7 @@ export const templateHookWith =
     };
   };
 
-export const templateHook: HookFactory = (settings) => templateHookWith(renderInPlace)(settings);
+/** The thread's program is large, and a node without templates should not pay for it. */
+export const templateHook = templateHookWith(async (request, turn) =>
+  (await import('../rendering/thread.ts')).SHARED_THREAD.render(request, turn),
+);
