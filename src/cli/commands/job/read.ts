@@ -136,7 +136,10 @@ function addHistory(job: Command, session: Session): void {
           const before = Versions[position + 1]?.Version;
           const gap =
             before === version.Version - 1 ? [] : [`Compared with version ${before}; those between are no longer kept`];
-          const changes = diff.Type === 'None' ? [`The same as version ${before}`] : diffView(diff, options.verbose);
+          const changes =
+            diff.Type === 'None'
+              ? [gap.length > 0 ? 'The same' : 'The same as the version before']
+              : diffView(diff, options.verbose);
           return [...heading, ...gap, ...changes];
         }),
       );
