@@ -67,9 +67,14 @@ describe.concurrent('against a cluster', () => {
     await run(`job run --check-index ${/Job Modify Index: (\d+)/.exec(plan.stdout)[1]} -`, version('two'));
     expect(await run('job history -p life')).toMatch(/Version += 1.*echo two.*Version += 0/s);
 
-    await run('job revert life 0');
+    expect(await run('job revert life')).toContain('Reverted "life" to version 0.');
     await until('alloc logs --job life', 'one\n');
     await run('job scale life 1');
+    expect(await run('job history life')).toMatch(/Scale of version 2.*Revert to version 0/s);
+    expect(await attempt('job inspect --hcl life')).toMatchObject({
+      stdout: version('one').input,
+      stderr: expect.stringContaining('was scaled'),
+    });
     expect(await run('job scaling-events life')).toMatch(/^g +1 +2 /m);
     await run('job run --preserve-counts -', version('one'));
     expect((await json('job inspect life')).TaskGroups[0].Count).toBe(1);
