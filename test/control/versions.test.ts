@@ -3,6 +3,7 @@ import { collectGarbage } from '../../src/control/jobs/garbage.ts';
 import { revertJob, submitJob } from '../../src/control/jobs/jobs.ts';
 import { scaleJob } from '../../src/control/jobs/scale.ts';
 import { readSource, readVersions, revertTarget } from '../../src/control/jobs/versions.ts';
+import { applyNamespace, requireNamespace } from '../../src/control/settings/namespaces.ts';
 import { jobOf } from './fixtures.ts';
 import { ref, worldForTest } from './world.ts';
 
@@ -37,6 +38,15 @@ describe("a job's history", () => {
     const scales = [14, 13, 12, 11, 10, 9].map((version) => [version, 'scale']);
     expect(listed).toEqual([...scales, [2, 'revert'], [1, undefined], [0, undefined]]);
     expect(revertTarget(await history())).toBe(1);
+  });
+
+  test('does not bring back a driver that the namespace has since barred', async () => {
+    const { world } = await cluster();
+    await world.run(app('one'));
+    await world.run(app('two'));
+    const namespace = await requireNamespace(world.platform, 'default');
+    await applyNamespace(world, { ...namespace, drivers: { enabled: [], disabled: ['raw_exec'] } });
+    await expect(revertJob(world, ref('app'), 0)).rejects.toThrow('does not allow the driver "raw_exec"');
   });
 
   test('is bounded', async () => {

@@ -1,6 +1,7 @@
 import type { Permissions } from '../../model/acl.ts';
 import type { Job } from '../../model/job.ts';
 import { isAllowed, type Namespace } from '../../model/namespace.ts';
+import { barredNetworkModes } from '../../model/network-modes.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { getSchedulerConfig } from '../../store/scheduler-config.ts';
 import { denied } from '../access/tokens.ts';
@@ -22,10 +23,9 @@ function checkHostVolumes(job: Job, permissions: Permissions): void {
 }
 
 function checkNamespace(job: Job, { name, drivers, networkModes }: Namespace): void {
-  const modes = job.TaskGroups.flatMap((group) => group.Networks.map(({ Mode }) => Mode));
   const barred = new Set([
     ...tasksOf(job).flatMap(({ Driver }) => (isAllowed(drivers, Driver) ? [] : [`the driver "${Driver}"`])),
-    ...modes.flatMap((mode) => (isAllowed(networkModes, mode) ? [] : [`the network mode "${mode}"`])),
+    ...barredNetworkModes(job, networkModes).map((mode) => `the network mode "${mode}"`),
   ]);
   if (barred.size > 0) throw new Rejection('invalid', `namespace "${name}" does not allow ${[...barred].join(' or ')}`);
 }

@@ -1,3 +1,4 @@
+import type { Permissions } from '../../model/acl.ts';
 import type { Head, JobRef, Origin, Submission } from '../../model/head.ts';
 import type { Job } from '../../model/job.ts';
 import { isSameJob } from '../../model/job.ts';
@@ -9,6 +10,7 @@ import { getSchedulerConfig } from '../../store/scheduler-config.ts';
 import { getSpec, getSubmission } from '../../store/specs.ts';
 import { commit, type Operator, type OperatorAction } from '../commit.ts';
 import { Rejection } from '../rejection.ts';
+import { admitJob } from './admission.ts';
 import { currentSpec, jobNotFound, requireJob } from './job-view.ts';
 import { type JobProposal, proposeVersion, withEvaluation } from './new-version.ts';
 import { proposeResubmission, type Submitted } from './resubmission.ts';
@@ -166,7 +168,13 @@ export async function proposeRevert(
   return proposeVersion(platform, head, job, { trigger: 'job-register', submission, origin });
 }
 
-export async function revertJob(operator: Operator, ref: JobRef, version: number, enforcePriorVersion?: number) {
+/** The earlier version must be admitted again, as the namespace and the caller may no longer allow all that it uses. */
+export async function revertJob(
+  operator: Operator & { permissions: Permissions },
+  ref: JobRef,
+  version: number,
+  enforcePriorVersion?: number,
+) {
   const { platform } = operator;
   await checkOpenForJobs(platform);
   return commitJob(operator, { ...onJob('revert', ref), version }, async () => {
@@ -176,6 +184,8 @@ export async function revertJob(operator: Operator, ref: JobRef, version: number
     }
     if (version === head.version && !head.stop)
       throw new Rejection('invalid', `the job is already at version ${version}`);
+    const job = await getSpec(platform, { ...head, version });
+    if (job) await admitJob(platform, job, operator.permissions);
     return proposeRevert(platform, head, version, version === head.version ? 'rerun' : 'revert');
   });
 }
