@@ -121,13 +121,17 @@ export class Cgroup {
   }
 
   /**
-   * A wrapper that enters the cgroup before it runs the rest, so that no process is ever outside. In v1 it moves its one
-   * thread, which spares it the kernel's lock on every process of the host.
+   * The files to which a process writes 0 to enter. In v1 it moves its one thread, which spares it the kernel's lock on
+   * every process of the host.
    */
+  entrances(): string[] {
+    return this.directories().map((directory) => join(directory, this.tree.version === 2 ? 'cgroup.procs' : 'tasks'));
+  }
+
+  /** A wrapper that enters the cgroup before it runs the rest, so that no process is ever outside. */
   entering(): string[] {
-    const file = this.tree.version === 2 ? 'cgroup.procs' : 'tasks';
-    const script = `while [ "$1" != -- ]; do echo 0 >"$1/${file}" || exit 126; shift; done; shift; exec "$@"`;
-    return ['/bin/sh', '-c', script, 'drover-cgroup', ...this.directories(), '--'];
+    const script = 'while [ "$1" != -- ]; do echo 0 >"$1" || exit 126; shift; done; shift; exec "$@"';
+    return ['/bin/sh', '-c', script, 'drover-cgroup', ...this.entrances(), '--'];
   }
 
   processes(): number[] {

@@ -1,4 +1,4 @@
-import { statSync, writeFileSync } from 'node:fs';
+import { existsSync, statSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, isAbsolute, resolve } from 'node:path';
 import { z } from 'zod';
 import { RawExecConfig } from '../../model/drivers/raw-exec.ts';
@@ -14,6 +14,9 @@ import { readText } from '../shim/processes.ts';
 import { launch, reattach } from '../shim/shim.ts';
 import { BASIC_CONTROLLERS, CGROUP_ROOT, type Cgroup, Cgroups } from './cgroups.ts';
 import { type DriverFactory, PermanentError, type RunSpec } from './driver.ts';
+
+/** Exists on a host that systemd has booted. */
+const SYSTEMD_MARK = '/run/systemd/system';
 
 const Plugin = z.strictObject({ enabled: flag.optional(), denied_envvars: texts });
 
@@ -54,7 +57,9 @@ export const rawExec: DriverFactory = ({ config, options, ownerId, warn }) => {
       try {
         cgroup?.create(spec.resources);
         const forExec = (other: readonly string[]) => within(cgroup, { ...setting, command: other });
-        const run = await launch(spec, forExec(command), { forExec, cgroup, reapsOrphans: true });
+        // Under systemd, `su -` and `sudo` can move a child out of the cgroup, into that of a login session.
+        const reapsOrphans = !cgroup || existsSync(SYSTEMD_MARK);
+        const run = await launch(spec, { ...setting, command }, { forExec, cgroup, reapsOrphans });
         if (config.oom_score_adj && run.leader) adjustOomScore(run.leader.pid, config.oom_score_adj);
         return run;
       } catch (error) {

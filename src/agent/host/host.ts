@@ -37,7 +37,9 @@ async function moveContents(root: string, from: string, to: string): Promise<voi
   if (!(await lstat(from).catch(() => undefined))?.isDirectory()) return;
   const source = await openInside(root, from);
   try {
-    for (const name of await readdir(source.pinned)) await rename(join(source.pinned, name), join(to, name));
+    // Names stay bytes, since they need not be UTF-8.
+    const at = (directory: string, name: Buffer) => Buffer.concat([Buffer.from(`${directory}/`), name]);
+    for (const name of await readdir(source.pinned, 'buffer')) await rename(at(source.pinned, name), at(to, name));
   } finally {
     await source.handle.close();
   }

@@ -85,6 +85,7 @@ identify() {
  * runs in the foreground, as a background job would ignore SIGINT, and in its own process group, so that signals to the
  * group miss the shim. `exit` is written in place, into room that the agent set aside in case the disk fills.
  *
+ * `CGROUP` lists the files by which the task enters its cgroup; the shim stays outside, to outlive a kill for memory.
  * `OWNER` is the task's user, who must own the two pipes to open them as /dev/stdout and /dev/stderr. `REAPER` is set
  * for a subreaper, which stays until its last child has gone, since its children would otherwise pass to init.
  */
@@ -98,7 +99,9 @@ task() {
 {
   task /bin/sh -c '${IDENTIFY}
     [ -z "$OWNER" ] || chown "$OWNER" /proc/self/fd/3 /proc/self/fd/4
-    identify $$ >"$0/task" && exec "$@" >&3 2>&4 3>&- 4>&-' "$run" "$@" |
+    identify $$ >"$0/task" || exit
+    for file in $CGROUP; do echo 0 2>&4 >"$file" || exit 126; done
+    exec "$@" >&3 2>&4 3>&- 4>&-' "$run" "$@" |
     pump "$logs" "$links" stderr 3>&- >/dev/null
 } 3>&1 | pump "$logs" "$links" stdout
 echo 1<>"$run/done"

@@ -40,7 +40,13 @@ export async function launch(
   ];
   const shim = spawn(program, args, {
     cwd: command.cwd,
-    env: { ...env, SHIM, OWNER: String(command.uid ?? ''), REAPER: reaper[0] ?? '' },
+    env: {
+      ...env,
+      SHIM,
+      OWNER: String(command.uid ?? ''),
+      REAPER: reaper[0] ?? '',
+      CGROUP: confinement.cgroup?.entrances().join(' ') ?? '',
+    },
     detached: true,
     stdio: ['ignore', 'ignore', 'ignore', ...coverInherited()],
   });

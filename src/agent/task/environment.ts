@@ -6,8 +6,6 @@ import { shortId } from '../../model/short-id.ts';
 import type { RunSpec, TaskDirectories } from '../drivers/driver.ts';
 import { interpolate, type Variables } from './interpolation.ts';
 
-export { interpolate, type Variables };
-
 type Entry = [string, string];
 
 export interface NodeFacts {
