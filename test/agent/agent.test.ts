@@ -252,6 +252,20 @@ describe('a restart of the agent', () => {
     expect(processesIn(node.dataDir)).not.toContain(pid);
   });
 
+  it('starts no second copy when all of its records of an allocation are gone', async () => {
+    const node = await realNode();
+    const { allocId, pid } = await sleeping(node, shellTask('echo $$ >>local/starts; echo "pid $$"; exec sleep 600'));
+    await node.agent.stop();
+    rmSync(join(node.dataDir, 'client/alloc', allocId), { recursive: true });
+    node.plane.reports.clear();
+    await node.start();
+    await node.reaches(allocId, 'running');
+    node.plane.stop(allocId);
+    await node.reaches(allocId, 'complete');
+    expect(readFileSync(join(node.dataDir, 'alloc', allocId, 't/local/starts'), 'utf8')).toBe(`${pid}\n`);
+    expect(processesIn(node.dataDir)).not.toContain(pid);
+  });
+
   it('collects the damaged record of an allocation that has ended, and stops warning of it', async () => {
     const node = await realNode({ client: { gc_interval: '50ms', gc_disk_usage_threshold: 100 } });
     const allocId = node.plane.place(jobOf(shellTask('true'), 'batch'));

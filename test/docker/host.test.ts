@@ -2,11 +2,12 @@ import { existsSync, mkdirSync, readFileSync, statfsSync, statSync, writeFileSyn
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { allocationRoot, allocationState } from '../../src/agent/host/layout.ts';
+import { removeTree } from '../../src/agent/host/remove-tree.ts';
 import { SOON } from '../agent/driver-contract.ts';
 import { jobOf } from '../agent/fake-control-plane.ts';
 import { realNode, shellTask } from '../agent/real-node.ts';
 import { cgroupsOf, mountsBelow } from '../support/kernel-traces.ts';
-import { run } from '../support/processes.ts';
+import { killProcessesIn, run } from '../support/processes.ts';
 
 /** What an agent does only as root: limits for `raw_exec`, and keeping tasks' files from other users. */
 
@@ -79,16 +80,25 @@ describe("a task's files", () => {
     await node.printed(allocId, 'shared\ncat: ../first/secrets/password: Permission denied');
   });
 
-  it('keep their secrets through a restart of the task, and are unmounted before they are collected', async () => {
+  it('keep their secrets through a restart of the task, and are unmounted when it ends', async () => {
     const node = await rootNode({ gc_interval: '50ms', gc_max_allocs: 1 });
     const again = 'restart {\nattempts = 1\ndelay = "1ms"\n}';
     const script = 'cat secrets/kept && exit; echo kept >secrets/kept; exit 1';
     const allocId = node.plane.place(jobOf(`${again}\n${shellTask(script)}`, 'batch'));
     await node.reaches(allocId, 'complete');
     expect(await node.logs(allocId)).toBe('kept\n');
-    node.plane.place(jobOf(shellTask('exec sleep 600')));
-    await expect.poll(() => existsSync(allocationState(node.dataDir, allocId)), SOON).toBe(false);
-    expect(mountsBelow(allocationRoot(node.dataDir, allocId))).toEqual([]);
+    expect(mountsBelow(node.dataDir)).toEqual([]);
+  });
+
+  it('are unmounted before they are collected, if that was missed', async () => {
+    const node = await rootNode();
+    const allocId = node.plane.place(jobOf(shellTask('echo ready; exec sleep 600')));
+    await node.printed(allocId, 'ready');
+    await node.agent.stop();
+    expect(mountsBelow(node.dataDir)).toHaveLength(1);
+    killProcessesIn(allocationRoot(node.dataDir, allocId));
+    await removeTree(allocationRoot(node.dataDir, allocId));
+    expect([mountsBelow(node.dataDir), existsSync(allocationRoot(node.dataDir, allocId))]).toEqual([[], false]);
   });
 
   it("are collected though a stranger's mount keeps a damaged allocation", async () => {

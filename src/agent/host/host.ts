@@ -5,7 +5,7 @@ import type { Fingerprint } from '../../model/fingerprint.ts';
 import type { Host } from '../deps.ts';
 import type { TaskDirectories } from '../drivers/driver.ts';
 import type { Settings } from '../settings/settings.ts';
-import { keptRun } from '../shim/family.ts';
+import { keptRuns } from '../shim/family.ts';
 import { openInside, writeInside } from './confine.ts';
 import { makeTaskDirectories, setLogLimits } from './directories.ts';
 import { allocationRoot, logTarget, RUN_PREFIX, taskDirectories } from './layout.ts';
@@ -77,7 +77,8 @@ export function localHost(settings: Settings, dataDir: string, fingerprint: () =
       if (runId) mkdirSync(path(runId));
     },
 
-    markedRun: async (directories) => markedRuns(directories)[0] ?? keptRun(directories.state),
+    markedRun: async (directories) =>
+      markedRuns(directories)[0] ?? (await keptRuns(directories.state))[0]?.slice(RUN_PREFIX.length),
 
     async stderrTail(directories, maxBytes) {
       const { data } = await readLog(logTarget(directories), 'stderr', { origin: 'end', offset: maxBytes }, maxBytes);

@@ -16,6 +16,7 @@ import { z } from 'zod';
 import type { StateStore } from '../deps.ts';
 import { codeOf, messageOf } from '../log.ts';
 import { AllocationRecord, NodeRecord } from '../records.ts';
+import { keptRuns } from '../shim/family.ts';
 import { isAlive, ownIdentity, readText } from '../shim/processes.ts';
 import { allocationRoot, allocationState, RUN_PREFIX } from './layout.ts';
 import { removeTree } from './remove-tree.ts';
@@ -93,15 +94,19 @@ export class StateFiles implements StateStore {
   async loadAllocations(): ReturnType<StateStore['loadAllocations']> {
     const records: AllocationRecord[] = [];
     const damaged = [];
-    for (const allocId of await readdir(join(this.client, 'alloc'))) {
+    const directory = join(this.client, 'alloc');
+    // A task may be running though all of its files here are gone.
+    const running = new Set((await keptRuns(directory)).map((path) => path.split('/')[0] ?? ''));
+    const hasRuns = async (allocId: string) => running.has(allocId) || this.hasRuns(allocId);
+    for (const allocId of new Set([...(await readdir(directory)), ...running])) {
       if (!z.uuid().safeParse(allocId).success) continue;
       try {
         const record = await load(this.recordPath(allocId), AllocationRecord);
         if (record) records.push(record);
-        else if (await this.hasRuns(allocId)) throw new Error(`${this.recordPath(allocId)} is missing`);
+        else if (await hasRuns(allocId)) throw new Error(`${this.recordPath(allocId)} is missing`);
         else await this.removeAllocation(allocId);
       } catch (error) {
-        damaged.push({ allocId, problem: messageOf(error), isIdle: !(await this.hasRuns(allocId).catch(() => true)) });
+        damaged.push({ allocId, problem: messageOf(error), isIdle: !(await hasRuns(allocId).catch(() => true)) });
       }
     }
     return { records, damaged };

@@ -1,6 +1,4 @@
-import { basename, dirname } from 'node:path';
 import type { Cgroup } from '../drivers/cgroups.ts';
-import { RUN_PREFIX } from '../host/layout.ts';
 import { BOOT, type Identity, identityOf, isAlive, openedAs, readText, startedAt } from './processes.ts';
 import type { RunFiles } from './run-files.ts';
 import { type Scan, type Seen, scan, withDescendants } from './scan.ts';
@@ -117,8 +115,10 @@ function oldestLeader({ all }: Scan, runId: string): Seen | undefined {
   return leaders.sort((a, b) => Number(a.started) - Number(b.started))[0];
 }
 
-/** The ID of the run that a live shim keeps for the task with this state directory. */
-export async function keptRun(state: string): Promise<string | undefined> {
-  const directory = [...shimsOn(await scan()).keys()].find((each) => dirname(each) === state);
-  return directory && basename(directory).slice(RUN_PREFIX.length);
+/** The directories of the runs that live shims keep below a directory, relative to it. They may no longer exist. */
+export async function keptRuns(directory: string): Promise<string[]> {
+  const prefix = `${directory}/`;
+  return [...shimsOn(await scan()).keys()].flatMap((each) =>
+    each.startsWith(prefix) ? each.slice(prefix.length) : [],
+  );
 }
