@@ -68,6 +68,16 @@ describe('nodes that fall silent together', () => {
     expect(world.running('web').filter((each) => !world.agentOf(each).silent)).toHaveLength(24);
   });
 
+  test('are marked down although a tick is late every 90 s', async () => {
+    const { world } = await fleet(2);
+    silence(world.agents);
+    for (let round = 0; round < 2; round++) {
+      await world.outage(20 * SECOND);
+      await world.pass(70 * SECOND);
+    }
+    expect(await statuses(world, world.agents)).toEqual(['down']);
+  });
+
   test('are replaced a lease after the others have returned, if they do not', async () => {
     const { world } = await fleet(4);
     silence(world.agents);

@@ -99,10 +99,12 @@ function assess(platform: Platform, last: LastTick | undefined, leases: Lease[],
   const until = now + returnGrace(platform, leaseMs);
   const found = silentDomains(held, now, leaseMs).map((domain) => ({ domain, until }));
   if (!reachable) found.push({ domain: CLUSTER, until: now + FLAPPING_LEASES * leaseMs });
+  // A `sync` that has failed may fail again between two probes, so it must stay well for longer than a gap needs.
+  const holdMs = (reachable ? 1 : 1 + OUTAGE_LEASES) * leaseMs + tickMs;
   return {
     tickedAt: now,
     nodes: leases.length,
-    holdUntil: gap || !reachable ? now + leaseMs + tickMs : undefined,
+    holdUntil: gap || !reachable ? Math.max(now + holdMs, last?.holdUntil ?? 0) : undefined,
     suspicions: standing([...(last?.suspicions ?? []), ...found], now),
   };
 }
@@ -114,7 +116,7 @@ function dueToExpire(platform: Platform, tick: LastTick, last: LastTick | undefi
   const patience = (lease: Lease) =>
     isSuspected(lease, suspicions) ? OUTAGE_LEASES * lengthFor(platform, leases.length) : 0;
   return leases
-    .filter((lease) => !lease.lapsed && Math.max(lease.expiresAt, holdUntil) + patience(lease) <= now)
+    .filter((lease) => !lease.lapsed && Math.max(lease.expiresAt + patience(lease), holdUntil) <= now)
     .sort((a, b) => a.expiresAt - b.expiresAt);
 }
 
