@@ -13,6 +13,7 @@ import { deleteLedger, getLedgers } from '../../store/ledgers.ts';
 import { type NodePrompt, readNodePrompts, readNodeRows, settleNodePrompt } from '../../store/nodes.ts';
 import { putPrompt } from '../../store/prompts.ts';
 import { putTimer } from '../../store/timers.ts';
+import { settleTails } from '../relay/log-archives.ts';
 import { saveNode } from './nodes.ts';
 import { release } from './release.ts';
 import { retired, withoutDrain } from './transitions.ts';
@@ -57,6 +58,7 @@ async function clearAway(platform: Platform, { id }: Node, claims: readonly Clai
   await release(platform, id, await pMap(claims, lost, { concurrency: CALLS_AT_ONCE }));
   await write(platform, [deleteLedger(id)]);
   await Promise.all([deleteLease(platform, id), platform.doorbells.remove(id)]);
+  await settleTails(platform, id);
 }
 
 /** What time, or the departure of allocations, makes of a node. */
