@@ -10,6 +10,8 @@ import { FunctionThreads, ThreadDied } from './threads.ts';
 
 /** With so many, a few slow requests leave a thread for the next. */
 const API_THREADS = 4;
+/** Threads for messages that have failed before, one of which may be the job that took a thread down. */
+const RETRY_THREADS = 3;
 /** The routes that evaluate a job file or run the planner, at a cost that a small request can make large. */
 const COMPUTING =
   /^\/v1\/jobs\/parse$|^\/v1\/validate\/job$|^\/v1\/job\/.+\/plan$|^\/drover\/v1\/(overview\/job\/.+|job\/.+\/why)$/s;
@@ -18,6 +20,18 @@ const LARGE_BODY = 64 * 1024;
 
 const computes = ({ requestContext: { http }, body = '' }: HttpEvent): boolean =>
   COMPUTING.test(http.path) || body.length > LARGE_BODY;
+
+/** Gives each job that is being retried a thread apart, so that one which freezes its thread again holds up no other. */
+async function scheduleApart({ Records }: QueueEvent, passes: FunctionThreads, retries: FunctionThreads) {
+  const groupOf = ({ attributes }: QueueEvent['Records'][number]) => attributes.MessageGroupId;
+  const retried = new Set(Records.filter((each) => each.attributes.ApproximateReceiveCount !== '1').map(groupOf));
+  const run = async (threads: FunctionThreads, some: QueueEvent['Records']) =>
+    some.length === 0 ? [] : (await threads.invoke<SQSBatchResponse>({ Records: some })).batchItemFailures;
+  const fresh = Records.filter((each) => !retried.has(groupOf(each)));
+  const apart = [...retried].map((group) => Records.filter((each) => groupOf(each) === group));
+  const failures = await Promise.all([run(passes, fresh), ...apart.map((some) => run(retries, some))]);
+  return { batchItemFailures: failures.flat() };
+}
 
 export interface Functions {
   api: Handler<HttpEvent, HttpResult>;
@@ -30,6 +44,7 @@ export async function isolated(platform: Platform, api: Functions['api']): Promi
   const requests = new FunctionThreads(ENTRY, platform, 'api', API_THREADS);
   // Passes share one thread, in which they take turns to place and share a view of the fleet.
   const passes = new FunctionThreads(ENTRY, platform, 'schedule', 1);
+  const retries = new FunctionThreads(ENTRY, platform, 'schedule', RETRY_THREADS);
   passes.warm();
   const explained = (error: unknown) => {
     throw error instanceof ThreadDied ? new GatewayError(500, error.message) : error;
@@ -37,7 +52,7 @@ export async function isolated(platform: Platform, api: Functions['api']): Promi
   return {
     api: (event, context) =>
       computes(event) ? requests.invoke<HttpResult>(event).catch(explained) : api(event, context),
-    schedule: (event) => passes.invoke(event),
-    close: async () => void (await Promise.all([requests.close(), passes.close()])),
+    schedule: (event) => scheduleApart(event, passes, retries),
+    close: async () => void (await Promise.all([requests.close(), passes.close(), retries.close()])),
   };
 }
