@@ -13,13 +13,15 @@ const API_THREADS = 4;
 /** Threads for messages that have failed before, one of which may be the job that took a thread down. */
 const RETRY_THREADS = 3;
 /** The routes that evaluate a job file or run the planner, at a cost that a small request can make large. */
-const COMPUTING =
-  /^\/v1\/jobs\/parse$|^\/v1\/validate\/job$|^\/v1\/job\/.+\/plan$|^\/drover\/v1\/(overview\/job\/.+|job\/.+\/why)$/s;
+const COMPUTING = [
+  /^\/v1\/(jobs\/parse|validate\/job|job\/.+\/plan)$/s,
+  /^\/drover\/v1\/(check|overview\/job\/.+|job\/.+\/why)$/s,
+];
 /** Any other request costs in proportion to its size, and one below this costs less than a thread's start. */
 const LARGE_BODY = 64 * 1024;
 
 const computes = ({ requestContext: { http }, body = '' }: HttpEvent): boolean =>
-  COMPUTING.test(http.path) || body.length > LARGE_BODY;
+  COMPUTING.some((route) => route.test(http.path)) || body.length > LARGE_BODY;
 
 /** Gives each job that is being retried a thread apart, so that one which freezes its thread again holds up no other. */
 async function scheduleApart({ Records }: QueueEvent, passes: FunctionThreads, retries: FunctionThreads) {

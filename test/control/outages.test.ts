@@ -76,6 +76,8 @@ describe('nodes that fall silent together', () => {
       await world.pass(70 * SECOND);
     }
     expect(await statuses(world, world.agents)).toEqual(['down']);
+    await world.pass(MINUTE);
+    expect(await world.reasons('web')).not.toEqual([]);
   });
 
   test('are replaced a lease after the others have returned, if they do not', async () => {
