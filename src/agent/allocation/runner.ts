@@ -1,5 +1,6 @@
 import type { Assignment } from '../../model/assignment.ts';
 import { formatMs, toMs } from '../../model/job/duration.ts';
+import { excessOfVariables } from '../../model/job/variable-count.ts';
 import type { Job } from '../../model/job.ts';
 import type { Report } from '../../model/report.ts';
 import type { AgentDeps } from '../deps.ts';
@@ -175,7 +176,9 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
     if (!record.job) await this.receive();
     if (record.job) {
       void this.followUpdates();
-      if (record.startedAt === undefined) await admit(this, this.node);
+      const excess = record.startedAt === undefined && excessOfVariables(record.job, this.facts().group);
+      if (excess) this.end({ cause: 'failed', description: `Cannot start: ${excess}` });
+      else if (record.startedAt === undefined) await admit(this, this.node);
       const lives = this.tasks.map((task) => task.live());
       const judged = new HealthJudge(this, record, this.tasks, this.services).live();
       await this.awaitEnding();

@@ -6,6 +6,7 @@ import { messageOf } from '../log.ts';
 import type { AllocationRecord } from '../records.ts';
 import { allocationEnvironment, innerPort, nodeVariables } from '../task/environment.ts';
 import type { TaskOwner, TaskRunner } from '../task/runner.ts';
+import { inTurn } from '../task/turns.ts';
 import { type CheckOwner, type CheckPlan, CheckRunner } from './check.ts';
 import { isMain, isPoststop } from './lifecycle.ts';
 import { fillServices } from './service-text.ts';
@@ -45,6 +46,7 @@ export class Services {
   /** Why a service is left out of the catalogue, if one is. */
   problem: string | undefined;
   private registrations: Registration[] = [];
+  private isTelling = false;
   private bytes = 0;
   private names = new Set<string>();
   /** What the entries were last worked out from. */
@@ -224,6 +226,20 @@ export class Services {
     if (active && subjects.every(({ run }) => run)) runner.start();
   }
 
+  /** Many checks may change at once, so those that change while one waits its turn are told with it. */
+  private async tellOfChecks(): Promise<void> {
+    const { owner, record } = this;
+    if (this.isTelling) return;
+    this.isTelling = true;
+    await inTurn(owner.deps.clock, () => {
+      this.isTelling = false;
+      if (owner.waits.halted) return;
+      record.checks = [...this.checks.values()].map(({ key, runner }) => ({ key, result: runner.result }));
+      void owner.save();
+      owner.changed();
+    });
+  }
+
   /** A script runs beside `host`, and `check_restart` restarts those of `restarted` that run. */
   private newCheck(
     plan: CheckPlan,
@@ -235,11 +251,7 @@ export class Services {
     const checkOwner: CheckOwner = {
       deps: owner.deps,
       waits: owner.waits,
-      changed: () => {
-        record.checks = [...this.checks.values()].map((each) => ({ key: each.key, result: each.runner.result }));
-        void owner.save();
-        owner.changed();
-      },
+      changed: () => void this.tellOfChecks(),
       exec: async (command, timeoutMs) => {
         if (!host) throw new Error('a script check needs a task');
         return host.exec(command, timeoutMs);

@@ -7,6 +7,8 @@ export type Variables = ReadonlyMap<string, string>;
  * fill the agent's memory. The kernel gives a process half of this for its arguments and environment.
  */
 const MAX_FILLED_LENGTH = 4 * 1024 * 1024;
+/** Each `${…}` counts as at least this long, since finding its name takes time too. */
+const MIN_CHARGE = 64;
 
 /** A set of variables is made for one piece of work, such as a task's environment, and its count goes with it. */
 const filled = new WeakMap<Variables, number>();
@@ -18,9 +20,8 @@ export function interpolate(text: string, variables: Variables): string {
       .trim()
       .replace(/^env\["(.*)"\]$/, '$1')
       .replace(/\["([^"]*)"\]/g, '.$1');
-    const value = variables.get(name);
-    if (value === undefined) return whole;
-    const length = (filled.get(variables) ?? 0) + value.length;
+    const value = variables.get(name) ?? whole;
+    const length = (filled.get(variables) ?? 0) + Math.max(MIN_CHARGE, value.length);
     if (length > MAX_FILLED_LENGTH)
       throw new PermanentError(
         `filling in ${whole.slice(0, 100)} makes more than ${MAX_FILLED_LENGTH} characters of text`,

@@ -18,6 +18,7 @@ import type { AllocationFacts } from './environment.ts';
 import type { TaskContext } from './hook.ts';
 import { decideRestart } from './restart-policy.ts';
 import { TaskSetup } from './setup.ts';
+import { inTurn } from './turns.ts';
 
 const MAX_TEXT = 2048;
 /** The longest pause before asking a driver, or the disk, again. */
@@ -190,8 +191,8 @@ export class TaskRunner {
     const { record } = this;
     if (record.runId === undefined) return undefined;
     const { runId } = record;
-    const run = await this.keepTrying('find the task', () =>
-      this.setup.driver.attach(this.setup.spec(runId, 'attach')),
+    const run = await this.keepTrying('find the task', async () =>
+      this.setup.driver.attach(await inTurn(this.owner.deps.clock, () => this.setup.spec(runId, 'attach'))),
     );
     if (run) {
       this.adopt(run);
@@ -226,9 +227,11 @@ export class TaskRunner {
       stage = 'Driver Failure';
       await owner.setUp(setup.driver);
       const runId = await this.recordRun();
+      const spec = await inTurn(clock, () => setup.spec(runId, 'start'));
+      await owner.waits.unlessHalted();
       if (this.stopping) return 'stopped';
       const progress = { signal: setup.signal, note: (message: string) => this.event('Driver', message) };
-      return this.adopt(await setup.driver.start(setup.spec(runId, 'start'), progress));
+      return this.adopt(await setup.driver.start(spec, progress));
     } catch (error) {
       await owner.waits.unlessHalted();
       if (this.stopping) return 'stopped';

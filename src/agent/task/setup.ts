@@ -20,6 +20,7 @@ import {
 import type { TaskContext, TaskHook } from './hook.ts';
 import { interpolate, type Variables } from './interpolation.ts';
 import { mountsOf } from './mounts.ts';
+import { inTurn } from './turns.ts';
 
 /** What hooks can do to their task. */
 export type TaskControls = Pick<
@@ -93,13 +94,15 @@ export class TaskSetup {
     }
     signal.throwIfAborted();
     for (const hook of this.madeHooks()) {
-      await hook.prestart();
+      await inTurn(this.deps.clock, () => (signal.aborted ? undefined : hook.prestart()));
       signal.throwIfAborted();
     }
   }
 
   async resume(): Promise<void> {
-    for (const hook of this.madeHooks()) if (!this.signal.aborted) await hook.resume?.();
+    const { signal } = this;
+    for (const hook of this.madeHooks())
+      await inTurn(this.deps.clock, () => (signal.aborted ? undefined : hook.resume?.()));
   }
 
   /** Finding a run again needs no mounts, and must work even if a volume has since left the agent's settings. */
@@ -136,7 +139,17 @@ export class TaskSetup {
 
   private madeHooks(): TaskHook[] {
     const { allocId, namespace } = this.facts().assignment;
-    const fill = (text: string) => interpolate(text, this.environment().variables);
+    // A hook may fill in many texts in a row, and those share one working-out of the environment.
+    let variables: Variables | undefined;
+    const fill = (text: string) => {
+      if (!text.includes('${')) return text;
+      if (!variables)
+        queueMicrotask(() => {
+          variables = undefined;
+        });
+      variables ??= this.environment().variables;
+      return interpolate(text, variables);
+    };
     const context: TaskContext = {
       ...this.controls,
       allocId,
