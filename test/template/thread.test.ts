@@ -3,7 +3,8 @@ import { ROOT } from '../../scripts/bundles.ts';
 import { packRenderer } from '../../scripts/renderer.ts';
 import { RenderingThread } from '../../src/agent/rendering/thread.ts';
 
-vi.stubGlobal('BUNDLED_RENDERER', await packRenderer(ROOT));
+const PROGRAM = await packRenderer(ROOT);
+vi.stubGlobal('BUNDLED_RENDERER', PROGRAM);
 
 const ENDLESS = '{{range 9223372036854775807}}{{end}}';
 
@@ -30,6 +31,15 @@ it('jobs take turns, the agent works meanwhile, and the thread goes when it is i
   await Promise.all(asked);
   expect(order).toEqual(['heartbeat', expect.stringContaining('2000000 steps'), '2', '1']);
   await vi.waitFor(() => expect(thread.isRunning).toBe(false), 20_000);
+});
+
+it('unbuilt sources render too', async () => {
+  vi.stubGlobal('BUNDLED_RENDERER', undefined);
+  expect(
+    await bench()
+      .render('{{1}}')
+      .finally(() => vi.stubGlobal('BUNDLED_RENDERER', PROGRAM)),
+  ).toBe('1');
 });
 
 it('a rendering is ended at the limit on time', async () => {

@@ -17,10 +17,10 @@ const LIMITS = {
 
 function program(): string {
   if (typeof BUNDLED_RENDERER === 'string') return BUNDLED_RENDERER;
-  // Unbuilt sources need their loader again in each thread.
-  const [loader, main] = ['tsx/esm/api', './main.ts'].map((path) => JSON.stringify(path));
+  // Unbuilt sources need their loader again in each thread, and only its ES build works there.
   const here = JSON.stringify(import.meta.url);
-  return `require('node:module').createRequire(${here})(${loader}).tsImport(${main}, ${here})`;
+  const loader = `require('node:module').createRequire(${here}).resolve('tsx/esm/api').replace(/cjs$/, 'mjs')`;
+  return `import(${loader}).then(({ tsImport }) => tsImport('./main.ts', ${here}))`;
 }
 
 /**
