@@ -4,6 +4,7 @@ import { isSameJob, type Job } from '../../model/job.ts';
 import type { Failure } from '../../model/placement-failure.ts';
 import { nextIndex } from '../../model/stamp.ts';
 import type { Platform } from '../../platform/platform.ts';
+import { sparingAwaitedNodes } from '../../scheduler/awaited-nodes.ts';
 import { upsert } from '../../scheduler/grouping.ts';
 import type { Unplaced } from '../../scheduler/place/failure.ts';
 import { plan, type Step } from '../../scheduler/plan.ts';
@@ -38,7 +39,7 @@ export async function rehearse(platform: Platform, state: JobState, now = platfo
   // Each further read either makes the view of the fleet fresh or uses up some of its bound on inspections.
   for (;;) {
     const steps: Step[] = [];
-    const planning = plan(state, intent, fleet, context);
+    const planning = plan(state, sparingAwaitedNodes(intent, fleet.own, fleet.loads, now), fleet, context);
     let next = planning.next();
     for (; !next.done; next = planning.next()) steps.push(next.value);
     const { unplaced } = next.value;
