@@ -41,6 +41,15 @@ test('a periodic job whose last launch failed says how, until a later launch suc
   expect(await world.view(answer.findings[0].JobID)).toBeUndefined();
 });
 
+test('a launch that bars the next ones is named', async () => {
+  const world = worldForTest();
+  await world.addNode();
+  const Periodic = { Specs: ['* * * * *'], ProhibitOverlap: true };
+  await world.run(jobOf('report', NO_RETRY, { Type: 'batch', Periodic }));
+  await world.pass(1.5 * MINUTE);
+  expect((await why(world, 'report')).Summary).toMatch(/Until "report\/periodic-\d+" ends, `prohibit_overlap` passes/);
+});
+
 test('the launches of a purged job are not held against the next of its name', async () => {
   const { world } = await nightly();
   const { job } = await world.view('report');

@@ -45,7 +45,7 @@ function explanationView({ Healthy, Summary, Groups }: Explanation): Block[] {
   return [
     [styled(Healthy ? 'green' : 'yellow', Summary)],
     ...troubled.map(({ Name, Running, Desired, Findings }) =>
-      section(`Group "${Name}": ${Running} of ${Desired} running`, listed(Findings)),
+      section(`Group "${Name}"${Desired > 0 ? `: ${Running} of ${Desired} running` : ''}`, listed(Findings)),
     ),
     remedies(troubled.flatMap((group) => group.Findings)),
   ];

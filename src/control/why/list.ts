@@ -10,6 +10,7 @@ import { fullDisk } from './findings/full-disk.ts';
 import { launches } from './findings/launches.ts';
 import { noNode } from './findings/no-node.ts';
 import { nodeDown } from './findings/node-down.ts';
+import { overlap } from './findings/overlap.ts';
 import { port } from './findings/port.ts';
 import { predecessor } from './findings/predecessor.ts';
 import { probation } from './findings/probation.ts';
@@ -48,4 +49,4 @@ export const FINDERS: readonly Finder[] = [
 export const IN_PROGRESS: readonly Finder[] = [starting, probation, rolloutInProgress, scheduling];
 
 /** Finders of what a user should know even of a healthy group. */
-export const NOTES: readonly Finder[] = [pastRollout, drain];
+export const NOTES: readonly Finder[] = [pastRollout, overlap, drain];
