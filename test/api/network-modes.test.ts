@@ -1,0 +1,37 @@
+import { expect, test } from 'vitest';
+import { apiForTest, refused, submission } from './api.ts';
+
+const container = (network_mode, group = {}) => ({
+  task: { Driver: 'docker', Config: { image: 'redis', network_mode } },
+  ...group,
+});
+const NO_HOST = { DisabledNetworkModes: ['host'] };
+const BRIDGED = { Networks: [{ Mode: 'bridge' }] };
+
+async function submitted(Capabilities, group) {
+  const { ok, send } = await apiForTest();
+  await ok('PUT /v1/namespace/team', { Capabilities });
+  return send('PUT /v1/jobs?namespace=team', submission('a', group));
+}
+
+test.each([
+  ['host', NO_HOST, container('host')],
+  ['host', NO_HOST, container('host', BRIDGED)],
+  ['host', { EnabledNetworkModes: ['bridge'] }, container('host', BRIDGED)],
+  ['host', NO_HOST, {}],
+  ['bridge', { DisabledNetworkModes: ['bridge'] }, container('default')],
+  ['container:proxy', NO_HOST, container('container:proxy')],
+  ['3f9a', NO_HOST, container('3f9a')],
+  ['\\$\\{meta.mode}', NO_HOST, container('${meta.mode}')],
+])('a namespace bars the network mode %s, however a task comes by it (%#)', async (mode, capabilities, group) => {
+  expect(await submitted(capabilities, group)).toEqual(refused(400, `does not allow the network mode "${mode}"`));
+});
+
+test.each([
+  [NO_HOST, container(undefined)],
+  [NO_HOST, container('backend')],
+  [{ EnabledNetworkModes: ['bridge'] }, container('bridge', BRIDGED)],
+  [{}, container('${meta.mode}')],
+])('a namespace with %j allows what it does not bar (%#)', async (capabilities, group) => {
+  expect((await submitted(capabilities, group)).status).toBe(200);
+});
