@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { putAttempts } from '../../src/store/attempts.ts';
 import { apiForTest } from '../api/api.ts';
-import { HOUR, jobOf, NO_ROLLOUT, ns } from '../control/fixtures.ts';
+import { HOUR, jobOf, MINUTE, NO_ROLLOUT, ns } from '../control/fixtures.ts';
 import { short, why } from './ask.ts';
 import { crashed, event, task } from './reports.ts';
 
@@ -50,6 +51,35 @@ test("a node's answer names nothing of a job that the token may not read", async
   expect(await get(`/drover/v1/node/${agent.id}/why`, { token })).toMatchObject({
     Summary: 'Node n0 is draining, with 1 allocation left. The token may not read the jobs of 1.',
     Findings: [],
+  });
+});
+
+test('an allocation whose node fell silent with others is waited for, with a reason', async () => {
+  const { world } = await apiForTest();
+  const agents = await world.addNodes(4);
+  await world.run(jobOf('web'));
+  const own = world.agentOf((await world.live('web'))[0]);
+  for (const agent of agents) agent.silent = true;
+  await world.pass(10 * MINUTE);
+  await world.reconnect(agents.find((agent) => agent !== own));
+  expect((await why(world, 'web')).findings[0]).toMatchObject({
+    Kind: 'node-down',
+    Details: [expect.stringMatching(/the network may be at fault\. It is replaced in \w+, unless/)],
+  });
+  await world.reconnect(own);
+  expect((await why(world, 'web')).Healthy).toBe(true);
+});
+
+test('a job that is set aside says so first', async () => {
+  const { world, platform } = await apiForTest();
+  await world.addNode();
+  await world.run(jobOf('web'));
+  const { head } = await world.view('web');
+  const attempts = { incarnation: head.incarnation, atFence: head.fence, count: 3, asideUntil: world.now + 5 * MINUTE };
+  await platform.table.write([putAttempts(head, attempts)]);
+  expect(await why(world, 'web')).toMatchObject({
+    Healthy: false,
+    findings: [{ Kind: 'set-aside', Details: [expect.stringContaining('tried again in 5m')] }],
   });
 });
 

@@ -10,6 +10,7 @@ import type { JobView } from '../jobs/job-view.ts';
 import { readJobView } from '../jobs/job-view.ts';
 import { DEPTHS, gather } from './evidence.ts';
 import type { Evidence, Finding } from './finding.ts';
+import { setAsideFinding } from './findings/set-aside.ts';
 import { FINDERS, IN_PROGRESS, NOTES } from './list.ts';
 import { lasting } from './phrases.ts';
 
@@ -71,9 +72,13 @@ export async function explainJob(
   permissions: Permissions,
   depth = DEPTHS.full,
 ): Promise<Explanation> {
+  const aside = await setAsideFinding(platform, view.head);
   const ofLaunch = depth.quotes > 0 ? DEPTHS.launch : depth;
   const chiefOf = async (launch: JobView) => (await explainJob(platform, launch, permissions, ofLaunch)).chief;
-  const evidence = (await gather(platform, view, permissions, depth)).map((each) => ({ ...each, chiefOf }));
+  const evidence = (await gather(platform, view, permissions, aside ? DEPTHS.glance : depth)).map((each) => ({
+    ...each,
+    chiefOf,
+  }));
   const examined = [];
   // Groups are explained in turn, so that the first ones get the trials.
   for (const each of evidence) examined.push(await examine(each));
@@ -83,6 +88,10 @@ export async function explainJob(
   }));
 
   const id = `"${view.head.jobId}"`;
+  if (aside) {
+    groups[0]?.findings.unshift(aside);
+    return { healthy: false, summary: `Job ${id} is not being scheduled. ${aside.summary}`, chief: aside, groups };
+  }
   if (view.head.stop) return { healthy: false, summary: `Job ${id} ${whenStopped(view)}`, groups };
   const kinds = groupBy(
     examined.flatMap(({ notes }) => notes),

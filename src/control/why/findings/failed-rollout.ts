@@ -24,13 +24,14 @@ function recordedCause({ cause, groups }: Deployment, { group }: Evidence): stri
 }
 
 /** Tells a failure, and its cause. What the culprits did is over, so it is never told as a present fault. */
-async function told(evidence: Evidence, failed: Deployment, what: string): Promise<Omit<Finding, 'kind'>> {
+async function told(evidence: Evidence, failed: Deployment, what: string): Promise<Finding> {
   const { culprits, nodes } = evidence;
   const shortOfDisk = culprits.filter((each) => isShortOfDisk(each, nodes.get(each.allocation.nodeId)));
   const [cause = verdictOn(evidence)] = await (shortOfDisk.length > 0
     ? fullDisk({ ...evidence, shortOfDisk })
     : faultsIn(evidence, culprits));
   return {
+    kind: 'rollout-failed',
     ...cause,
     summary: `${what}: ${cause ? clause(cause.summary) : recordedCause(failed, evidence)}.`,
     details: [sentence(wordDeployment(failed)), ...(cause?.details ?? [])],
@@ -49,7 +50,9 @@ export const failedRollout: Finder = async (evidence) => {
   const finding = await told(evidence, failed, what);
   const stable = versions.findLast((each) => each.stable && each.version !== head.version);
   const back = stable ? `, or go back with ${command(head, 'job revert', head.jobId, `${stable.version}`)}` : '';
-  const fix = `${finding.fix ? `${finding.fix} ` : ''}Run a corrected job${back}.`;
+  const notItsFault = evidence.shortOfDisk.length > 0 || finding.kind === 'full-disk';
+  const again = notItsFault ? 'Run the job again once there is room' : 'Run a corrected job';
+  const fix = `${finding.fix ? `${finding.fix} ` : ''}${again}${back}.`;
   return [{ ...finding, kind: 'rollout-failed', fix }];
 };
 
