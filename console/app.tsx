@@ -1,19 +1,17 @@
 import { useEffect, useErrorBoundary, useRef, useState } from 'preact/hooks';
 import { ANY_NAMESPACE, readAllowed } from './api/allowed.ts';
 import { useLive } from './api/live.ts';
-import { lockedOut, messageOf, signOut, storedToken } from './api/session.ts';
+import { lockedOut, messageOf, storedToken } from './api/session.ts';
 import { useCell } from './cell.ts';
 import { keepFocus } from './focus.ts';
-import { quantity } from './format.ts';
 import { AllocationPage } from './pages/allocation/page.tsx';
-import { drafts } from './pages/job/drafts.ts';
-import { Discard, RunPage } from './pages/job/editor.tsx';
+import { RunPage } from './pages/job/editor.tsx';
 import { JobPage } from './pages/job/page.tsx';
+import { DraftsElsewhere, SignOut } from './pages/job/unsaved.tsx';
 import { NodePage } from './pages/node/page.tsx';
 import { OverviewPage } from './pages/overview/page.tsx';
 import { SignIn } from './pages/sign-in.tsx';
-import { Question } from './parts/action.tsx';
-import { Empty, Notice } from './parts/states.tsx';
+import { Empty } from './parts/states.tsx';
 import { Toast } from './parts/toast.tsx';
 import { followLinks, go, path, placeOf, to } from './places.ts';
 
@@ -65,53 +63,6 @@ function Navigation({ address }: { address: string }) {
     <>
       {link(to.overview, 'Overview')}
       {allowed.value?.includes('plan') && link(to.run, 'Run a job')}
-    </>
-  );
-}
-
-/** Whoever signs in next must not find the drafts. */
-function SignOut() {
-  const { size } = useCell(drafts);
-  if (size === 0)
-    return (
-      <button type="button" class="quiet" onClick={() => signOut()}>
-        Sign out
-      </button>
-    );
-  return (
-    <Question
-      label="Sign out"
-      look="quiet"
-      question="Sign out, and discard your edits?"
-      run={async () => {
-        drafts.set(new Map());
-        signOut();
-        return 'Your edits are discarded';
-      }}
-    >
-      You have edits to {quantity(size, 'job')} that have not been run.
-    </Question>
-  );
-}
-
-/** Leads back to each draft, or drops one whose job is gone. */
-function DraftsElsewhere({ address }: { address: string }) {
-  const here = placeOf(address);
-  const editor = here.page === 'job' ? to.job(here.job, here.tab) : address;
-  const others = [...useCell(drafts).keys()].filter((each) => each !== editor);
-  return (
-    <>
-      {others.map((each) => {
-        const place = placeOf(each);
-        return (
-          <Notice key={each} tone="plain">
-            <span>
-              Your <a href={each}>edits to {place.page === 'job' ? place.job.id : 'a new job'}</a> have not been run.
-            </span>
-            <Discard address={each} />
-          </Notice>
-        );
-      })}
     </>
   );
 }

@@ -22,6 +22,7 @@ const BY_FINDING = new Map([
   ['paused', 'paused'],
   ['rollout', 'rolling out'],
   ['starting', 'starting'],
+  ['probation', 'starting'],
   ['scheduling', 'pending'],
 ]);
 

@@ -123,6 +123,7 @@ test('a scaled job opens as its file, and an edit keeps the scaled count unless 
   await page.reload();
   await button(page, 'Plan').click();
   await shows(panel(page, 'Plan'), 'g is at 4, and the file says 2');
+  expect(await page.getByText('stored file does not give').count()).toBe(0);
   await atBothWidths(page, 'scaled');
   await confirm(page, 'Run');
   expect(await stored()).toEqual({ count: 4, command: 'one', memory: 200 });
@@ -156,6 +157,7 @@ test('a plan says when it would start a stopped job, or replace one that was not
   await shows(panel(page, 'Plan'), 'The job has changed since the plan');
   await button(page, 'Plan').click();
   await shows(panel(page, 'Plan'), 'The job is stopped, and this starts it again.');
+  expect(await page.getByText('stored file does not give').count()).toBe(0);
 
   await link(page, 'Run a job').click();
   await shows(page, 'Plan before you run');
@@ -177,4 +179,20 @@ test('a scale or a revert that loses a race says so in plain words, and changes 
   await confirm(page, 'Revert');
   await shows(page.getByRole('status'), 'Someone else has just changed this job');
   expect((await stored()).count).toBe(6);
+});
+
+test('a version whose change is not in its file, as with a variable from the environment, draws a warning', async () => {
+  const { page, text, ok } = await editing();
+  await text.fill(MINE);
+  await button(page, 'Plan').click();
+  await shows(panel(page, 'Plan'), 'MemoryMB = 200');
+  expect(await page.getByText('stored file does not give').count()).toBe(0);
+
+  const Job = await ok('PUT /v1/jobs/parse', { JobHCL: FILE, Variables: 'greeting = "goodbye"' });
+  await ok('PUT /v1/jobs', { Job, Submission: { Source: FILE, Variables: VARIABLES, Format: 'hcl2' } });
+  await page.reload();
+  await button(page, 'Plan').click();
+  await button(page, 'Run').click();
+  await shows(page.getByRole('dialog'), 'stored file does not give');
+  await atBothWidths(page, 'drifted');
 });

@@ -111,3 +111,13 @@ test('reasons are whole, and a long name hides neither its end nor its namespace
   });
   await expectWhole('Allocations', 'in staging', 'Created');
 });
+
+test("a draining node's page says what the drain waits for", async () => {
+  const { world, page, ok } = await staged();
+  const agent = await world.addNode();
+  await world.run(jobOf('web', { Count: 2 }));
+  await ok(`PUT /v1/node/${agent.id}/drain`, { DrainSpec: { Deadline: 0 } });
+  await page.goto(`/ui/clients/${agent.id}`);
+  await shows(panel(page, 'Drain').getByRole('listitem'), /job "web"/i);
+  await atBothWidths(page, 'draining');
+});

@@ -75,14 +75,26 @@ export interface Planned {
   /** The job that was being edited, unless the text now names another. */
   original?: Original;
   scaled: ScaledGroup[];
+  /** The job holds values that its stored text does not, so even the unedited text would change it. */
+  drifted: boolean;
   /** What the token may do in the namespace that the text names. */
   allowed: string[];
 }
 
-/** The server cannot read a stored text that uses `file()`, so its counts are unknown. */
-function unlessInvalid(error: unknown): Record<string, unknown> {
-  if (error instanceof ApiError && error.status === 400) return {};
+/** The server cannot read a stored text that uses `file()`, or that lacks a variable. Nothing is then known of it. */
+function unlessInvalid(error: unknown): undefined {
+  if (error instanceof ApiError && error.status === 400) return undefined;
   throw error;
+}
+
+const planOf = (client: Client, ref: JobRef, Job: unknown): Promise<JobPlan> =>
+  client.in(ref.namespace).write('PUT', route`/v1/job/${ref.id}/plan`, JobPlan, { body: { Job, Diff: true } });
+
+/** Variables from the environment are not stored, so two different versions can have the same text. */
+async function hasDrifted(client: Client, ref: JobRef, job: Job, unedited: Record<string, unknown>): Promise<boolean> {
+  const atItsCounts = withScaledCounts(unedited, scaledGroups(job, unedited, unedited));
+  const plan = await planOf(client, ref, atItsCounts).catch(unlessInvalid);
+  return plan?.Diff?.Type === 'Edited';
 }
 
 export async function planText(
@@ -95,19 +107,17 @@ export async function planText(
   const ref = { id: parsed.ID || parsed.Name || '', namespace: parsed.Namespace || edited?.job.Namespace || 'default' };
   if (ref.id === '') throw new Error('The job has no ID.');
   const original = edited?.job.ID === ref.id && edited.job.Namespace === ref.namespace ? edited : undefined;
-  const scaled = original
-    ? scaledGroups(original.job, await parse(client, original.text).catch(unlessInvalid), parsed)
-    : [];
+  const unedited = original && (await parse(client, original.text).catch(unlessInvalid));
+  const scaled = unedited ? scaledGroups(original.job, unedited, parsed) : [];
   const job = withScaledCounts(parsed, keepScaled ? scaled : []);
-  const [plan, allowed] = await Promise.all([
-    client.in(ref.namespace).write('PUT', route`/v1/job/${ref.id}/plan`, JobPlan, { body: { Job: job, Diff: true } }),
-    readAllowed(client, ref.namespace),
-  ]);
+  const [plan, allowed] = await Promise.all([planOf(client, ref, job), readAllowed(client, ref.namespace)]);
   // The text is known to hold everyone's changes only up to the index at which the original was read.
   if (original && plan.JobModifyIndex !== original.job.JobModifyIndex) {
     throw new Error('Someone else has just changed this job. Plan again.');
   }
-  return { text, ref, job, plan, original, scaled, allowed };
+  const drifted =
+    unedited && plan.Diff?.Type === 'Edited' ? await hasDrifted(client, ref, original.job, unedited) : false;
+  return { text, ref, job, plan, original, scaled, drifted, allowed };
 }
 
 /** Whether the edit is of comments, layout or the like. The server keeps an unchanged job's HCL rather than JSON. */

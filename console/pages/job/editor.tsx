@@ -4,14 +4,14 @@ import { AllowedHere, ANY_NAMESPACE, readAllowed, useMay } from '../../api/allow
 import { type Live, useLive } from '../../api/live.ts';
 import { connect } from '../../api/session.ts';
 import { useCell } from '../../cell.ts';
-import { Question } from '../../parts/action.tsx';
 import { Heading, Panel } from '../../parts/layout.tsx';
 import { Empty, Loaded } from '../../parts/states.tsx';
 import { to } from '../../places.ts';
-import { drafts, dropDraft, type Edit, isSameText, saveDraft } from './drafts.ts';
+import { drafts, type Edit, isSameText, saveDraft } from './drafts.ts';
 import { isJson, type Original, textOf } from './edit.ts';
 import { Overtaken } from './overtaken.tsx';
 import { PlanPanel, usePlanning } from './planning.tsx';
+import { Discard } from './unsaved.tsx';
 
 const EXAMPLE = `job "example" {
   group "app" {
@@ -35,20 +35,6 @@ const EXAMPLE = `job "example" {
 `;
 
 const NEW_JOB: Edit = { source: EXAMPLE, variables: '' };
-
-export const Discard = ({ address }: { address: string }) => (
-  <Question
-    label="Discard edits"
-    look="quiet"
-    question="Discard your edits?"
-    run={async () => {
-      dropDraft(address);
-      return 'Your edits are discarded';
-    }}
-  >
-    They have not been run, and cannot be brought back.
-  </Question>
-);
 
 /** Until something is typed, it shows the job's latest text. */
 function Editor({ address, original }: { address: string; original?: Original }) {

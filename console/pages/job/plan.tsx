@@ -24,7 +24,15 @@ function remarkOn(planned: Planned): string | undefined {
 }
 
 export const Effects = ({ planned, planned: { plan } }: { planned: Planned }) => (
-  <ul>
+  <ul class="effects">
+    {planned.drifted && (
+      <li>
+        <Notice tone="warn">
+          The job has values that its stored file does not give, such as variables from the environment. The plan may
+          undo them: check that each change in it is yours.
+        </Notice>
+      </li>
+    )}
     {remarkOn(planned) && <li>{remarkOn(planned)}</li>}
     {plan.Diff?.TaskGroups.map(({ Name, Updates }) => (
       <li key={Name}>

@@ -10,6 +10,7 @@ import { Allocations } from '../../parts/allocations.tsx';
 import { Gauge, Heading, Panel, When } from '../../parts/layout.tsx';
 import { Loaded, Notice } from '../../parts/states.tsx';
 import { Controls } from './controls.tsx';
+import { Drain } from './drain.tsx';
 import { PortMap } from './ports.tsx';
 
 function warningsOf({ Status, DrainStrategy: drain, Drivers, Drover }: Node): string[] {
@@ -53,6 +54,7 @@ function Shown({ node, usage }: { node: Node; usage: NodeUsage }) {
           {warning}
         </Notice>
       ))}
+      {node.Drain && <Drain id={node.ID} />}
       <div class="figures">
         <Gauge label="CPU" unit={mhz} used={Used.CPU} of={Capacity.CPU} />
         <Gauge label="Memory" unit={mib} used={Used.MemoryMB} of={Capacity.MemoryMB} />
