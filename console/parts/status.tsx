@@ -13,9 +13,17 @@ export const toneOf = (word: string): Tone => WORDS.find(([, words]) => words.in
 export const Status = ({ word }: { word: string }) => <span class={`status ${toneOf(word)}`}>{word}</span>;
 
 const BY_FINDING = new Map([
-  ...['crash', 'task-failure', 'check', 'unhealthy', 'reschedule', 'full-disk', 'launch-failed', 'launch-failing'].map(
-    (kind) => [kind, 'failing'] as const,
-  ),
+  ...[
+    'crash',
+    'task-failure',
+    'check',
+    'unhealthy',
+    'reschedule',
+    'full-disk',
+    'set-aside',
+    'launch-failed',
+    'launch-failing',
+  ].map((kind) => [kind, 'failing'] as const),
   ['rollout-failed', 'failed'],
   ['node-down', 'degraded'],
   ['canary', 'canary'],
@@ -27,7 +35,7 @@ const BY_FINDING = new Map([
 ]);
 
 /** Kinds of finding that are worth knowing, and that a healthy job can have. */
-export const isNote = (kind: string): boolean => ['reverted', 'recovered', 'drain'].includes(kind);
+export const isNote = (kind: string): boolean => ['reverted', 'recovered', 'drain', 'overlap'].includes(kind);
 
 /** One word for a kind of finding. */
 export const wordFor = (kind: string): string => BY_FINDING.get(kind) ?? 'waiting';
