@@ -88,6 +88,7 @@ describe('nodes that fall silent together', () => {
     const reachable = () => world.running('web').filter((each) => !world.agentOf(each).silent);
     await world.pass(30 * SECOND);
     expect(reachable()).toHaveLength(6);
+    expect(await world.violations()).toEqual([]);
     await world.pass(11 * SECOND);
     expect(reachable()).toHaveLength(8);
   });
