@@ -33,7 +33,7 @@ async function writePortShare(directory: string, position: number, nodes: number
 
 async function startNode(dev: Dev, dataDir: string, position: number, nodes: number): Promise<Agent> {
   const directory = join(dataDir, 'nodes');
-  await mkdir(directory, { recursive: true });
+  if (await mkdir(directory, { recursive: true })) await chmod(directory, 0o711);
   return startAgent({
     address: dev.address,
     dataDir: join(directory, `node-${position + 1}`),
@@ -74,7 +74,7 @@ export async function runDev(options: RunDevOptions): Promise<void> {
   outliveFullDisk();
   const dataDir = resolve(options.dataDir ?? (await mkdtemp(join(tmpdir(), 'drover-dev-'))));
   // A task that runs as another user has to reach its own directory. The store and the secrets stay closed.
-  if (options.dataDir === undefined) await chmod(dataDir, 0o711);
+  if (options.dataDir === undefined || (await mkdir(dataDir, { recursive: true }))) await chmod(dataDir, 0o711);
   const agents: Agent[] = [];
   let dev: Dev | undefined;
   try {
