@@ -1,9 +1,10 @@
 import { existsSync, mkdirSync, readFileSync, statfsSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { rawExec } from '../../src/agent/drivers/raw-exec.ts';
 import { allocationRoot, allocationState } from '../../src/agent/host/layout.ts';
 import { removeTree } from '../../src/agent/host/remove-tree.ts';
-import { SOON } from '../agent/driver-contract.ts';
+import { driverBench, SOON } from '../agent/driver-contract.ts';
 import { jobOf } from '../agent/fake-control-plane.ts';
 import { realNode, shellTask } from '../agent/real-node.ts';
 import { cgroupsOf, mountsBelow } from '../support/kernel-traces.ts';
@@ -29,6 +30,16 @@ describe('a raw_exec task', () => {
       expect.objectContaining({ exitCode: 137, outOfMemory: true }),
     );
     expect(cgroupsOf(node.dataDir)).toEqual([]);
+  });
+
+  it('leaves no cgroup when a full disk fails its start', async () => {
+    const bench = driverBench({ factory: rawExec, plugin: { enabled: true }, config: () => ({ command: 'true' }) });
+    const { state, root } = bench.directories;
+    // The one page goes to the room that is set aside for the exit code.
+    await run(['mount', '-t', 'tmpfs', '-o', 'size=4k', 'small', state]);
+    await expect(bench.start('')).rejects.toThrow(/is the disk full/);
+    await expect(bench.start('')).rejects.toThrow(/ENOSPC/);
+    expect(cgroupsOf(join(root, '../..'))).toEqual([]);
   });
 
   it('has its share of the CPU in a cgroup, which a later agent removes with it', async () => {
