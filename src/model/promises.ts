@@ -127,13 +127,21 @@ function* checkWaits({ jobs, blocked, evaluations }: Records): Found {
   }
 }
 
-/** Checks the promises that hold between any two writes. */
-export function checkRecords(records: Records): Violation[] {
+/** The nodes and jobs that a write has changed. */
+export interface Touched {
+  nodeIds: ReadonlySet<string>;
+  jobIds: ReadonlySet<string>;
+}
+
+/** Checks the promises that hold between any two writes. With `touched`, it passes over the other nodes and jobs. */
+export function checkRecords(records: Records, touched?: Touched): Violation[] {
+  const nodes = records.nodes.filter(({ node }) => touched?.nodeIds.has(node.id) ?? true);
+  const jobs = records.jobs.filter(({ head }) => touched?.jobIds.has(head.jobId) ?? true);
   const allocations = new Map(records.jobs.flatMap((job) => job.allocations).map((each) => [each.id, each]));
   const claims = new Map(records.nodes.flatMap((node) => node.claims).map((each) => [each.allocId, each]));
   return [
-    ...records.nodes.flatMap((node) => [...checkNode(node, allocations)]),
-    ...records.jobs.flatMap((job) => [...checkJob(job, claims)]),
+    ...nodes.flatMap((node) => [...checkNode(node, allocations)]),
+    ...jobs.flatMap((job) => [...checkJob(job, claims)]),
     ...checkWaits(records),
   ].map(([promise, detail]) => ({ promise: PROMISES[promise], detail }));
 }

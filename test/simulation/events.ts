@@ -1,6 +1,7 @@
 import { isLive } from '../../src/model/allocation.ts';
 import { isActive } from '../../src/model/deployment.ts';
 import { randomJob, revised } from './jobs.ts';
+import { VARIABLE } from './tasks.ts';
 
 /** What operators and the world do to a cluster, by how often. Each takes the running simulation. */
 
@@ -14,18 +15,30 @@ function deploymentCall(run, verb, body = {}) {
   );
 }
 
-export async function submit(run, ID = run.weather.pick(run.jobIds)) {
-  const { weather, jobs, mirror, witness } = run;
+export function submit(run, ID = run.weather.pick(run.jobIds)) {
+  const { weather, jobs } = run;
   const known = jobs.get(ID);
-  const Job = known ? (weather.odds(0.15) ? known : revised(weather, known)) : randomJob(weather, ID);
-  jobs.set(ID, Job);
-  const reply = await run.call('PUT', '/v1/jobs', { Job });
-  if (reply?.status === 400 && !reply.body.includes('purge it first'))
-    witness.found('a valid job is taken', reply.body);
-  if (reply?.status !== 200) return;
-  const { JobModifyIndex } = JSON.parse(reply.body);
-  if (!run.storedIndexes.has(JobModifyIndex))
-    witness.found('work', `${ID} was acknowledged and not stored: ${mirror.head(ID)?.jobModifyIndex}`);
+  return run.submit(known ? (weather.odds(0.15) ? known : revised(weather, known)) : randomJob(weather, ID));
+}
+
+export const putVariable = (run) => run.call('PUT', `/v1/var/${VARIABLE}`, { Items: { value: run.weather.uuid() } });
+
+/** Dispatches a parameterized job, or forces a periodic one. Tokens are few, so that they repeat. */
+async function launch(run) {
+  const { weather, jobs, witness } = run;
+  const job = weather.pick([...jobs.values()].filter((each) => each.Periodic || each.ParameterizedJob));
+  if (!job) return;
+  if (job.Periodic) return run.call('PUT', `/v1/job/${job.ID}/periodic/force`);
+  const token = weather.pick(['', 'x', 'y']);
+  const reply = await run.call('PUT', `/v1/job/${job.ID}/dispatch?idempotency_token=${token}`, {});
+  const child = reply?.status === 200 && JSON.parse(reply.body).DispatchedJobID;
+  if (child && !witness.storedJobs.has(child)) witness.found('work', `${child} was acknowledged and not stored`);
+}
+
+function sicken(run) {
+  const host = anyHost(run);
+  const process = run.weather.pick(host.processes);
+  if (process) host.programs.sicken(process);
 }
 
 /** Whatever it breaks is mended when the time is up, or when the storm ends. */
@@ -46,7 +59,7 @@ function takeAgentAway(run, alsoTasks) {
 }
 
 function setForAWhile(run, lengths, object, field, value) {
-  const usual = { network: 'up', isOut: false }[field];
+  const usual = { network: 'up', isOut: false, isSyncOut: false }[field];
   return forAWhile(
     run,
     lengths,
@@ -115,6 +128,9 @@ export const EVENTS = {
   'purge a node': [1, (run) => run.call('PUT', `/v1/node/${anyHost(run).nodeId}/purge`)],
   'collect garbage': [2, (run) => run.call('PUT', '/v1/system/gc')],
   'crash a task': [3, (run) => run.weather.pick(anyHost(run).processes)?.exit(1)],
+  'fail a check': [2, sicken],
+  'change a variable': [2, putVariable],
+  launch: [4, launch],
   'take a port': [1, (run) => anyHost(run).machine.faults.takenPorts.add(20_000 + run.weather.pick([0, 1, 2]))],
   'restart an agent': [2, (run) => takeAgentAway(run, false)],
   reboot: [1, (run) => takeAgentAway(run, true)],
@@ -124,4 +140,5 @@ export const EVENTS = {
       setForAWhile(run, [10_000, 120_000], anyHost(run), 'network', run.weather.pick(['cut off', 'cut off', 'deaf'])),
   ],
   outage: [1, (run) => setForAWhile(run, [2000, 120_000], run.cloud, 'isOut', true)],
+  'outage of sync': [1, (run) => setForAWhile(run, [2000, 120_000], run.cloud, 'isSyncOut', true)],
 };

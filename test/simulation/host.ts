@@ -6,7 +6,9 @@ import type { Fingerprint } from '../../src/model/fingerprint.ts';
 import { AGENT_ROUTES } from '../../src/protocol/sync.ts';
 import { memoryDeps } from '../agent/memory-host.ts';
 import type { Cloud } from './cloud/cloud.ts';
+import { Programs } from './programs.ts';
 
+export const ZONE_ATTRIBUTE = 'platform.aws.placement.availability-zone';
 const MAX_SKEW_MS = 120_000;
 
 type Reply = Awaited<ReturnType<Transport['post']>>;
@@ -28,6 +30,8 @@ export class Host {
   agent: NodeAgent | undefined;
   readonly name: string;
   readonly memory: number;
+  readonly zone: string | undefined;
+  readonly programs: Programs;
   readonly machine: ReturnType<typeof memoryDeps>;
   private link: Link | undefined;
   private isStarting = false;
@@ -40,21 +44,16 @@ export class Host {
     const { timeline, weather } = cloud;
     const { observer } = options;
     [this.name, this.memory] = [fingerprint.name, fingerprint.total.memory];
+    this.zone = fingerprint.attributes[ZONE_ATTRIBUTE];
     const clock = timeline.clock(weather.strikes('clockSkew') ? weather.between(-MAX_SKEW_MS, MAX_SKEW_MS) : 0);
     this.machine = memoryDeps({ clock, random: weather, transport: { post: this.post }, fingerprint });
     const { deps, driver } = this.machine;
     deps.log = (level, message) => level === 'error' && observer?.agentFailed?.(this, message);
-    const start = driver.start.bind(driver);
-    driver.start = async (spec) => {
-      observer?.starting?.(this, spec);
-      const run = await start(spec);
-      const { stop } = run;
-      run.stop = (...how) => {
-        if (!run.hasExited?.()) observer?.killing?.(this, spec);
-        return stop(...how);
-      };
-      return run;
-    };
+    this.programs = new Programs(driver, clock, weather, {
+      starting: (spec) => observer?.starting?.(this, spec),
+      killing: (spec) => observer?.killing?.(this, spec),
+    });
+    deps.host.probe = this.programs.probe;
   }
 
   get nodeId(): string | undefined {

@@ -1,7 +1,9 @@
-const seconds = (count) => count * 1e9;
+import { seconds, serviceOf, taskOf, tasksOf } from './tasks.ts';
 
 const TYPES = ['service', 'service', 'service', 'service', 'batch', 'batch', 'system', 'sysbatch'];
 const STATIC_PORTS = [80, 80, 443];
+/** A simulation starts at midnight. These launch in its first two minutes and then rest, so that it can go quiet. */
+const SCHEDULES = ['*/15 0 0 * * * *', '10,50 0-1 0 * * * *'];
 
 function networksOf(weather) {
   if (weather.odds(0.35)) return [{ ReservedPorts: [{ Label: 'http', Value: weather.pick(STATIC_PORTS) }] }];
@@ -16,10 +18,10 @@ function updateOf(weather, type) {
     Canary,
     AutoPromote: Canary > 0 && weather.odds(0.5),
     AutoRevert: weather.odds(0.4),
-    HealthCheck: 'task_states',
-    MinHealthyTime: seconds(1),
+    HealthCheck: weather.pick(['task_states', 'checks']),
+    MinHealthyTime: seconds(weather.pick([1, 1, 3])),
     HealthyDeadline: seconds(20),
-    ProgressDeadline: seconds(weather.pick([30, 300])),
+    ProgressDeadline: seconds(weather.pick([30, 30, 120])),
   };
 }
 
@@ -36,27 +38,16 @@ function disconnectOf(weather) {
 function groupOf(weather, Name, type) {
   const [isSystem, isBatch] = [type.startsWith('sys'), type.endsWith('batch')];
   const Networks = networksOf(weather);
-  const Env = {
-    LINGERS: String(weather.pick([0, 0, 1, 8])),
-    ...(isBatch && { RUNS: String(weather.pick([1, 5, 25])) }),
-  };
-  const task = {
-    Name: 't',
-    Driver: 'raw_exec',
-    Config: { command: 'run' },
-    Env,
-    KillTimeout: seconds(10),
-    LogConfig: { MaxFiles: 1, MaxFileSizeMB: 1 },
-    Resources: { CPU: 10, MemoryMB: weather.pick([100, 250, 400, 600]) },
-  };
+  const hasPort = Networks.length > 0;
   return {
     Name,
     Count: isSystem ? 1 : weather.pick([1, 1, 2, 3, 4]),
     Networks,
-    Tasks: [task],
+    Tasks: tasksOf(weather, { isBatch, hasPort }),
+    ShutdownDelay: seconds(weather.pick([0, 0, 0, 3])),
     EphemeralDisk: { SizeMB: 10 },
     RestartPolicy: { Attempts: weather.pick([0, 0, 1]), Delay: seconds(1), Interval: seconds(600), Mode: 'fail' },
-    ...(Networks.length > 0 && weather.odds(0.3) && { Services: [{ Name, Provider: 'nomad', PortLabel: 'http' }] }),
+    Services: hasPort && weather.odds(0.4) ? [serviceOf(weather, Name)] : [],
     ...(!isBatch && { Update: updateOf(weather, type) }),
     ...(type === 'service' && { Migrate: { HealthCheck: 'task_states', MinHealthyTime: seconds(1) } }),
     ...(!isSystem && {
@@ -67,23 +58,61 @@ function groupOf(weather, Name, type) {
   };
 }
 
-/** Jobs that crowd small hosts and meet on ports. A job's type never changes, so pass the old one. */
-export function randomJob(weather, ID, Type = weather.pick(TYPES)) {
+/** What makes a batch job a parent, if anything does. */
+function launchingOf(weather, Type) {
+  if (!Type.endsWith('batch') || weather.odds(0.6)) return {};
+  if (weather.odds(0.5)) return { ParameterizedJob: { Payload: 'optional' } };
+  return { Periodic: { Specs: [weather.pick(SCHEDULES)], ProhibitOverlap: weather.odds(0.5) } };
+}
+
+/** Jobs that crowd small hosts and meet on ports. A job's kind never changes, so pass the old one. */
+export function randomJob(weather, ID, old?) {
+  const Type = old?.Type ?? weather.pick(TYPES);
   const names = weather.odds(0.2) ? ['g', 'h'] : ['g'];
+  const { Periodic, ParameterizedJob } = old ?? launchingOf(weather, Type);
   return {
     ID,
     Type,
+    Periodic,
+    ParameterizedJob,
     Priority: weather.pick([20, 50, 50, 80]),
     TaskGroups: names.map((name) => groupOf(weather, name, Type)),
   };
 }
 
-/** The next version: in place, with a restart, or another job altogether. */
+/** The next version: in place, with a restart, with a flaw, or another job altogether. */
 export function revised(weather, job) {
-  if (weather.odds(0.3)) return randomJob(weather, job.ID, job.Type);
+  if (weather.odds(0.3)) return randomJob(weather, job.ID, job);
   const next = structuredClone(job);
   const [task] = weather.pick(next.TaskGroups).Tasks;
   if (weather.odds(0.3)) task.KillTimeout += seconds(1);
-  else task.Config.command += '+';
+  else {
+    task.Config.command += '+';
+    task.Env.FLAW = weather.pick(['', '', '', '', 'exits', 'exits', 'sick']);
+  }
   return next;
 }
+
+const plainService = (ID, Count, memory, more) => ({
+  ID,
+  Type: 'service',
+  TaskGroups: [
+    {
+      Name: 'g',
+      Count,
+      Tasks: [taskOf('t', memory)],
+      EphemeralDisk: { SizeMB: 10 },
+      Update: { MaxParallel: 0 },
+      ...more,
+    },
+  ],
+});
+
+/** A service on most hosts of a fleet, which leaves from no room at all to plenty for replacements. */
+export const fleetJob = (weather, ID, hosts) =>
+  plainService(ID, Math.round(hosts * weather.pick([0.6, 0.8, 1])), weather.pick([400, 600]), {
+    Spreads: weather.odds(0.5) ? [{ Attribute: '${node.unique.name}', Weight: 100 }] : [],
+    Disconnect: weather.odds(0.3) ? { LostAfter: seconds(600), Reconcile: 'keep_replacement' } : undefined,
+  });
+
+export const largeJob = (ID, count) => plainService(ID, count, 10);

@@ -1,3 +1,4 @@
+import { groupBy, upsert } from '../../src/scheduler/grouping.ts';
 import { unpack } from '../../src/store/core/record.ts';
 import { readLedger } from '../../src/store/ledgers.ts';
 
@@ -21,7 +22,7 @@ export class Mirror {
     return changes.flatMap(({ key, before: old, after: item }) => {
       const { kind } = item ?? old;
       if (item?.kind === 'spec' && key.sk.endsWith('#job')) {
-        this.#specs.set(`${key.pk.slice('spec#'.length)}/${Number.parseInt(key.sk, 10)}`, unpack(item.data));
+        upsert(this.#specs, key.pk.slice('spec#'.length), () => [])[Number.parseInt(key.sk, 10)] = unpack(item.data);
       }
       const rows = this.#rows.get(kind);
       if (!rows) return kind === undefined ? [{ kind: 'fragment', key }] : [];
@@ -57,29 +58,45 @@ export class Mirror {
   }
 
   spec({ incarnation, version }) {
-    return this.#specs.get(`${incarnation}/${version}`);
+    return this.#specs.get(incarnation)?.[version];
+  }
+
+  /** A group as each version of its job has had it. */
+  groups({ incarnation }, name) {
+    return this.#specs.get(incarnation).flatMap(({ TaskGroups }) => TaskGroups.filter(({ Name }) => Name === name));
   }
 
   group(allocation) {
     return this.spec(allocation).TaskGroups.find((group) => group.Name === allocation.group);
   }
 
+  /** The nodes and jobs whose promises these changes could break. Checking the rest would cost a fleet most of its time. */
+  touchedBy(changes) {
+    const [nodeIds, jobIds] = [new Set(), new Set()];
+    for (const { key, before, after } of changes) {
+      const { nodeId, jobId } = after ?? before ?? {};
+      nodeIds.add(key.pk.startsWith('node#') ? key.pk.slice('node#'.length) : nodeId);
+      jobIds.add(jobId);
+    }
+    return { nodeIds, jobIds };
+  }
+
   /** As the promise checker takes them. */
   records() {
-    const [allocations, prompts, claims, ledgers] = ['allocation', 'prompt', 'claim', 'ledger'].map((kind) =>
-      this.all(kind),
+    const [allocations, prompts, claims] = ['allocation', 'prompt', 'claim'].map((kind) =>
+      groupBy(this.all(kind), ({ pk }) => pk),
     );
-    const within = (rows, pk) => rows.filter((row) => row.pk === pk);
+    const ledgers = new Map(this.all('ledger').map((ledger) => [ledger.nodeId, ledger]));
     return {
       jobs: this.all('job').map((head) => ({
         head,
-        allocations: within(allocations, head.pk),
-        prompts: within(prompts, head.pk),
+        allocations: allocations.get(head.pk) ?? [],
+        prompts: prompts.get(head.pk) ?? [],
       })),
       nodes: this.all('node').map((node) => ({
         node,
-        ledger: ledgers.find((ledger) => ledger.nodeId === node.id),
-        claims: within(claims, `node#${node.id}`),
+        ledger: ledgers.get(node.id),
+        claims: claims.get(`node#${node.id}`) ?? [],
       })),
       blocked: this.all('blocked'),
       evaluations: this.all('evaluation').filter(({ status }) => status === 'pending' || status === 'blocked'),

@@ -7,7 +7,11 @@ const withoutCondition = (name) => (operations) =>
     return operation.kind === 'check' && conditions.length === 0 ? operation : { ...operation, conditions };
   });
 
-/** Each takes one safeguard out, between the product and its platform. The simulation must notice. */
+/**
+ * Each takes one safeguard out, and the simulation must notice. `write` and `reply` stand between the product and its
+ * platform. `replace` names definitions by their files, and is given each to return another. Its functions are copied
+ * into that file as text, so they can use nothing from this one.
+ */
 export const MUTANTS = {
   'the fence': {
     write: withoutCondition(ONE_WRITER),
@@ -24,5 +28,51 @@ export const MUTANTS = {
         ? operations.filter(({ item }) => item?.cause?.kind !== 'again')
         : operations,
     breaks: /no lost work/,
+  },
+  'the patience in an outage': {
+    replace: {
+      'src/control/nodes/outages.ts': { isSuspected: () => () => false },
+      'src/scheduler/awaited-nodes.ts': { awaitedUntil: () => () => undefined },
+    },
+    scenario: 'fleet',
+    breaks: /no needless kill/,
+  },
+  'the right of way for orders': {
+    replace: { 'src/control/scheduling/pass/give-way.ts': { isOrderWaiting: () => async () => false } },
+    scenario: 'rush',
+    breaks: /an order wins/,
+  },
+  'the look for an exit before a verdict': {
+    replace: { 'src/agent/allocation/health.ts': { isExiting: () => () => false } },
+    breaks: /nothing dead is healthy/,
+  },
+  'the deadline with nothing placed': {
+    replace: {
+      'src/scheduler/rollout.ts': {
+        recounted:
+          (recount) =>
+          (...all) => {
+            const deployment = recount(...all);
+            const groups = deployment.groups.map((group) =>
+              group.placed > 0 ? group : { ...group, requireProgressBy: undefined },
+            );
+            return { ...deployment, groups };
+          },
+      },
+    },
+    breaks: /the deployment of \w+ has not ended/,
+  },
+  'the refill after a failed deployment': {
+    replace: {
+      'src/scheduler/reconcile/group-update.ts': {
+        GroupUpdate: (Update) =>
+          class extends Update {
+            get abandoned() {
+              return false;
+            }
+          },
+      },
+    },
+    breaks: /is short of allocations/,
   },
 };

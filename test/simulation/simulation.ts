@@ -2,15 +2,17 @@ import { createHash } from 'node:crypto';
 import { checkAtRest } from '../../src/control/scheduling/check.ts';
 import { DEFAULT_SCHEDULER_CONFIG } from '../../src/model/scheduler-config.ts';
 import { silentLog } from '../../src/platform/embedded/platform.ts';
+import { Contended } from '../../src/platform/table.ts';
 import { putSchedulerConfig } from '../../src/store/scheduler-config.ts';
 import { FINGERPRINT } from '../agent/memory-host.ts';
 import { Cloud } from './cloud/cloud.ts';
 import { Timeline } from './cloud/timeline.ts';
 import { Weather } from './cloud/weather.ts';
-import { EVENTS, submit } from './events.ts';
-import { Host } from './host.ts';
+import { putVariable } from './events.ts';
+import { Host, ZONE_ATTRIBUTE } from './host.ts';
+import { problemsAtRest } from './invariants/rest.ts';
 import { MUTANTS } from './mutants.ts';
-import { problemsAtRest } from './rest.ts';
+import { SCENARIOS, scenarioOf } from './scenarios.ts';
 import { describeChange } from './trace.ts';
 import { Witness } from './witness.ts';
 
@@ -21,15 +23,18 @@ const QUIET_MS = 45_000;
 /** A failed system allocation can wait for most of this. */
 const MAX_CONVERGENCE_MS = 90 * 60_000;
 const MAX_COMMITS = 20_000;
+/** Longer than any outage lasts, or any order takes. */
+const MAX_EVENT_MS = 20 * 60_000;
+
+const isPlacement = ({ item }) => item?.kind === 'allocation';
 
 /** One seed: a storm of faults and events, and then calm, in which the cluster must converge and go quiet. */
 class Simulation {
-  witness = new Witness();
+  timeline = new Timeline(START);
+  witness = new Witness(this.timeline);
   mirror = this.witness.mirror;
   hosts = this.witness.hosts;
-  timeline = new Timeline(START);
   jobs = new Map();
-  storedIndexes = new Set();
   repairs = new Set();
   happened = {};
   commits = 0;
@@ -39,43 +44,86 @@ class Simulation {
   constructor(seed, { mutant, trace }) {
     const { timeline, witness } = this;
     const weather = new Weather(String(seed));
-    const { write, reply: tamper } = MUTANTS[mutant] ?? {};
-    Object.assign(this, { weather, trace });
+    const scenario = SCENARIOS[scenarioOf(seed)];
+    const { write = (all) => all, reply: tamper } = MUTANTS[mutant] ?? {};
+    const busyTable = () => (weather.isCalm ? undefined : scenario.busyTable);
+    Object.assign(this, { weather, trace, scenario });
     this.cloud = new Cloud({
       timeline,
       weather,
       streamShards: 3,
-      latencyMs: (call) => (call === 'stream' ? weather.span(1, 250) : weather.span(1, 12)),
+      latencyMs: (call) => {
+        if (call === 'transaction' && busyTable()) return weather.between(...busyTable().transactionMs);
+        return weather.span(1, call === 'stream' ? 250 : 12);
+      },
       log: { ...silentLog, error: (_, fields) => witness.workerFailed(fields.error) },
-      intercept:
-        write &&
-        ((table) => ({
-          get: (key) => table.get(key),
-          getMany: (keys) => table.getMany(keys),
-          query: (query) => table.query(query),
-          write: (all) => table.write(write(all)),
-        })),
+      intercept: (table) => ({
+        get: (key) => table.get(key),
+        getMany: (keys) => table.getMany(keys),
+        query: (query) => table.query(query),
+        write: async (operations) => {
+          // A large transaction meets another on a busy table, which teaches the workers to write small pieces.
+          if (operations.length > busyTable()?.mostOperations && operations.some(isPlacement))
+            throw new Contended('conflict');
+          return table.write(write(operations));
+        },
+      }),
       onCommit: (changes) => this.#committed(changes),
       onRing: (nodeId) =>
         timeline.after(weather.span(1, 50), () => this.hosts.find((host) => host.nodeId === nodeId)?.ring()),
     });
-    weather.brew();
-    this.jobIds = ['a', 'b', 'c', 'd'].slice(0, weather.pick([1, 2, 3, 4]));
-    for (let left = weather.pick([1, 2, 2, 3]); left > 0; left--) {
-      const total = { ...FINGERPRINT.total, memory: weather.pick([700, 1000, 2000]) };
-      // So few that placements meet on them.
-      const ports = { ...FINGERPRINT.ports, dynamic: [20_000, 20_011] };
-      this.hosts.push(
-        new Host(this.cloud, { ...FINGERPRINT, name: `host${left}`, total, ports }, { observer: witness, tamper }),
-      );
+    weather.brew(scenario.faults);
+    for (const [at, { memory, zone }] of scenario.hosts(weather).entries()) {
+      const fingerprint = {
+        ...FINGERPRINT,
+        name: `host${at}`,
+        attributes: { [ZONE_ATTRIBUTE]: zone },
+        total: { ...FINGERPRINT.total, memory },
+        // So few that placements meet on them.
+        ports: { ...FINGERPRINT.ports, dynamic: [20_000, 20_011] },
+      };
+      this.hosts.push(new Host(this.cloud, fingerprint, { observer: witness, tamper }));
     }
+    if (!scenario.isMild) witness.replaceable = new Set(this.hosts);
   }
 
   /** Nothing, if no reply came. */
   async call(method, url, body) {
     const reply = await this.cloud.request(method, url, body).catch(() => undefined);
     this.#note(() => `${method} ${url} -> ${reply?.status} ${reply?.status === 200 ? '' : reply?.body}`);
+    this.witness.answered(`${method} ${url}`, reply);
     return reply;
+  }
+
+  async submit(Job) {
+    const { witness } = this;
+    this.jobs.set(Job.ID, Job);
+    const reply = await this.call('PUT', '/v1/jobs', { Job });
+    if (reply?.status === 400 && !reply.body.includes('purge it first'))
+      witness.found('a valid job is taken', reply.body);
+    if (reply?.status === 200 && !witness.storedIndexes.has(JSON.parse(reply.body).JobModifyIndex))
+      witness.found('work', `${Job.ID} was acknowledged and not stored`);
+  }
+
+  /** Begins an event, and resolves when it is over. */
+  async happen(name, event) {
+    if (this.#isOver()) return;
+    this.happened[name] = (this.happened[name] ?? 0) + 1;
+    this.#note(() => `>> ${name}`);
+    await event(this);
+  }
+
+  /** Lets time pass, but not past a violation or the moment when the test passes. */
+  pass(ms, test = () => false) {
+    return this.timeline.run(ms, () => this.#isOver() || test());
+  }
+
+  async until(event) {
+    let isDone = false;
+    void event.then(() => {
+      isDone = true;
+    });
+    if (!(await this.pass(MAX_EVENT_MS, () => isDone))) this.witness.found('convergence', 'an event never ended');
   }
 
   async run() {
@@ -88,16 +136,18 @@ class Simulation {
       ])
       .catch(() => {});
     for (const host of this.hosts) await host.startAgent();
-    await this.#storm();
-    weather.chances = {};
+    await this.scenario.play(this);
+    weather.clear();
     this.#note(() => 'the storm ends');
     for (const mend of this.repairs) await mend();
     this.repairs.clear();
+    if (this.witness.variableWrites === 0) void putVariable(this);
     await this.#converge();
     return {
       violations: this.witness.violations,
       history: this.#history.digest('hex'),
       commits: this.commits,
+      seconds: Math.round((this.timeline.now - START) / 1000),
       faults: weather.struck,
       events: this.happened,
     };
@@ -107,35 +157,13 @@ class Simulation {
     return this.witness.violations.length > 0;
   }
 
-  #pass(ms) {
-    return this.timeline.run(ms, () => this.#isOver());
-  }
-
-  async #storm() {
-    const { weather } = this;
-    const share = weather.between(0.2, 0.9);
-    const chosen = Object.entries(EVENTS).filter(([name]) => name === 'submit' || weather.odds(share));
-    const lots = chosen.flatMap(([name, [weight]]) => Array(weight).fill(name));
-    await this.#pass(weather.span(10, 2000));
-    for (const jobId of this.jobIds) if (weather.odds(0.7)) void submit(this, jobId);
-    // Events come in bursts, since most races need two things to happen at once.
-    for (let left = weather.span(2, 24); left > 0 && !this.#isOver(); left--) {
-      await this.#pass(weather.odds(0.5) ? weather.span(1, 500) : weather.span(500, 30_000));
-      const name = weather.pick(lots);
-      this.happened[name] = (this.happened[name] ?? 0) + 1;
-      this.#note(() => `>> ${name}`);
-      void EVENTS[name][1](this);
-    }
-    await this.#pass(weather.span(100, 60_000));
-  }
-
   async #converge() {
     const { timeline, cloud, witness } = this;
     const calmAt = timeline.now;
     let problems = ['the cluster never went quiet'];
     let judgedAt = 0;
     while (timeline.now < calmAt + MAX_CONVERGENCE_MS) {
-      if (await this.#pass(LOOK_EVERY_MS)) return;
+      if (await this.pass(LOOK_EVERY_MS)) return;
       const lastChange = Math.max(calmAt, this.#lastCommitAt);
       if (!cloud.isIdle || timeline.now < lastChange + QUIET_MS || judgedAt > lastChange) continue;
       judgedAt = timeline.now;
@@ -155,7 +183,6 @@ class Simulation {
     if (++this.commits === MAX_COMMITS) this.witness.found('convergence', 'the control plane writes without end');
     this.#history.update(`${this.timeline.now}${changes.map(({ key }) => key.pk + key.sk)}`);
     const records = this.witness.committed(changes);
-    for (const { kind, after } of records) if (kind === 'job' && after) this.storedIndexes.add(after.jobModifyIndex);
     if (records.length > 0)
       this.#note(() => records.map((record) => describeChange(record, this.mirror)).join('\n           '));
   }

@@ -43,10 +43,15 @@ export function describeChange({ kind, key, before, after }, mirror) {
   const isNewVersion =
     kind === 'job' && (before?.version !== after.version || before.incarnation !== after.incarnation);
   const groups = isNewVersion ? mirror.spec(after).TaskGroups : [];
-  const shapes = groups.map(({ Name, Count, Update, Disconnect, Constraints, Networks, Tasks: [task] }) => {
+  const shapes = groups.map(({ Name, Count, Update, Disconnect, Constraints, Networks, Tasks }) => {
+    const runs = Tasks.map(
+      ({ Name, Env, Resources }) => `${Name}:${Resources.MemoryMB}${Env.FLAW ? `:${Env.FLAW}` : ''}`,
+    );
     const [parallel, canary, auto] = [Update?.MaxParallel, Update?.Canary, Update?.AutoPromote];
     const [port, distinct] = [Networks[0]?.ReservedPorts[0]?.Value, Constraints.length];
-    return brief({ Name, Count, memory: task.Resources.MemoryMB, port, distinct, parallel, canary, auto, Disconnect });
+    return brief({ Name, Count, runs, port, distinct, parallel, canary, auto, Disconnect });
   });
   return [before ? '~' : '+', name, ...fields.map((field) => `${field}=${brief(after[field])}`), ...shapes].join(' ');
 }
+
+export const describeViolation = ({ promise, detail }) => `${promise}: ${detail}`;

@@ -2,10 +2,15 @@ import { isDone } from '../../src/model/allocation.ts';
 import { checkRecords, PROMISES } from '../../src/model/promises.ts';
 import { shortId } from '../../src/model/short-id.ts';
 import { Injected } from './cloud/weather.ts';
+import { checkVerdict } from './invariants/health.ts';
+import { checkLaunch } from './invariants/launches.ts';
+import { checkKill, checkStart } from './invariants/processes.ts';
 import { Mirror } from './mirror.ts';
 
 /** What a worker may meet and survive. Any other error is a bug. */
 const EXPECTED_ERRORS = /^(Contended|Refused|HalfVisible)|the queue did not accept|no piece of the plan/;
+
+const LOST_RACE = /other writers/;
 
 const placeOf = ({ incarnation, version, group, index, nodeId }, type) =>
   [incarnation, version, group, type.startsWith('sys') ? nodeId : index].join();
@@ -17,9 +22,20 @@ export class Witness {
   hosts = [];
   /** What the operator has asked for, whether or not a reply came. */
   stopsAsked = new Set();
+  /** The hosts whose work may be replaced while they are silent. The silence of any other was the network's. */
+  replaceable = new Set();
+  /** Every job ID and job modify index that has been stored. */
+  storedJobs = new Set();
+  storedIndexes = new Set();
+  launched = new Set();
+  /** When each allocation's claim was ordered to stop. */
+  orderedAt = new Map();
+  variableWrites = 0;
   #everDrained = new Set();
   #everAway = new Set();
   #finished = new Set();
+
+  constructor(readonly timeline) {}
 
   found(promise, detail) {
     this.violations.push({ promise: PROMISES[promise] ?? promise, detail });
@@ -27,41 +43,33 @@ export class Witness {
 
   committed(changes) {
     const records = this.mirror.apply(changes);
+    this.variableWrites += changes.filter(({ after }) => after?.kind === 'variable').length;
     for (const { kind, key, before, after } of records) {
       if (kind === 'fragment') this.found('numbers', `a write left a fragment at ${key.pk} ${key.sk}`);
       if (kind === 'node' && after.drain) this.#everDrained.add(after.id);
       if (kind === 'node' && after.status !== 'ready') this.#everAway.add(after.id);
-      if (kind === 'claim' && !after) this.#released(key.pk.slice('node#'.length), before);
-      if (kind === 'claim' && before?.desired === 'stop' && after?.desired === 'run')
-        this.found('kill', 'a stop was taken back');
+      if (kind === 'claim') this.#claimChanged(key.pk.slice('node#'.length), before, after);
+      if (kind === 'job' && after) this.#headChanged(before, after, records);
       if (kind === 'allocation' && after) this.#changed(before, after);
     }
     // A new prompt cannot break anything.
     if (records.some(({ kind, after }) => kind !== 'prompt' || !after)) {
-      this.violations.push(...checkRecords(this.mirror.records()));
+      this.violations.push(...checkRecords(this.mirror.records(), this.mirror.touchedBy(records)));
     }
     return records;
   }
 
-  starting(host, { allocation, resources }) {
-    const id = shortId(allocation.allocId);
-    const others = host.processes.map(({ spec }) => spec);
-    const memory = others.reduce((sum, spec) => sum + spec.resources.memory, resources.memory);
-    if (memory > host.memory) this.found('booking', `${host.name} runs ${memory} MiB of ${host.memory} with ${id}`);
-    const held = new Set(others.flatMap((spec) => spec.allocation.ports.map(({ value }) => value)));
-    const clash = allocation.ports.find(({ value }) => held.has(value));
-    if (clash) this.found('overlap', `${id} starts on ${host.name} while port ${clash.value} is in use`);
-    if (others.some((spec) => spec.allocation.allocId === allocation.allocId))
-      this.found('overlap', `${id} runs twice`);
-    if (!this.mirror.claim(host.nodeId, allocation.allocId) && !this.#isRetired(host.nodeId)) {
-      this.found('overlap', `${id} starts on ${host.name} without a claim`);
-    }
+  starting(host, spec) {
+    this.#note(checkStart(this, host, spec));
   }
 
-  killing(host, { allocation: { allocId, group } }) {
-    const ordered = this.mirror.claim(host.nodeId, allocId)?.desired === 'stop' || this.#isRetired(host.nodeId);
-    if (!ordered && !group.Disconnect?.StopOnClientAfter)
-      this.found('kill', `${host.name} stops ${shortId(allocId)} without an order`);
+  killing(host, spec) {
+    this.#note(checkKill(this, host, spec));
+  }
+
+  /** Any other refusal has a reason that the operator can act on. */
+  answered(order, reply) {
+    if (reply?.status === 503 && LOST_RACE.test(reply.body)) this.found('an order wins', `${order}: ${reply.body}`);
   }
 
   agentFailed(host, message) {
@@ -73,14 +81,37 @@ export class Witness {
       this.found('no unexpected error', error?.stack ?? String(error));
   }
 
-  #isRetired(nodeId) {
+  isRetired(nodeId) {
     return this.mirror.node(nodeId)?.status === 'retired';
   }
 
-  #released(nodeId, { allocId }) {
-    const runs = this.hosts.some((host) => host.processes.some(({ spec }) => spec.allocation.allocId === allocId));
-    if (runs && !this.#isRetired(nodeId))
-      this.found('overlap', `${shortId(allocId)} is released while its process runs`);
+  #note(findings) {
+    for (const [promise, detail] of findings) this.found(promise, detail);
+  }
+
+  #claimChanged(nodeId, before, after) {
+    if (after?.desired === 'stop' && before?.desired !== 'stop') this.orderedAt.set(after.allocId, this.timeline.now);
+    if (before?.desired === 'stop' && after?.desired === 'run') this.found('kill', 'a stop was taken back');
+    if (after || this.isRetired(nodeId)) return;
+    if (
+      this.#hostOf(before.allocId)
+        ?.programs.of(before.allocId)
+        .some(({ process }) => process.endedAt === undefined)
+    )
+      this.found('overlap', `${shortId(before.allocId)} is released while its process runs`);
+  }
+
+  #headChanged(before, after, records) {
+    this.storedJobs.add(after.jobId);
+    this.storedIndexes.add(after.jobModifyIndex);
+    const isParent = ({ kind, after: other }) => kind === 'job' && other?.jobId === after.parent.jobId;
+    const isScheduled = after.parent && before?.incarnation !== after.incarnation && records.some(isParent);
+    if (isScheduled) this.#note(checkLaunch(this, after));
+  }
+
+  /** The host on which an allocation has run. Its node may since have been retired. */
+  #hostOf(allocId) {
+    return this.hosts.find((host) => host.programs.of(allocId).length > 0);
   }
 
   #changed(before, after) {
@@ -97,9 +128,20 @@ export class Witness {
       this.found('numbers', `${id} is unknown, on a node that was never down`);
     if (before?.endedAt !== undefined && before.report.status !== after.report.status)
       this.found('numbers', `${id} ended twice`);
-    if (before?.desired === 'run' && after.desired === 'stop' && !this.#isJustified(after, head)) {
-      this.found('kill', `${id} is stopped because "${after.stopReason}", which is not so`);
-    }
+    const { health } = after.report ?? {};
+    if (health?.healthy && health.at !== before.report?.health?.at)
+      this.#note(checkVerdict(this.#hostOf(after.id), after, this.mirror.group(after)));
+    if (before?.desired === 'run' && after.desired === 'stop') this.#stopped(after, head);
+  }
+
+  #stopped(allocation, head) {
+    const { id, stopReason } = allocation;
+    if (!this.#isJustified(allocation, head))
+      this.found('kill', `${shortId(id)} is stopped because "${stopReason}", which is not so`);
+    const host = this.#hostOf(id);
+    const wasReplaced = allocation.next !== undefined && ['duplicate', 'lost'].includes(stopReason);
+    if (wasReplaced && host && !this.replaceable.has(host))
+      this.found('kill', `${shortId(id)} on ${host.name} is stopped for an outage that many hosts shared`);
   }
 
   #isJustified(allocation, head) {

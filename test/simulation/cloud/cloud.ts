@@ -52,6 +52,8 @@ export class Cloud implements Region {
   readonly timeline: Timeline;
   readonly weather: Weather;
   isOut = false;
+  /** Only `sync` fails, and the other functions run on. */
+  isSyncOut = false;
   /** Invocations under way, but for heartbeats and ticks, which never stop. */
   private working = 0;
   private readonly work: QueueSource;
@@ -105,7 +107,7 @@ export class Cloud implements Region {
           for (const nodeId of nodeIds) if (!weather.strikes('lostRing')) options.onRing?.(nodeId);
         },
       },
-      probeSync: async () => !this.isOut,
+      probeSync: async () => !this.isOut && !this.isSyncOut,
     };
     this.everyMinute();
   }
@@ -150,7 +152,7 @@ export class Cloud implements Region {
     handler: Handler<Event, Result>,
     event: Event,
   ): Promise<Result> {
-    if (this.isOut) throw new Injected('Lambda is unavailable');
+    if (this.isOut || (this.isSyncOut && name === 'sync')) throw new Injected('Lambda is unavailable');
     const pool = upsert(this.idle, name, () => []);
     const computeMs = () => (this.options.computeMs?.() ?? 0) * Math.max(1, MB_PER_CORE / FUNCTIONS[name].memoryMb);
     const warm = pool.pop();

@@ -8,6 +8,9 @@ interface Event {
 
 const isBefore = (a: Event, b: Event): boolean => a.at < b.at || (a.at === b.at && a.order < b.order);
 
+/** Node runs a tick that a microtask has asked for once no microtask is left. It costs less than a turn of the event loop. */
+const afterMicrotasks = (resolve: () => void): void => queueMicrotask(() => process.nextTick(resolve));
+
 /** Virtual time. One event runs at a time, with all the promises that it settles, so a run can be replayed. */
 export class Timeline {
   /** Called before each event. */
@@ -62,7 +65,7 @@ export class Timeline {
       this.now = event.at;
       this.onEvent?.();
       event.run();
-      await new Promise(setImmediate);
+      await new Promise<void>(afterMicrotasks);
     }
     return true;
   }

@@ -1,7 +1,7 @@
 import type { Random } from '../../../src/runtime/random.ts';
 import { seeded } from '../../../src/scheduler/seeded.ts';
 
-/** What AWS does and emulators hide, with the greatest chance of each at any one opportunity. */
+/** What AWS and hosts do and emulators hide, with the greatest chance of each at any one opportunity. */
 export const FAULTS = {
   conflict: 0.15,
   throttle: 0.06,
@@ -21,6 +21,7 @@ export const FAULTS = {
   lostRing: 0.4,
   clockSkew: 0.8,
   lateSync: 0.08,
+  slowCleanUp: 1,
 };
 export type Fault = keyof typeof FAULTS;
 
@@ -32,6 +33,7 @@ export class Weather implements Random {
   readonly fraction: () => number;
   readonly struck: Partial<Record<Fault, number>> = {};
   chances: Partial<Record<Fault, number>> = {};
+  isCalm = true;
 
   constructor(seed: string) {
     this.fraction = seeded(seed);
@@ -44,10 +46,16 @@ export class Weather implements Random {
   }
 
   /** Only some faults at a time, since with all of them little else gets done, and one hides another. */
-  brew(): void {
+  brew(possible: readonly Fault[]): void {
     const share = this.between(0.2, 0.9);
-    const chosen = Object.entries(FAULTS).filter(() => this.odds(share));
-    this.chances = Object.fromEntries(chosen.map(([fault, most]) => [fault, most * this.between(0.2, 1)]));
+    const chosen = possible.filter(() => this.odds(share));
+    this.chances = Object.fromEntries(chosen.map((fault) => [fault, FAULTS[fault] * this.between(0.2, 1)]));
+    this.isCalm = false;
+  }
+
+  clear(): void {
+    this.chances = {};
+    this.isCalm = true;
   }
 
   strikes(fault: Fault): boolean {

@@ -1,7 +1,9 @@
-import { isDone, isEnded, isLive } from '../../src/model/allocation.ts';
-import { awaitsPromotion } from '../../src/model/deployment.ts';
-import { isSchedulable } from '../../src/model/node.ts';
-import { shortId } from '../../src/model/short-id.ts';
+import { isDone, isEnded, isLive } from '../../../src/model/allocation.ts';
+import { awaitsPromotion } from '../../../src/model/deployment.ts';
+import { isParent } from '../../../src/model/job-kind.ts';
+import { isSchedulable } from '../../../src/model/node.ts';
+import { shortId } from '../../../src/model/short-id.ts';
+import { hookOf, isSidecar } from '../tasks.ts';
 
 /** What must be so once the faults have stopped, judged from the hosts and without the scheduler's help. */
 
@@ -20,9 +22,16 @@ function* hostProblems(mirror, host) {
     if (!here.some((each) => each.id === id)) yield `${host.name} runs ${shortId(id)}, which it should not`;
 }
 
+/** The most that a group's tasks can use at one time. */
+function memoryOf({ Tasks }) {
+  const sum = (test) => Tasks.filter(test).reduce((total, task) => total + task.Resources.MemoryMB, 0);
+  const during = (...hooks) => sum((task) => !isSidecar(task) && hooks.includes(hookOf(task)));
+  return sum(isSidecar) + Math.max(during('prestart'), during('main', 'poststart'), during('poststop'));
+}
+
 function hasRoom(host, group, jobId) {
-  const specs = host.processes.map(({ spec }) => spec);
-  const memory = specs.reduce((sum, spec) => sum + spec.resources.memory, group.Tasks[0].Resources.MemoryMB);
+  const specs = [...new Map(host.processes.map(({ spec }) => [spec.allocation.allocId, spec])).values()];
+  const memory = specs.reduce((sum, spec) => sum + memoryOf(spec.allocation.group), memoryOf(group));
   const ports = specs.flatMap((spec) => spec.allocation.ports.map(({ value }) => value));
   const [network] = group.Networks;
   const isAlone = !specs.some(({ allocation }) => allocation.jobId === jobId && allocation.group.Name === group.Name);
@@ -31,7 +40,8 @@ function hasRoom(host, group, jobId) {
   return memory <= host.memory && portIsFree && hasDynamic && (isAlone || group.Constraints.length === 0);
 }
 
-function* groupProblems(mirror, hosts, head, group) {
+/** After a failed deployment, old versions may stay, and any version may fill an empty place. */
+function* groupProblems(mirror, hosts, head, group, hasFailedRollout) {
   const name = `${head.jobId}.${group.Name}`;
   const ours = mirror
     .allocations(head)
@@ -48,14 +58,27 @@ function* groupProblems(mirror, hosts, head, group) {
   const indexes = new Set(holders.map(({ index }) => index));
   if ([...indexes].some((index) => index >= group.Count)) yield `${name} has an index past its count`;
   if (isSystem ? empty.length > 0 : indexes.size < group.Count) {
-    const roomy = (isSystem ? empty : open).find((host) => hasRoom(host, group, head.jobId));
+    const versions = hasFailedRollout ? mirror.groups(head, group.Name) : [group];
+    const roomy = (isSystem ? empty : open).find((host) => versions.every((each) => hasRoom(host, each, head.jobId)));
     if (!head.blocked) yield `${name} is short of allocations, and is not blocked`;
     else if (roomy) yield `${name} is blocked, and fits on ${roomy.name}`;
   }
   const isReplaceable = (each) => !isSystem || open.some((host) => host.nodeId === each.nodeId);
   const old = holders.find((each) => each.version !== head.version && isReplaceable(each));
-  if (old && !head.blocked) yield `${name} still runs version ${old.version} in ${shortId(old.id)}`;
+  if (old && !head.blocked && !hasFailedRollout)
+    yield `${name} still runs version ${old.version} in ${shortId(old.id)}`;
   if (!isSystem && ours.filter(isLive).length > indexes.size) yield `${name} has two allocations at one index`;
+}
+
+/** Whether all that a deployment lacks is a promotion by hand, of canaries that really run. */
+function awaitsOperator(mirror, deployment) {
+  const gated = deployment.groups.filter(awaitsPromotion);
+  const canaries = mirror
+    .allocations(deployment)
+    .filter((each) => each.canary && isLive(each) && each.deploymentId === deployment.id);
+  const hasCanaries = ({ name, desiredCanaries }) =>
+    canaries.filter(({ group }) => group === name).length >= desiredCanaries;
+  return gated.some((group) => !group.autoPromote) && gated.every(hasCanaries);
 }
 
 function* jobProblems(mirror, hosts, head) {
@@ -63,14 +86,14 @@ function* jobProblems(mirror, hosts, head) {
   const stray = unended.find((each) => head.stop || each.incarnation !== head.incarnation);
   if (stray) yield `${shortId(stray.id)} outlives its job`;
   const job = mirror.spec(head);
-  if (head.stop || job.Periodic) return;
+  if (head.stop || isParent(job)) return;
   const deployment = mirror.deployment(head);
-  // These wait for an operator.
-  if (deployment && deployment.status !== 'successful' && deployment.status !== 'running') return;
-  if (deployment?.groups.some(awaitsPromotion) && !deployment.groups.every((group) => group.autoPromote)) return;
-  if (deployment?.status === 'running' && !head.blocked) yield `the deployment of ${head.jobId} has not ended`;
-  if (deployment?.groups.some(awaitsPromotion)) return;
-  for (const group of job.TaskGroups) yield* groupProblems(mirror, hosts, head, group);
+  if (deployment?.status === 'paused') return;
+  if (deployment?.status === 'running') {
+    if (!awaitsOperator(mirror, deployment)) yield `the deployment of ${head.jobId} has not ended`;
+    return;
+  }
+  for (const group of job.TaskGroups) yield* groupProblems(mirror, hosts, head, group, deployment?.status === 'failed');
 }
 
 export function problemsAtRest(mirror, hosts) {
