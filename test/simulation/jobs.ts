@@ -80,17 +80,26 @@ export function randomJob(weather, ID, old?) {
   };
 }
 
-/** The next version: in place, with a restart, with a flaw, or another job altogether. */
+function withMainTask(weather, job, change) {
+  const next = structuredClone(job);
+  change(weather.pick(next.TaskGroups).Tasks[0]);
+  return next;
+}
+
+/** The job with a new program, which may be flawed. */
+export const rebuilt = (weather, job) =>
+  withMainTask(weather, job, (task) => {
+    task.Config.command += '+';
+    task.Env.FLAW = weather.pick(['', '', '', 'exits', 'exits', 'sick']);
+  });
+
+/** The next version: in place, with a new program, or another job altogether. */
 export function revised(weather, job) {
   if (weather.odds(0.3)) return randomJob(weather, job.ID, job);
-  const next = structuredClone(job);
-  const [task] = weather.pick(next.TaskGroups).Tasks;
-  if (weather.odds(0.3)) task.KillTimeout += seconds(1);
-  else {
-    task.Config.command += '+';
-    task.Env.FLAW = weather.pick(['', '', '', '', 'exits', 'exits', 'sick']);
-  }
-  return next;
+  if (weather.odds(0.7)) return rebuilt(weather, job);
+  return withMainTask(weather, job, (task) => {
+    task.KillTimeout += seconds(1);
+  });
 }
 
 const plainService = (ID, Count, memory, more) => ({
@@ -116,3 +125,9 @@ export const fleetJob = (weather, ID, hosts) =>
   });
 
 export const largeJob = (ID, count) => plainService(ID, count, 10);
+
+export const briefJob = (ID, memory, runs) => ({
+  ID,
+  Type: 'batch',
+  TaskGroups: [{ Name: 'g', Tasks: [taskOf('t', memory, { RUNS: String(runs) })], EphemeralDisk: { SizeMB: 10 } }],
+});

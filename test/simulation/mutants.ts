@@ -17,7 +17,7 @@ export const MUTANTS = {
     write: withoutCondition(ONE_WRITER),
     breaks: /one writer per job|no needless kill|no lost work|true numbers/,
   },
-  'the fit condition': { write: withoutCondition(STILL_FITS), breaks: /no double booking/ },
+  'the fit condition': { write: withoutCondition(STILL_FITS), scenario: 'vacancy', breaks: /no double booking/ },
   'the wait for exit': {
     reply: ({ status, body }) => ({ status, body: body.replaceAll(/"follows":\[[^\]]*\]/g, '"follows":[]') }),
     breaks: /no overlap|no double booking/,
@@ -27,6 +27,7 @@ export const MUTANTS = {
       operations.some(({ item }) => item?.kind === 'blocked')
         ? operations.filter(({ item }) => item?.cause?.kind !== 'again')
         : operations,
+    scenario: 'vacancy',
     breaks: /no lost work/,
   },
   'the patience in an outage': {
@@ -44,6 +45,7 @@ export const MUTANTS = {
   },
   'the look for an exit before a verdict': {
     replace: { 'src/agent/allocation/health.ts': { isExiting: () => () => false } },
+    scenario: 'rollout',
     breaks: /nothing dead is healthy/,
   },
   'the deadline with nothing placed': {
@@ -60,6 +62,7 @@ export const MUTANTS = {
           },
       },
     },
+    scenario: 'rollout',
     breaks: /the deployment of \w+ has not ended/,
   },
   'the refill after a failed deployment': {
@@ -73,6 +76,7 @@ export const MUTANTS = {
           },
       },
     },
+    scenario: 'rollout',
     breaks: /is short of allocations/,
   },
 };

@@ -9,7 +9,7 @@ import { simulate } from './simulation.ts';
 import { describeViolation } from './trace.ts';
 
 /** Any change to the order of calls deals the seeds anew, so the search goes far past where a mutant is usually caught. */
-const SEEDS_SEARCHED = 5000;
+const SEEDS_SEARCHED = 2000;
 
 /** A module's source, with each definition that the mutant names bound to its replacement. */
 async function mutated(path, replacements) {

@@ -1,9 +1,9 @@
 import { FAULTS } from './cloud/weather.ts';
 import { EVENTS, putVariable, submit } from './events.ts';
-import { fleetJob, largeJob } from './jobs.ts';
+import { briefJob, fleetJob, largeJob, randomJob, rebuilt } from './jobs.ts';
 import { OUTAGES } from './outages.ts';
 
-/** The kinds of storm. Each says what hosts there are, which faults may strike, and what happens. */
+/** The kinds of storm. Each says its share of the seeds, what hosts there are, which faults may strike, and what happens. */
 
 const ZONES = ['a', 'b', 'c'];
 /** None of these can cost a node its lease or an operator a reply, so neither has an excuse under them. */
@@ -22,34 +22,99 @@ const SETTLE_MS = 8000;
 
 const lotsOf = (events) => events.flatMap(([name, [weight]]) => Array(weight).fill(name));
 
+const smallHosts = (weather) =>
+  Array.from({ length: weather.pick([1, 2, 2, 3]) }, () => ({
+    memory: weather.pick([700, 1000, 2000]),
+    zone: weather.pick(ZONES),
+  }));
+
+/** Events come in bursts, since most races need two things to happen at once. */
+async function burstsOf(run, names, most) {
+  const { weather } = run;
+  const lots = lotsOf(names.map((name) => [name, EVENTS[name]]));
+  for (let left = weather.span(2, most); left > 0; left--) {
+    await run.pass(weather.odds(0.5) ? weather.span(1, 500) : weather.span(500, 30_000));
+    const name = weather.pick(lots);
+    void run.happen(name, EVENTS[name][1]);
+  }
+  await run.pass(weather.span(100, 60_000));
+}
+
 /** A few jobs crowd a few small hosts, while anything at all goes wrong. */
 const crowd = {
+  seeds: 10,
   faults: Object.keys(FAULTS),
-  hosts: (weather) =>
-    Array.from({ length: weather.pick([1, 2, 2, 3]) }, () => ({
-      memory: weather.pick([700, 1000, 2000]),
-      zone: weather.pick(ZONES),
-    })),
+  hosts: smallHosts,
   async play(run) {
     const { weather } = run;
     const share = weather.between(0.2, 0.9);
-    const lots = lotsOf(Object.entries(EVENTS).filter(([name]) => name === 'submit' || weather.odds(share)));
     run.jobIds = ['a', 'b', 'c', 'd'].slice(0, weather.pick([1, 2, 3, 4]));
     if (weather.odds(0.8)) void putVariable(run);
     await run.pass(weather.span(10, 2000));
     for (const jobId of run.jobIds) if (weather.odds(0.7)) void submit(run, jobId);
-    // Events come in bursts, since most races need two things to happen at once.
-    for (let left = weather.span(2, 24); left > 0; left--) {
-      await run.pass(weather.odds(0.5) ? weather.span(1, 500) : weather.span(500, 30_000));
-      const name = weather.pick(lots);
-      void run.happen(name, EVENTS[name][1]);
+    await burstsOf(
+      run,
+      Object.keys(EVENTS).filter((name) => name === 'submit' || weather.odds(share)),
+      20,
+    );
+  },
+};
+
+const ROLLOUT_EVENTS = [
+  'submit',
+  'scale',
+  'promote',
+  'fail a deployment',
+  'crash a task',
+  'fail a check',
+  'change a variable',
+  'drain',
+];
+
+/** One job goes from version to version, and some of the versions are flawed. */
+const rollout = {
+  seeds: 4,
+  faults: Object.keys(FAULTS),
+  hosts: smallHosts,
+  async play(run) {
+    const { weather } = run;
+    run.jobIds = ['a'];
+    void putVariable(run);
+    await run.pass(weather.span(500, SETTLE_MS));
+    weather.chances.slowCleanUp = 1;
+    const job = randomJob(weather, 'a', { Type: weather.pick(['service', 'service', 'service', 'system']) });
+    void run.submit(weather.odds(0.4) ? rebuilt(weather, job) : job);
+    await burstsOf(run, ROLLOUT_EVENTS, 8);
+  },
+};
+
+/** Jobs ask for room just as it comes free, on a table whose transactions take any time at all. */
+const vacancy = {
+  seeds: 4,
+  faults: MILD_FAULTS,
+  isMild: true,
+  busyTable: { transactionMs: [20, 3000] },
+  hosts: () => [{ memory: 1000, zone: 'a' }],
+  async play(run) {
+    const {
+      weather,
+      hosts: [host],
+    } = run;
+    await run.pass(SETTLE_MS);
+    void run.submit(briefJob('a', 600, 3));
+    await run.pass(60_000, () => host.processes.length > 0);
+    await run.pass(weather.between(2000, 3500));
+    for (const jobId of ['b', 'c'].slice(0, weather.pick([1, 2]))) {
+      const job = briefJob(jobId, 600, 1);
+      void run.happen('submit as room comes free', () => run.submit(job));
     }
-    await run.pass(weather.span(100, 60_000));
+    await run.pass(SETTLE_MS);
   },
 };
 
 /** Up to 30 hosts run services, and then many of them fall silent together. */
 const fleet = {
+  seeds: 1,
   faults: MILD_FAULTS,
   isMild: true,
   hosts(weather) {
@@ -86,6 +151,7 @@ const LAST_ORDERS = {
  * dozen allocations hold the fence for as many commits as thousands would.
  */
 const rush = {
+  seeds: 1,
   faults: MILD_FAULTS,
   isMild: true,
   busyTable: { transactionMs: [200, 260], mostOperations: 10 },
@@ -104,12 +170,12 @@ const rush = {
   },
 };
 
-export const SCENARIOS = { crowd, fleet, rush };
+export const SCENARIOS = { crowd, rollout, vacancy, fleet, rush };
 
-/** A fleet or a rush costs several times what a crowd does, so each gets one seed in this many. */
-const ROUND = 20;
+/** The scenarios take turns, so that any twenty seeds in a row have them all. */
+const ROUND = Object.entries(SCENARIOS).flatMap(([name, { seeds }]) => Array(seeds).fill(name));
 
-export const scenarioOf = (seed) => ({ 1: 'fleet', 2: 'rush' })[seed % ROUND] ?? 'crowd';
+export const scenarioOf = (seed) => ROUND[seed % ROUND.length];
 
 /** The seeds in a range, or only those of one scenario. */
 export const seedsOf = (scenario, from, count) =>

@@ -53,7 +53,7 @@ class Simulation {
       weather,
       streamShards: 3,
       latencyMs: (call) => {
-        if (call === 'transaction' && busyTable()) return weather.between(...busyTable().transactionMs);
+        if (call === 'transaction' && busyTable()) return weather.span(...busyTable().transactionMs);
         return weather.span(1, call === 'stream' ? 250 : 12);
       },
       log: { ...silentLog, error: (_, fields) => witness.workerFailed(fields.error) },
