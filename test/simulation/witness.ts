@@ -34,6 +34,7 @@ export class Witness {
   #everDrained = new Set();
   #everAway = new Set();
   #finished = new Set();
+  #finishedLaunches = new Set();
 
   constructor(readonly timeline) {}
 
@@ -104,6 +105,8 @@ export class Witness {
   #headChanged(before, after, records) {
     this.storedJobs.add(after.jobId);
     this.storedIndexes.add(after.jobModifyIndex);
+    if (after.parent && after.type === 'sysbatch' && after.status === 'dead')
+      this.#finishedLaunches.add(after.incarnation);
     const isParent = ({ kind, after: other }) => kind === 'job' && other?.jobId === after.parent.jobId;
     const isScheduled = after.parent && before?.incarnation !== after.incarnation && records.some(isParent);
     if (isScheduled) this.#note(checkLaunch(this, after));
@@ -119,7 +122,8 @@ export class Witness {
     const id = shortId(after.id);
     if (!head) return this.found('writer', `${id} has no job`);
     const place = placeOf(after, head.type);
-    if (!before && this.#finished.has(place)) this.found('writer', `${id} does finished work again`);
+    if (!before && (this.#finished.has(place) || this.#finishedLaunches.has(after.incarnation)))
+      this.found('writer', `${id} does finished work again`);
     // One that was out of touch may rightly have been replaced by a plan that had not heard of its end.
     const wasInTouch = !this.#everAway.has(after.nodeId);
     if (head.type.endsWith('batch') && isDone(after) && after.next === undefined && wasInTouch)

@@ -87,6 +87,8 @@ function* jobProblems(mirror, hosts, head) {
   if (stray) yield `${shortId(stray.id)} outlives its job`;
   const job = mirror.spec(head);
   if (head.stop || isParent(job)) return;
+  // A launch that has finished owes nothing to nodes that open later.
+  if (head.parent && head.type === 'sysbatch' && head.status === 'dead') return;
   const deployment = mirror.deployment(head);
   if (deployment?.status === 'paused') return;
   if (deployment?.status === 'running') {
