@@ -1,5 +1,5 @@
 import type { AgentDeps } from '../../src/agent/deps.ts';
-import type { RunSpec } from '../../src/agent/drivers/driver.ts';
+import type { Run, RunSpec } from '../../src/agent/drivers/driver.ts';
 import type { Clock } from '../../src/runtime/clock.ts';
 import type { FakeDriver } from '../agent/memory-host.ts';
 import type { Weather } from './cloud/weather.ts';
@@ -37,7 +37,9 @@ export class Programs {
     driver.start = async (spec) => {
       observer.starting?.(spec);
       const started = start(spec);
-      this.follow(driver.processes.at(-1));
+      // The process exists at once, and is followed before anything else can see it.
+      const process = driver.processes.at(-1);
+      if (process?.run) this.follow(process, process.run);
       return started;
     };
   }
@@ -63,9 +65,9 @@ export class Programs {
     return { statusCode: 503, output: 'sick' };
   };
 
-  private follow(process: Life['process']): void {
+  private follow(process: Life['process'], run: Run): void {
     const { weather, clock } = this;
-    const { spec, run } = process;
+    const { spec } = process;
     const life: Life = { process };
     this.lives.set(spec.allocation.allocId, [...this.of(spec.allocation.allocId), life]);
     const { stop, exited } = run;
@@ -73,11 +75,12 @@ export class Programs {
       if (process.endedAt === undefined) this.observer.killing?.(spec);
       return stop(...how);
     };
-    run.exited = exited.then(async (exit) => {
+    const told = exited.then(async (exit) => {
       life.code = exit.code;
       if (weather.strikes('slowCleanUp')) await clock.sleep(weather.between(0, MAX_CLEAN_UP_MS));
       return exit;
     });
+    Object.assign(run, { exited: told });
     if (weather.isCalm) return;
     if (spec.env.FLAW === 'sick') this.sicken(process);
     if (spec.env.FLAW === 'exits') void clock.sleep(weather.span(100, 4000)).then(() => process.exit(1));
