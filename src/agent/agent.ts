@@ -18,6 +18,7 @@ import { perform } from './relay/actions.ts';
 import { Archive } from './relay/archive.ts';
 import { Relay } from './relay/relay.ts';
 import { loadSettings, type Settings, type SettingsSource } from './settings/settings.ts';
+import { descendsFromAgent } from './shim/descent.ts';
 import { Doorbell } from './sync/doorbell.ts';
 import { Link } from './sync/link.ts';
 import { HttpTransport } from './sync/transport.ts';
@@ -40,6 +41,8 @@ export interface Agent {
   readonly nodeId: string;
   /** Settles at the first successful sync. */
   readonly ready: Promise<void>;
+  /** Whether a process of this host belongs to one of the node's tasks. */
+  runs(pid: number): Promise<boolean>;
   /** Stops the agent. Its tasks run on unless `tasks` is set. */
   stop(options?: { tasks?: boolean }): Promise<void>;
 }
@@ -120,6 +123,10 @@ async function assemble(settings: Settings, store: StateFiles, log: Log, abort: 
       return link.identity.nodeId;
     },
     ready: node.loop.waits.until(() => node.loop.hasSynced).then(() => undefined),
+    async runs(pid) {
+      if (descendsFromAgent(dataDir, pid)) return true;
+      return (await Promise.all([...deps.drivers.values()].map((driver) => driver.runs?.(pid)))).includes(true);
+    },
     async stop({ tasks = false } = {}) {
       if (signal.aborted) return;
       if (tasks) await node.stopTasks();

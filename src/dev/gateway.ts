@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Socket } from 'node:net';
 import type { HttpEvent } from '../../functions/middleware/http.ts';
 import type { Log } from '../platform/platform.ts';
 import { GATEWAY } from '../platform/topology.ts';
@@ -23,6 +23,9 @@ export class GatewayError extends Error {
 
 /** Answers a request. The signal aborts when the client leaves. */
 export type Route = (event: HttpEvent, response: ServerResponse, signal: AbortSignal) => Promise<void>;
+
+/** Throws a `GatewayError` unless the client of a connection may be served. */
+export type Admit = (socket: Socket) => Promise<void>;
 
 export interface Listener {
   origin: string;
@@ -77,13 +80,15 @@ export async function listen(options: {
   route: Route;
   log: Log;
   trustsOrigin?: (origin: string) => boolean;
+  admit?: Admit | undefined;
 }): Promise<Listener> {
-  const { port, route, log, trustsOrigin = () => false } = options;
+  const { port, route, log, admit, trustsOrigin = () => false } = options;
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, async (request, response) => {
     const left = new AbortController();
     response.once('close', () => response.writableFinished || left.abort());
     try {
       checkCaller(request, trustsOrigin);
+      await admit?.(request.socket);
       await route(await toEvent(request), response, left.signal);
     } catch (error) {
       if (left.signal.aborted || request.socket.destroyed) return;

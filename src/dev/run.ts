@@ -76,9 +76,10 @@ export async function runDev(options: RunDevOptions): Promise<void> {
   // A task that runs as another user has to reach its own directory. The store and the secrets stay closed.
   if (options.dataDir === undefined || (await mkdir(dataDir, { recursive: true }))) await chmod(dataDir, 0o711);
   const agents: Agent[] = [];
+  const isTask = async (pid: number) => (await Promise.all(agents.map((agent) => agent.runs(pid)))).includes(true);
   let dev: Dev | undefined;
   try {
-    dev = await startDev({ ...options, dataDir, isolate: true });
+    dev = await startDev({ ...options, dataDir, isTask, isolate: true });
     for (let position = 0; position < nodes; position++) agents.push(await startNode(dev, dataDir, position, nodes));
     const ready = Promise.all(agents.map((agent) => agent.ready)).then(() => 'ready');
     if ((await Promise.race([ready, signalled])) === 'ready') announce(dev, dataDir, options);

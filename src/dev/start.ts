@@ -11,6 +11,7 @@ import { probeSync } from '../platform/probe.ts';
 import type { RowChange } from '../platform/table.ts';
 import { DEFAULT_LEASE_MS } from '../platform/topology.ts';
 import { STREAMED_KINDS } from '../store/kinds.ts';
+import { admitOnly, owners } from './callers.ts';
 import { openDataDirectory } from './data-directory.ts';
 import { EventSources } from './event-sources.ts';
 import { type Listener, listen } from './gateway.ts';
@@ -26,6 +27,8 @@ export interface DevOptions {
   leaseMs?: number;
   /** Whether routes need tokens, as they do on AWS. */
   acl?: boolean;
+  /** Whether a process is of one of the cluster's tasks, which are served whichever user they run as. */
+  isTask?: (pid: number) => Promise<boolean>;
   log?: Log;
   /** Whether jobs' work runs in threads of its own, as `drover dev` has it. Threads need the built command. */
   isolate?: boolean;
@@ -46,6 +49,7 @@ const streamed = ({ before, after }: RowChange) => streamedKinds.has(after?.kind
 /** Runs every function of the control plane in this process, on the embedded platform. */
 export async function startDev(options: DevOptions): Promise<Dev> {
   const { port, dataDir, leaseMs = DEFAULT_LEASE_MS, acl = false, log = terminalLog() } = options;
+  const admit = acl ? undefined : admitOnly(owners(), options.isTask ?? (async () => false));
   const { store, secrets } = await openDataDirectory(dataDir);
   let address = '';
   const fault = () => (store.fault && Date.now() - store.fault.at < FAULT_MS ? store.fault.message : undefined);
@@ -74,11 +78,11 @@ export async function startDev(options: DevOptions): Promise<Dev> {
     await Promise.all([platform.work.redrive(), platform.alarms.redrive()]);
     await timers({ source: 'drover.outage' }, invocation('timers', platform));
     const trustsOrigin = (origin: string) => origin.replace('//localhost:', '//127.0.0.1:') === address;
-    const streaming = await listen({ port: 0, route: followRoute(platform, follow), log, trustsOrigin });
+    const streaming = await listen({ port: 0, route: followRoute(platform, follow), log, admit, trustsOrigin });
     listeners.push(streaming);
     platform.settings.followUrl = streaming.origin;
     if (options.isolate) functions = await isolated(platform, api);
-    const gateway = await listen({ port, route: apiRoute(platform, { api: functions.api, sync }, fault), log });
+    const gateway = await listen({ port, route: apiRoute(platform, { api: functions.api, sync }, fault), log, admit });
     listeners.push(gateway);
     address = gateway.origin;
   } catch (error) {

@@ -131,6 +131,8 @@ export interface Driver {
   setUp?(allocation: AllocationSpec): Promise<void>;
   /** Called when all of the allocation's tasks have ended, before that is reported. A rejection is retried. */
   tearDown?(allocation: AllocationSpec): Promise<void>;
+  /** Whether a process belongs to one of the driver's runs. Only a driver whose runs have no shim needs this. */
+  runs?(pid: number): Promise<boolean>;
   /** Called after each healthy fingerprint: removes whatever this node started for an allocation that is not live. */
   sweep?(isLive: (allocId: string) => boolean): Promise<void>;
 }

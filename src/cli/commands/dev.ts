@@ -5,7 +5,8 @@ import { local } from '../declare.ts';
 
 export function register(dev: Command): void {
   local(dev, {
-    details: 'The control plane and its nodes run in this process, on loopback. Ctrl-C stops every task.',
+    details:
+      'The control plane and its nodes run in this process, on loopback. Without --acl it serves only you, root and its own tasks. Ctrl-C stops every task.',
     examples: ['dev', 'dev --nodes 3 --data-dir ./cluster', 'dev --nodes 0 --acl'],
   })
     .option('--port <port>', "the API's port; 0 for any free one", wholeNumber, 4646)

@@ -1,3 +1,4 @@
+import { readlink } from 'node:fs/promises';
 import { z } from 'zod';
 import type { AllocationSpec, RunSpec } from '../driver.ts';
 import { allowing, type Engine } from './engine.ts';
@@ -13,6 +14,7 @@ const Inspection = z.object({
   State: z.object({
     Status: z.string(),
     Running: z.boolean(),
+    Pid: z.int().optional(),
     ExitCode: z.int(),
     OOMKilled: z.boolean(),
     Error: z.string(),
@@ -79,6 +81,17 @@ export class Containers {
   async inspect(name: string, signal?: AbortSignal): Promise<Inspection | undefined> {
     const found = await this.engine.call('GET', `/containers/${name}/json`, signal && { signal }).catch(allowing(404));
     return found === undefined ? undefined : Inspection.parse(found);
+  }
+
+  /** Whether a process is in one of these containers. None can enter a container's mount namespace but through root. */
+  async hold(pid: number): Promise<boolean> {
+    const mountsOf = (each: number | undefined) => readlink(`/proc/${each}/ns/mnt`).catch(() => undefined);
+    const mounts = await mountsOf(pid);
+    if (mounts === undefined || mounts === (await mountsOf(process.pid))) return false;
+    for (const { name } of await this.list()) {
+      if ((await mountsOf((await this.inspect(name))?.State.Pid)) === mounts) return true;
+    }
+    return false;
   }
 
   async create(name: string, body: object): Promise<void> {

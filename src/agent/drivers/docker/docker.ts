@@ -128,6 +128,11 @@ class DockerDriver implements Driver {
     await this.remove(await this.containers.list(allocId));
   }
 
+  async runs(pid: number): Promise<boolean> {
+    const hasSeenEngine = this.attributes !== undefined;
+    return hasSeenEngine && this.containers.hold(pid).catch(() => false);
+  }
+
   async sweep(isLive: (allocId: string) => boolean): Promise<void> {
     const all = await this.containers.list();
     const strays = all.filter(({ allocId, name }) => !isLive(allocId) || this.abandoned.has(name));
