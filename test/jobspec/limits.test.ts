@@ -88,3 +88,17 @@ test('reading stops after 50 errors, and says so', () => {
   expect(diagnostics).toHaveLength(FILE_LIMITS.errors + 1);
   expect(diagnostics.map(({ message }) => message)).toContain('too many errors; the rest is not read');
 });
+
+const blocks = (block, count, content) => `dynamic "${block}" {;for_each = range(${count});content {;${content};};}`;
+const META = (count) => `meta {;${times(count, (n) => `k${n} = "v"`)};}`;
+const CHECK = 'name = "c${check.key}";type = "tcp";interval = "1s";timeout = "1s"';
+const SERVICE = 'name = "s";provider = "nomad";address = "127.0.0.1"';
+
+test.each([
+  ['20000 in all', 10_000, (count) => ({ job: META(count), group: `task "second" {;${TASK};}` })],
+  ['500 services', 500, (count) => ({ group: blocks('service', count, `${SERVICE};port = "\${service.key + 1}"`) })],
+  ['500 checks', 500, (count) => ({ group: `service {;${SERVICE};port = "80";${blocks('check', count, CHECK)};}` })],
+])('a group is refused past %s, which is all that an agent takes', (cause, most, parts) => {
+  expect(check(jobFile(parts(most))).verdict).toBe('ready');
+  expect(check(jobFile(parts(most + 1))).diagnostics).toMatchObject([{ message: expect.stringContaining(cause) }]);
+});

@@ -17,8 +17,7 @@ const MAX_NAME = 256;
  * sync.
  */
 const MAX_CATALOGUE_BYTES = 256 * 1024;
-/** Bounds one allocation's services, and its checks. Each change of one is told with all the others. */
-const MAX_ENTRIES = 500;
+const MAX_ENTRIES = JOB_LIMITS.servicesPerGroup;
 const LIMITS = `${JOB_LIMITS.serviceNamesPerGroup} names, ${MAX_ENTRIES} services, ${MAX_ENTRIES} checks and ${MAX_CATALOGUE_BYTES / 1024} KiB`;
 
 interface Registration {

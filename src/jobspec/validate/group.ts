@@ -1,4 +1,5 @@
 import type { Place } from '../../model/job/findings.ts';
+import { excessOfVariables } from '../../model/job/variable-count.ts';
 import type { Job, TaskGroup } from '../../model/job.ts';
 import { checkName, checkNoNul, uniqueNames } from './names.ts';
 import { validateNetworks } from './networks.ts';
@@ -10,6 +11,8 @@ import { validateTask } from './task.ts';
 export function validateGroup(group: TaskGroup, job: Job, place: Place): void {
   checkName(group.Name, place.at('Name'));
   checkNoNul(group.Meta, place.at('Meta'));
+  const excess = excessOfVariables(job, group);
+  if (excess) place.problem(excess);
   checkCount(group, job, place);
   if (group.MaxRunDuration !== null && !job.Type.endsWith('batch')) {
     place.at('MaxRunDuration').problem('needs type "batch" or "sysbatch"');

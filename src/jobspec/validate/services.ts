@@ -15,20 +15,31 @@ interface Setting {
 const DNS_LABEL = /^[a-z\d](?:[a-z\d-]{0,61}[a-z\d])?$/i;
 
 export function validateServices(group: TaskGroup, place: Place): void {
-  const names = new Set<string>();
   const visit = (task: Task | undefined, at: Place) => {
     const setting = { group, task, labels: portLabels(group, task) };
     const unique = uniqueNames('service with the name and port');
     at.each(task ?? group, 'Services', (service, serviceAt) => {
-      names.add(service.Name);
       unique(`${service.Name}:${service.PortLabel}`, serviceAt);
       checkService(service, setting, serviceAt);
     });
   };
   visit(undefined, place);
   place.each(group, 'Tasks', visit);
-  if (names.size > JOB_LIMITS.serviceNamesPerGroup) {
-    place.at('Services').problem(`a group may have at most ${JOB_LIMITS.serviceNamesPerGroup} service names`);
+  checkNumbers(
+    [group, ...group.Tasks].flatMap((owner) => owner.Services),
+    place.at('Services'),
+  );
+}
+
+function checkNumbers(services: Service[], place: Place): void {
+  const { serviceNamesPerGroup, servicesPerGroup } = JOB_LIMITS;
+  const numbers = [
+    ['service names', new Set(services.map(({ Name }) => Name)).size, serviceNamesPerGroup],
+    ['services', services.length, servicesPerGroup],
+    ['checks', services.reduce((sum, { Checks }) => sum + Checks.length, 0), servicesPerGroup],
+  ] as const;
+  for (const [what, number, limit] of numbers) {
+    if (number > limit) place.problem(`a group may have at most ${limit} ${what}`);
   }
 }
 

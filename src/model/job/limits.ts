@@ -17,6 +17,8 @@ export const JOB_LIMITS = {
   portsAndCoresPerGroup: 90,
   /** A group's services are registered in one transaction. */
   serviceNamesPerGroup: 50,
+  /** Bounds a group's services, and its checks. An agent tells each change of one with all the others. */
+  servicesPerGroup: 500,
   /** Each block grows by its defaults, so blocks are counted before those are filled in. */
   blocks: 100_000,
   /** The scheduler weighs a job's own constraints, affinities, spreads and datacenters once for each group. */
