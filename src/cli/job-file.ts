@@ -3,6 +3,7 @@ import { homedir } from 'node:os';
 import { checkJobFile, type Verdict } from '../jobspec/check.ts';
 import { type Diagnostic, formatDiagnostics } from '../jobspec/diagnostics.ts';
 import type { FileAccess } from '../jobspec/file-access.ts';
+import type { GivenValues } from '../jobspec/given-values.ts';
 import { looksLikeJson } from '../jobspec/hcl/parse-json.ts';
 import { decodeSource } from '../jobspec/hcl/source.ts';
 import { readJobFile } from '../jobspec/job-file.ts';
@@ -71,7 +72,7 @@ export async function jobReader(session: Session, options: FileOptions) {
         client,
         job: checked.job,
         draft: { ...checked.draft, Namespace: client.connection.namespace },
-        submission: () => submissionOf(session, content, vars, varFiles),
+        submission: () => submissionOf(session, content, checked.given),
         /**
          * Shows only the server's new warnings: it repeats those that were just shown with their places in the file.
          */
@@ -97,8 +98,8 @@ function clientFor(session: Session, written: string | undefined) {
 }
 
 /** What `job inspect --hcl` gives back. */
-function submissionOf(session: Session, content: Buffer, VariableFlags: object, varFiles: { content: Buffer }[]) {
-  if (varFiles.reduce((sum, file) => sum + file.content.length, content.length) > MAX_KEPT_SOURCE_BYTES) {
+function submissionOf(session: Session, content: Buffer, { flags, file }: GivenValues = { flags: {}, file: '' }) {
+  if (content.length + Buffer.byteLength([file, ...Object.values(flags)].join('')) > MAX_KEPT_SOURCE_BYTES) {
     session.terminal.warn(
       `The file is over ${bytes(MAX_KEPT_SOURCE_BYTES)}, so \`job inspect --hcl\` will not have it`,
     );
@@ -108,7 +109,7 @@ function submissionOf(session: Session, content: Buffer, VariableFlags: object, 
   return {
     Source: source.text,
     Format: looksLikeJson(source) ? 'json' : 'hcl2',
-    VariableFlags,
-    Variables: varFiles.map((file) => decodeSource(file.content, '').text).join('\n'),
+    VariableFlags: flags,
+    Variables: file,
   };
 }

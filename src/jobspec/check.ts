@@ -2,11 +2,12 @@ import { describePath } from '../model/job/findings.ts';
 import { JOB_LIMITS } from '../model/job/limits.ts';
 import type { Job, JobDraft } from '../model/job.ts';
 import { type Diagnostic, diagnose } from './diagnostics.ts';
+import type { GivenValues } from './given-values.ts';
 import { type JobFileOptions, readJobFile } from './job-file.ts';
 import { examineJob } from './prepare/prepare.ts';
 
 export type Verdict =
-  | { verdict: 'ready' | 'warned'; draft: JobDraft; job: Job; diagnostics: Diagnostic[] }
+  | { verdict: 'ready' | 'warned'; draft: JobDraft; job: Job; given?: GivenValues; diagnostics: Diagnostic[] }
   | { verdict: 'refused'; diagnostics: Diagnostic[] };
 
 /** Reads a job file and validates it as the server would, with each finding at its place in the file. */
@@ -22,5 +23,5 @@ export function checkJobFile(content: Uint8Array | string, options: JobFileOptio
     );
   const diagnostics = [...file.warnings, ...located].sort((a, b) => a.line - b.line || a.column - b.column);
   if (!job) return { verdict: 'refused', diagnostics };
-  return { verdict: diagnostics.length > 0 ? 'warned' : 'ready', draft: file.job, job, diagnostics };
+  return { verdict: diagnostics.length > 0 ? 'warned' : 'ready', draft: file.job, job, given: file.given, diagnostics };
 }

@@ -8,6 +8,7 @@ import { type Diagnostic, type Failure, Report } from './diagnostics.ts';
 import type { FileAccess } from './file-access.ts';
 import { rootScope } from './functions/call.ts';
 import { fileFunctions } from './functions/files.ts';
+import type { GivenValues } from './given-values.ts';
 import { asBlocks, attributesOf } from './hcl/expand.ts';
 import { parseFile } from './hcl/parse-body.ts';
 import { looksLikeJson, parseJson } from './hcl/parse-json.ts';
@@ -31,6 +32,8 @@ interface LocatedJob {
   /** The file, decoded. */
   text: string;
   format: 'hcl2' | 'json';
+  /** Absent for the API's JSON, which has no variables. */
+  given?: GivenValues;
   /** Where a field was written, or else the block that lacks it. */
   locate(path: Path): Span;
 }
@@ -63,14 +66,20 @@ function readHcl(body: Body, source: Source, options: JobFileOptions, report: Re
   if (!block && report.errors.length === 0) report.error('there is no job "name" { … } block', spanAt(source, 0));
 
   const root = rootScope(fileFunctions(options.files, options.filename, report));
-  const scope = bindVariables(body.blocks, options, root, report);
+  const { scope, given } = bindVariables(body.blocks, options, root, report);
   const origins = new Origins();
   // A variable with no value would be reported again at each of its uses.
   const readable = block && report.errors.length === 0;
   const job = readable
     ? decodeBlock(jobShape, { ...block, scope }, { report, origins, isJson: looksLikeJson(source) })
     : {};
-  return { job, text: source.text, format: 'hcl2', locate: (path) => origins.find(job, path) ?? spanAt(source, 0) };
+  return {
+    job,
+    text: source.text,
+    format: 'hcl2',
+    given,
+    locate: (path) => origins.find(job, path) ?? spanAt(source, 0),
+  };
 }
 
 /** What the API takes beside the job, in the body of a request. */

@@ -1,6 +1,7 @@
 import { quote } from '../model/job/findings.ts';
 import { didYouMean } from '../model/job/suggest.ts';
 import { lineNumber, type Report } from './diagnostics.ts';
+import { type Given, type GivenValues, givenValues } from './given-values.ts';
 import { evaluate, evaluateAs, tryEvaluate } from './hcl/evaluate.ts';
 import { attributesOf, settingsOf } from './hcl/expand.ts';
 import { parseFile } from './hcl/parse-body.ts';
@@ -37,9 +38,14 @@ interface Variable {
 const isCollection = (type: Type) => !['string', 'number', 'bool', 'any'].includes(type.is);
 
 /** Works out the file's `variable`, `variables` and `locals` blocks, and gives the scope in which its job is read. */
-export function bindVariables(blocks: readonly Block[], inputs: VariableInputs, root: Scope, report: Report): Scope {
+export function bindVariables(
+  blocks: readonly Block[],
+  inputs: VariableInputs,
+  root: Scope,
+  report: Report,
+): { scope: Scope; given: GivenValues } {
   const variables = declare(blocks, root, report);
-  assign(variables, inputs, report);
+  const given = assign(variables, inputs, report);
   const values = new Map<string, Value>();
   const scope = bind(
     root,
@@ -53,12 +59,12 @@ export function bindVariables(blocks: readonly Block[], inputs: VariableInputs, 
   for (const [name, variable] of variables) {
     report.attempt(variable.span, () => values.set(name, resolve(name, variable, root, report)));
   }
-  if (report.errors.length > 0) return scope;
+  if (report.errors.length > 0) return { scope, given };
   for (const [name, variable] of variables) {
     for (const rule of variable.validations) report.attempt(rule.span, () => validate(name, variable, rule, scope));
   }
   const locals = blocks.filter((block) => block.name === 'locals').flatMap((block) => attributesOnly(block, report));
-  return bindLocals(locals, scope, report);
+  return { scope: bindLocals(locals, scope, report), given };
 }
 
 function attributesOnly({ name, labels, body, span }: Block, report: Report): Attribute[] {
@@ -104,7 +110,8 @@ function assign(
   variables: Map<string, Variable>,
   { env = {}, varFiles = [], vars = {} }: VariableInputs,
   report: Report,
-) {
+): GivenValues {
+  const given = new Map<string, Given>();
   const declared = (name: string, span: Span) =>
     variables.get(name) ??
     report.error(`the job file declares no variable ${quote(name)}${didYouMean(name, variables.keys())}`, span);
@@ -116,19 +123,21 @@ function assign(
     const literal = { is: 'literal', value: text, span } as const;
     const parsed = isCollection(variable.type) && report.attempt(span, () => parseLoneExpression(source));
     variable.value = parsed || literal;
+    given.set(name, text);
   };
 
   for (const name of variables.keys()) {
     const key = [`DROVER_VAR_${name}`, `NOMAD_VAR_${name}`].find((candidate) => env[candidate] !== undefined);
     if (key) assignText(name, env[key] ?? '', `<${key}>`);
   }
-  for (const { filename, content } of varFiles) {
-    for (const { name, value, span } of readVarFile(content, filename, report)) {
-      const variable = declared(name, span);
-      if (variable) variable.value = value;
-    }
+  const lines = varFiles.flatMap(({ filename, content }) => readVarFile(content, filename, report));
+  for (const line of lines) {
+    const variable = declared(line.name, line.span);
+    if (variable) variable.value = line.value;
+    given.set(line.name, line);
   }
   for (const [name, text] of Object.entries(vars)) assignText(name, text, `<--var ${name}>`);
+  return givenValues(given, lines);
 }
 
 function readVarFile(content: Uint8Array | string, filename: string, report: Report): Attribute[] {

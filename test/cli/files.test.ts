@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { readJobFile } from '../../src/jobspec/job-file.ts';
 import { scratchForTest } from '../support/scratch.ts';
 import { drover } from './drover.ts';
 import { refusal, scriptedApi } from './scripted-api.ts';
@@ -53,6 +54,22 @@ describe('job run', () => {
     const env = { NOMAD_VAR_a: 'env', NOMAD_VAR_b: 'env', NOMAD_VAR_c: 'env' };
     const { stdout } = await drover(`job run -output -var a=x=y -var-file ${path('vars')} -`, { input, env });
     expect(JSON.parse(stdout).Job.TaskGroups[0].Tasks[0].Meta).toEqual({ all: 'x=y file env from disk' });
+  });
+
+  test.each([
+    ['HCL', 'a = "lost"\nb = <<EOT\n$${x}/\nEOT\nd = [1, 2]\n'],
+    ['JSON', '{ "a": "lost", "b": "${x}\\/\\n", "d": [1,\n 2] }'],
+  ])('keeps each value that counted, once, from options, the environment and a file in %s', async (_, vars) => {
+    const declared = ['a', 'b', 'c', 'd'].map((name) => `variable "${name}" {}`).join('\n');
+    const input = job('meta { all = jsonencode([var.a, var.b, var.c, var.d]) }', declared);
+    const env = { NOMAD_VAR_a: 'env', NOMAD_VAR_b: 'env', NOMAD_VAR_c: 'env', NOMAD_VAR_other: 'secret' };
+    const api = await scriptedApi({ 'PUT /v1/jobs': {} });
+    await api.drover(`job run -var a=flag -var-file ${files({ vars })('vars')} -`, { input, env });
+    const { Job, Submission } = api.seen[0].body;
+    expect(Submission.VariableFlags).toEqual({ a: 'flag', c: 'env' });
+    const content = `${Submission.Variables}\na = "flag"\nc = "env"`;
+    const again = readJobFile(Submission.Source, { filename: 'kept', varFiles: [{ filename: 'vars', content }] });
+    expect(Job).toMatchObject(again.job);
   });
 
   test('an invalid job is located in its file, and never sent', async () => {

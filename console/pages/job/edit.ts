@@ -90,7 +90,7 @@ function unlessInvalid(error: unknown): undefined {
 const planOf = (client: Client, ref: JobRef, Job: unknown): Promise<JobPlan> =>
   client.in(ref.namespace).write('PUT', route`/v1/job/${ref.id}/plan`, JobPlan, { body: { Job, Diff: true } });
 
-/** Variables from the environment are not stored, so two different versions can have the same text. */
+/** A client need not send its variables with the text, so two different versions can have the same text. */
 async function hasDrifted(client: Client, ref: JobRef, job: Job, unedited: Record<string, unknown>): Promise<boolean> {
   const atItsCounts = withScaledCounts(unedited, scaledGroups(job, unedited, unedited));
   const plan = await planOf(client, ref, atItsCounts).catch(unlessInvalid);
