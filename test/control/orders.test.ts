@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { failDeployment, pauseDeployment } from '../../src/control/jobs/deployments.ts';
 import { evaluateJob, markStable, stopAllocation, stopJob, submitJob } from '../../src/control/jobs/jobs.ts';
+import { getEvaluations } from '../../src/control/jobs/reads.ts';
 import { scaleJob } from '../../src/control/jobs/scale.ts';
 import { runPass } from '../../src/control/scheduling/pass/run.ts';
 import { Contended } from '../../src/platform/table.ts';
@@ -72,4 +73,20 @@ test('an order whose caller died holds a job up for a few seconds only', async (
   await world.run(jobOf('web'));
   expect(world.running('web')).toHaveLength(1);
   expect(await getWaitingOrder(world.platform, ref('web'))).toBeUndefined();
+});
+
+test("a purge that lands between a pass's reads of the prompts and of the job still gets its evaluation", async () => {
+  const world = worldForTest();
+  const { platform } = world;
+  await submitJob(world, jobOf('nightly', {}, { Type: 'batch', Periodic: { Specs: ['@daily'] } }));
+  let purge: ReturnType<typeof stopJob> | undefined;
+  const query = async (request) => {
+    const page = await platform.table.query(request);
+    purge ??= stopJob(world, ref('nightly'), { purge: true });
+    await purge;
+    return page;
+  };
+  await runPass({ ...platform, table: Object.assign(Object.create(platform.table), { query }) }, ref('nightly'));
+  await world.settle();
+  expect(await getEvaluations(platform, [(await purge).evalId])).toMatchObject([{ status: 'complete' }]);
 });

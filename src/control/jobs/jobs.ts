@@ -4,6 +4,7 @@ import type { Job } from '../../model/job.ts';
 import { isSameJob } from '../../model/job.ts';
 import { isParameterized, isParent, isPeriodic, isSystemType } from '../../model/job-kind.ts';
 import type { Platform } from '../../platform/platform.ts';
+import { RETENTION_MS } from '../../scheduler/garbage.ts';
 import { advance, getHead, putHead, unregisterSystemJob } from '../../store/heads.ts';
 import { getCurrentDeployment, putVersion, readJobRows } from '../../store/job-rows.ts';
 import { getSchedulerConfig } from '../../store/scheduler-config.ts';
@@ -127,6 +128,8 @@ export function stopJob(
       purged: options.purge ?? false,
       skipShutdownDelay: options.skipShutdownDelay || undefined,
       jobModifyIndex: next.modifyIndex,
+      // A purged head with no sweep ahead is deleted, even by a pass that has not seen this evaluation's prompt.
+      ...(options.purge && { sweepAt: platform.clock.now() + RETENTION_MS }),
     };
     const proposal = withEvaluation(platform, read, head, { trigger: 'job-deregister' });
     if (isSystemType(head.type)) proposal.operations.push(unregisterSystemJob(head));
