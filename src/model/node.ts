@@ -40,9 +40,11 @@ export const Node = z.object({
   /** A retired node stays as a tombstone, so that it can be told to stop its tasks if it returns. */
   status: z.enum(['ready', 'down', 'retired']),
   statusAt: z.number(),
+  /** When a node was last heard, if its lease has run out and only a suspected outage keeps it `ready`. */
+  silentSince: z.number().optional(),
   /** Set on a node that went down in a suspected outage of the network. Its work is not replaced before this. */
   awaitedUntil: z.number().optional(),
-  /** The node's last return from being down. Those that went down with it have until `othersDueAt` to return too. */
+  /** The node's last return from being silent or down. Those that went down with it have until `othersDueAt` to return too. */
   returned: z.object({ downAt: z.number(), othersDueAt: z.number(), fromOutage: z.boolean() }).optional(),
   eligible: z.boolean(),
   drain: Drain.optional(),
@@ -86,6 +88,9 @@ export const ALL_POOLS = 'all';
 
 export const isSchedulable = (node: Node): boolean =>
   node.status === 'ready' && node.eligible && !node.drain && !node.revoked;
+
+/** Whether work that could go elsewhere may be placed on a node. A silent one might never start it. */
+export const takesNewWork = (node: Node): boolean => isSchedulable(node) && node.silentSince === undefined;
 
 export function nodeMeta(node: Node): Record<string, string> {
   const meta = new Map(Object.entries(node.fingerprint.meta));

@@ -43,7 +43,7 @@ export const Reason = z.discriminatedUnion('code', [
   reason('no-nodes', {}),
   reason('empty-pool', { pool: z.string(), others: excerpt }),
   reason('empty-datacenters', { datacenters: z.array(z.string()), others: excerpt }),
-  reason('closed', { state: z.enum(['down', 'draining', 'revoked', 'ineligible']), nodes: excerpt }),
+  reason('closed', { state: z.enum(['down', 'draining', 'revoked', 'ineligible', 'silent']), nodes: excerpt }),
   reason('node-left', {}),
   // A rule excluded these nodes. `found` has the values that a constraint met, and whether any node lacked one.
   reason('constraint', {

@@ -15,6 +15,8 @@ const Attempts = z.object({
   count: z.int(),
   /** The job is set aside, and gets no pass before this. */
   asideUntil: z.number().optional(),
+  /** How many passes in a row have ended in an error, wherever the fence has moved. */
+  errors: z.int().optional(),
 });
 export type Attempts = z.infer<typeof Attempts>;
 

@@ -16,8 +16,12 @@ const Lease = z.object({
   domains: z.array(z.string()).optional(),
   /** The lease's node has been marked down, so ticks can pass it over. */
   lapsed: z.boolean().optional(),
+  /** The lease's node has been marked silent, which ticks need not do again. */
+  silent: z.boolean().optional(),
 });
 export type Lease = z.infer<typeof Lease>;
+
+export type LeaseMark = 'lapsed' | 'silent';
 
 const leaseRecord = openRecord('lease', Lease);
 const leaseKey = (nodeId: string): Key => ({ pk: `lease#${shardOf(nodeId, SHARDS)}`, sk: nodeId });
@@ -26,9 +30,9 @@ const leaseKey = (nodeId: string): Key => ({ pk: `lease#${shardOf(nodeId, SHARDS
  * Renews a lease. Returns the newest sequence seen, which is past the one given when this sync is stale and renewed
  * nothing.
  */
-export async function renewLease(platform: Platform, { sequence, ...lease }: Omit<Lease, 'lapsed'>) {
+export async function renewLease(platform: Platform, { sequence, ...lease }: Omit<Lease, LeaseMark>) {
   const { nodeId } = lease;
-  const set = { kind: leaseRecord.kind, format: FIRST_FORMAT, ...lease, lapsed: undefined };
+  const set = { kind: leaseRecord.kind, format: FIRST_FORMAT, ...lease, lapsed: undefined, silent: undefined };
   const newest = { name: 'an older sync is ignored', attribute: 'sequence', is: 'atMost' } as const;
   const ordered = sequence !== undefined && { set: { ...set, sequence }, conditions: [{ ...newest, value: sequence }] };
   try {
@@ -47,10 +51,10 @@ export const getLease = (platform: Platform, nodeId: string) =>
 export const readLeases = async (platform: Platform): Promise<Lease[]> =>
   ofKind(leaseRecord, await queryShards(platform, shardPartitions('lease', SHARDS), {}, platform.leases));
 
-export function markLapsed(platform: Platform, { nodeId, expiresAt }: Lease): Promise<boolean> {
+export function markLease(platform: Platform, { nodeId, expiresAt }: Lease, mark: LeaseMark): Promise<boolean> {
   const conditions = [equals('not renewed since', 'expiresAt', expiresAt)];
   const key = leaseKey(nodeId);
-  return tryWrite(platform, [{ kind: 'update', key, set: { lapsed: true }, conditions }], platform.leases);
+  return tryWrite(platform, [{ kind: 'update', key, set: { [mark]: true }, conditions }], platform.leases);
 }
 
 export const deleteLease = (platform: Platform, nodeId: string): Promise<void> =>

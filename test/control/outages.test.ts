@@ -68,6 +68,51 @@ describe('nodes that fall silent together', () => {
     expect(world.running('web').filter((each) => !world.agentOf(each).silent)).toHaveLength(24);
   });
 
+  test('take no new work after a lease, and take it again when they return', async () => {
+    const { world } = await fleet(6, DOMAINS.zone);
+    const zone = world.agents.slice(0, 3);
+    silence(zone);
+    await world.pass(41 * SECOND);
+    await world.run(jobOf('new', { Count: 6, memory: 1000 }));
+    await world.run(jobOf('daemon', { memory: 10 }, { Type: 'system' }));
+    expect(await statuses(world, zone)).toEqual(['ready']);
+    expect(world.running('new')).toHaveLength(3);
+    expect(await world.reasons('new')).toContainEqual(expect.stringContaining('are silent'));
+    expect(await world.reasons('daemon')).toEqual([]);
+    await returnInTurn(world, zone);
+    expect([world.running('new').length, world.running('daemon').length]).toEqual([6, 6]);
+    expect(await world.violations()).toEqual([]);
+  });
+
+  test('lose no task when a fault of ours falls between two rations, and the nodes still up return first', async () => {
+    const { world, before } = await fleet(16);
+    silence(world.agents);
+    while (!(await statuses(world, world.agents)).includes('down')) await world.pass(SECOND);
+    world.platform.probeSync = async () => false;
+    await world.pass(90 * SECOND);
+    world.platform.probeSync = async () => true;
+    const nodes = await Promise.all(world.agents.map((agent) => world.node(agent)));
+    const having = (status) => world.agents.filter((_, at) => nodes[at].status === status);
+    expect(having('ready')).toHaveLength(6);
+    await returnInTurn(world, [...having('ready'), ...having('down')]);
+    expect(ids(world.running('web'))).toEqual(before);
+    expect(world.agents.reduce((sum, agent) => sum + agent.starts, 0)).toBe(32);
+  });
+
+  test('break no promise at any moment of an outage, or of the return from it', async () => {
+    const { world } = await fleet(6, DOMAINS.zone);
+    const checked = async (steps) => {
+      for (let step = 0; step < steps; step++) {
+        await world.pass(10 * SECOND);
+        expect(await world.violations()).toEqual([]);
+      }
+    };
+    silence(world.agents.slice(0, 3));
+    await checked(19);
+    await world.reconnect(world.agents[0]);
+    await checked(5);
+  });
+
   test('are marked down although a tick is late every 90 s', async () => {
     const { world } = await fleet(2);
     silence(world.agents);

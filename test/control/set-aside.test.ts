@@ -31,7 +31,8 @@ async function deliver(world, jobIds) {
   return died;
 }
 
-const asideOf = async ({ platform }, jobId) => setAside(platform, await getHead(platform, ref(jobId)));
+const asideOf = async ({ platform }, jobId) =>
+  setAside(await getHead(platform, ref(jobId)), await getAttempts(platform, ref(jobId)), platform.clock.now());
 
 async function poisoned() {
   const world = worldForTest();

@@ -1,7 +1,11 @@
 import { expect, test } from 'vitest';
+import { submitJob } from '../../src/control/jobs/jobs.ts';
+import { runPass } from '../../src/control/scheduling/pass/run.ts';
 import { putAttempts } from '../../src/store/attempts.ts';
+import { putPrompt } from '../../src/store/prompts.ts';
 import { apiForTest } from '../api/api.ts';
-import { HOUR, jobOf, MINUTE, NO_ROLLOUT, ns } from '../control/fixtures.ts';
+import { HOUR, jobOf, MINUTE, NO_ROLLOUT, ns, SECOND } from '../control/fixtures.ts';
+import { ref } from '../control/world.ts';
 import { short, why } from './ask.ts';
 import { crashed, event, task } from './reports.ts';
 
@@ -76,11 +80,49 @@ test('a job that is set aside says so first', async () => {
   await world.run(jobOf('web'));
   const { head } = await world.view('web');
   const attempts = { incarnation: head.incarnation, atFence: head.fence, count: 3, asideUntil: world.now + 5 * MINUTE };
-  await platform.table.write([putAttempts(head, attempts)]);
+  await platform.table.write([putAttempts(head, attempts), putPrompt(platform, head, { kind: 'again' })]);
   expect(await why(world, 'web')).toMatchObject({
     Healthy: false,
     findings: [{ Kind: 'set-aside', Details: [expect.stringContaining('tried again in 5m')] }],
   });
+});
+
+test('nodes that are held as silent say so, and so does a job that runs on one or waits for one', async () => {
+  const { world, get } = await apiForTest();
+  const agents = await world.addNodes(2);
+  await world.run(jobOf('web'));
+  for (const agent of agents) agent.silent = true;
+  await world.pass(50 * SECOND);
+  await world.run(jobOf('new'));
+  const description = async () => (await get(`/v1/node/${agents[0].id}`)).StatusDescription;
+  expect(await description()).toMatch(/^Silent since 20/);
+  expect(await why(world, 'web')).toMatchObject({ Healthy: false, findings: [{ Kind: 'node-silent' }] });
+  expect((await why(world, 'new')).findings).toMatchObject([
+    { Kind: 'no-node', Summary: expect.stringContaining('are silent'), Fix: expect.stringContaining('network') },
+  ]);
+  for (const agent of agents) await world.reconnect(agent);
+  expect([await description(), (await why(world, 'web')).Healthy]).toEqual(['', true]);
+});
+
+test('a job whose passes keep ending in an error says so, until one succeeds', async () => {
+  const { world, platform } = await apiForTest();
+  await world.addNode();
+  await submitJob(world, jobOf('web'));
+  const write = async (operations) => {
+    if (operations.some(({ item }) => item?.kind === 'allocation')) throw new Error('a fault');
+    return platform.table.write(operations);
+  };
+  const faulty = { ...platform, table: Object.assign(Object.create(platform.table), { write }) };
+  for (let tries = 0; tries < 5; tries++) {
+    await platform.clock.sleep(20 * SECOND);
+    await expect(runPass(faulty, ref('web'))).rejects.toThrow('a fault');
+  }
+  expect((await why(world, 'web')).findings[0]).toMatchObject({
+    Kind: 'failing-pass',
+    Summary: "The scheduler's last 5 tries at it ended in an error.",
+  });
+  await world.pass(MINUTE);
+  expect((await why(world, 'web')).Healthy).toBe(true);
 });
 
 const ENOSPC = "ENOSPC: no space left on device, mkdir '/data/alloc'";

@@ -40,6 +40,12 @@ export function nodeResources({ fingerprint: { total, reserved, networks, ports 
   };
 }
 
+function statusDescription({ revoked, silentSince }: Node): string {
+  if (revoked) return 'Its secret is revoked';
+  if (silentSince === undefined) return '';
+  return `Silent since ${timestamp(silentSince)}: it keeps its work, and takes no more`;
+}
+
 export function nodeStub(node: Node) {
   const { name, datacenter, pool, nodeClass, agentVersion, networks, drivers, hostVolumes } = node.fingerprint;
   const driver = ({ healthy, description }: (typeof drivers)[number]) => ({
@@ -58,7 +64,7 @@ export function nodeStub(node: Node) {
     NodeClass: nodeClass,
     Version: agentVersion,
     Status: node.status,
-    StatusDescription: node.revoked ? 'Its secret is revoked' : '',
+    StatusDescription: statusDescription(node),
     SchedulingEligibility: node.eligible ? 'eligible' : 'ineligible',
     Drain: node.drain !== undefined,
     LastDrain: lastDrain(node),

@@ -92,6 +92,7 @@ export function nodeTable(session: Session, nodes: NodeStub[]): Block {
     ['Drain', (node) => node.Drain],
     ['Eligibility', (node) => status(node.SchedulingEligibility)],
     ['Status', (node) => status(node.Status)],
+    nodes.some((node) => node.StatusDescription) && ['Description', (node) => node.StatusDescription],
   ];
   return table(nodes, columns, 'No nodes');
 }

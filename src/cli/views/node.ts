@@ -15,7 +15,8 @@ export async function nodeView(session: Session, { client, value: node }: Found<
   if (short) return head;
   const [{ value: allocations }, stats] = await Promise.all([
     client.list(route`/v1/node/${node.ID}/allocations`, Allocation),
-    node.Status === 'ready'
+    // A ready node has a description only if it is silent or revoked, and then it would not answer.
+    node.Status === 'ready' && !node.StatusDescription
       ? client
           .read('/v1/client/stats', HostStats, { query: { node_id: node.ID }, retry: RETRY.never })
           .catch(unlessUnavailable)

@@ -7,14 +7,15 @@ import {
   getLease,
   type LastTick,
   type Lease,
-  markLapsed,
+  type LeaseMark,
+  markLease,
   readLeases,
   recordTick,
 } from '../../store/leases.ts';
 import { Rejection } from '../rejection.ts';
-import { changeNode } from './nodes.ts';
+import { changeNode, type NodeChange } from './nodes.ts';
 import { CLUSTER, isSuspected, silentDomains, standing } from './outages.ts';
-import { markedDown } from './transitions.ts';
+import { markedDown, markedSilent } from './transitions.ts';
 
 export const SYNCS_PER_LEASE = 3;
 /** Leases lengthen with the fleet, which holds its heartbeats to 100 a second in all. */
@@ -24,6 +25,8 @@ const FLEET_SIZE_TTL_MS = 60_000;
 const MIN_EXPIRIES_PER_TICK = 10;
 const MAX_EXPIRED_SHARE_PER_TICK = 0.05;
 const EXPIRIES_AT_ONCE = 10;
+/** Marking a node silent replaces nothing, so it is bounded only by what a tick has time to write. */
+const MAX_CLOSED_PER_TICK = 200;
 /** In a suspected outage, a node stays up for this many leases more. That bounds the wait for a zone that is dead. */
 const OUTAGE_LEASES = 3;
 /** After a failed probe, `sync` is suspected of flapping for this many leases. */
@@ -66,12 +69,13 @@ export async function holdLeases(platform: Platform): Promise<void> {
   await recordTick(platform, { tickedAt: now, nodes, holdUntil });
 }
 
-async function expire(platform: Platform, { nodeId }: Lease, awaitedUntil: number | undefined): Promise<void> {
+/** Changes a node whose lease has run out, and notes that on the lease. */
+async function markNode(platform: Platform, { nodeId }: Lease, mark: LeaseMark, change: NodeChange): Promise<void> {
   const lease = await getLease(platform, nodeId);
   if (!lease || lease.expiresAt > platform.clock.now()) return;
   try {
-    await changeNode(platform, nodeId, (node, now) => markedDown(node, now, awaitedUntil));
-    await markLapsed(platform, lease);
+    await changeNode(platform, nodeId, change);
+    await markLease(platform, lease, mark);
   } catch (error) {
     if (!(error instanceof Rejection)) throw error;
     // The lease has no node: the join never finished, or the node was retired during a sync.
@@ -109,10 +113,12 @@ function assess(platform: Platform, last: LastTick | undefined, leases: Lease[],
   };
 }
 
+const heldUntil = (tick: LastTick, last: LastTick | undefined): number => tick.holdUntil ?? last?.holdUntil ?? 0;
+
 /** The leases whose nodes are to be marked down, the longest silent first. */
 function dueToExpire(platform: Platform, tick: LastTick, last: LastTick | undefined, leases: Lease[]): Lease[] {
   const { tickedAt: now, suspicions = [] } = tick;
-  const holdUntil = tick.holdUntil ?? last?.holdUntil ?? 0;
+  const holdUntil = heldUntil(tick, last);
   const patience = (lease: Lease) =>
     isSuspected(lease, suspicions) ? OUTAGE_LEASES * lengthFor(platform, leases.length) : 0;
   return leases
@@ -120,16 +126,30 @@ function dueToExpire(platform: Platform, tick: LastTick, last: LastTick | undefi
     .sort((a, b) => a.expiresAt - b.expiresAt);
 }
 
-/** Marks this tick's ration of nodes down. */
-async function expireSome(platform: Platform, tick: LastTick, leases: Lease[], due: Lease[]): Promise<void> {
+/** Marks this tick's ration of nodes down, and returns their leases. */
+async function expireSome(platform: Platform, tick: LastTick, leases: Lease[], due: Lease[]): Promise<Lease[]> {
   const { tickedAt: now, suspicions = [] } = tick;
   const most = Math.max(MIN_EXPIRIES_PER_TICK, Math.floor(leases.length * MAX_EXPIRED_SHARE_PER_TICK));
-  // Replacements wait until the whole outage is marked down, or they would be placed on the nodes that are not yet.
+  // Replacements wait until the whole outage is marked down, which gives its first nodes as long to return as its last.
   const silent = leases.filter((lease) => !lease.lapsed && lease.expiresAt <= now).length;
   const markingMs = Math.floor(silent / most) * tickSeconds(platform) * 1000;
   const awaitedUntil = now + markingMs + returnGrace(platform, lengthFor(platform, leases.length));
-  const mark = (lease: Lease) => expire(platform, lease, isSuspected(lease, suspicions) ? awaitedUntil : undefined);
-  await pMap(due.slice(0, most), mark, { concurrency: EXPIRIES_AT_ONCE });
+  const mark = (lease: Lease) =>
+    markNode(platform, lease, 'lapsed', (node, at) =>
+      markedDown(node, at, isSuspected(lease, suspicions) ? awaitedUntil : undefined),
+    );
+  const ration = due.slice(0, most);
+  await pMap(ration, mark, { concurrency: EXPIRIES_AT_ONCE });
+  return ration;
+}
+
+/** Closes to new work the nodes that would be down but for a suspicion or the ration. */
+async function closeSilent(platform: Platform, now: number, leases: Lease[], down: Lease[]): Promise<void> {
+  const leaseMs = lengthFor(platform, leases.length);
+  const silent = leases.filter((each) => !each.lapsed && !each.silent && each.expiresAt <= now && !down.includes(each));
+  const close = (lease: Lease) =>
+    markNode(platform, lease, 'silent', (node) => markedSilent(node, lease.expiresAt - leaseMs));
+  await pMap(silent.slice(0, MAX_CLOSED_PER_TICK), close, { concurrency: EXPIRIES_AT_ONCE });
 }
 
 /**
@@ -152,5 +172,6 @@ export async function expireLeases(platform: Platform): Promise<void> {
   const domains = tick.suspicions.map(({ domain }) => domain).filter((domain) => !known.has(domain));
   if (reachable && domains.length > 0)
     platform.log.warn('many nodes fell silent together, so they get longer to return', { domains });
-  await expireSome(platform, tick, leases, dueToExpire(platform, tick, last, leases));
+  const down = await expireSome(platform, tick, leases, dueToExpire(platform, tick, last, leases));
+  if (heldUntil(tick, last) <= tick.tickedAt) await closeSilent(platform, tick.tickedAt, leases, down);
 }

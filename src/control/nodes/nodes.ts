@@ -13,7 +13,7 @@ import { type DrainRequest, retired, withDrain, withEvent, withoutDrain } from '
 /** Bounds the meta set through the API, since every sync reads the node's record. */
 const MAX_DYNAMIC_META_BYTES = 16 * 1024;
 
-type NodeChange = (node: Node, now: number) => Node;
+export type NodeChange = (node: Node, now: number) => Node;
 
 /** The node, its ledger's copy of its state, and the prompt that tells its jobs, as one transaction. */
 function proposeNode(platform: Platform, read: Node | undefined, changed: Node): Proposal<Node> {

@@ -12,11 +12,22 @@ export const withEvent = (node: Node, at: number, code: NodeEventCode): Node => 
 export const withStatus = (node: Node, now: number, status: Node['status'], cause: NodeEventCode): Node =>
   node.status === status ? node : withEvent({ ...node, status, statusAt: now }, now, cause);
 
-export const markedDown = (node: Node, now: number, awaitedUntil: number | undefined): Node =>
-  node.status === 'down' ? node : withStatus({ ...node, awaitedUntil }, now, 'down', 'heartbeat-missed');
+export const markedSilent = (node: Node, silentSince: number): Node =>
+  node.status === 'ready' ? { ...node, silentSince } : node;
 
-/** A down node that has been heard. It gives the nodes that went down with it `graceMs` to be heard too. */
+export const markedDown = (node: Node, now: number, awaitedUntil: number | undefined): Node =>
+  node.status === 'down'
+    ? node
+    : withStatus({ ...node, silentSince: undefined, awaitedUntil }, now, 'down', 'heartbeat-missed');
+
+/** A node that has been heard. If it was silent or down, it gives the nodes that went down with it `graceMs` to be heard too. */
 export function revived(node: Node, now: number, graceMs: number): Node {
+  if (node.silentSince !== undefined)
+    return {
+      ...node,
+      silentSince: undefined,
+      returned: { downAt: now, othersDueAt: now + graceMs, fromOutage: false },
+    };
   if (node.status !== 'down') return node;
   const returned = { downAt: node.statusAt, othersDueAt: now + graceMs, fromOutage: node.awaitedUntil !== undefined };
   return withStatus({ ...node, awaitedUntil: undefined, returned }, now, 'ready', 'reregistered');
@@ -50,4 +61,4 @@ export function withoutDrain(node: Node, now: number, status: 'complete' | 'canc
 }
 
 export const retired = (node: Node, now: number, cause: NodeEventCode): Node =>
-  withStatus(withoutDrain(node, now, 'canceled'), now, 'retired', cause);
+  withStatus(withoutDrain({ ...node, silentSince: undefined }, now, 'canceled'), now, 'retired', cause);

@@ -10,7 +10,7 @@ import type { JobView } from '../jobs/job-view.ts';
 import { readJobView } from '../jobs/job-view.ts';
 import { DEPTHS, gather } from './evidence.ts';
 import type { Evidence, Finding } from './finding.ts';
-import { setAsideFinding } from './findings/set-aside.ts';
+import { unscheduledFinding } from './findings/unscheduled.ts';
 import { FINDERS, IN_PROGRESS, NOTES } from './list.ts';
 import { lasting } from './phrases.ts';
 
@@ -72,10 +72,10 @@ export async function explainJob(
   permissions: Permissions,
   depth = DEPTHS.full,
 ): Promise<Explanation> {
-  const aside = await setAsideFinding(platform, view.head);
+  const unscheduled = await unscheduledFinding(platform, view.head);
   const ofLaunch = depth.quotes > 0 ? DEPTHS.launch : depth;
   const chiefOf = async (launch: JobView) => (await explainJob(platform, launch, permissions, ofLaunch)).chief;
-  const evidence = (await gather(platform, view, permissions, aside ? DEPTHS.glance : depth)).map((each) => ({
+  const evidence = (await gather(platform, view, permissions, unscheduled ? DEPTHS.glance : depth)).map((each) => ({
     ...each,
     chiefOf,
   }));
@@ -88,9 +88,14 @@ export async function explainJob(
   }));
 
   const id = `"${view.head.jobId}"`;
-  if (aside) {
-    groups[0]?.findings.unshift(aside);
-    return { healthy: false, summary: `Job ${id} is not being scheduled. ${aside.summary}`, chief: aside, groups };
+  if (unscheduled) {
+    groups[0]?.findings.unshift(unscheduled);
+    return {
+      healthy: false,
+      summary: `Job ${id} is not being scheduled. ${unscheduled.summary}`,
+      chief: unscheduled,
+      groups,
+    };
   }
   if (view.head.stop) return { healthy: false, summary: `Job ${id} ${whenStopped(view)}`, groups };
   const kinds = groupBy(

@@ -10,6 +10,7 @@ import { fullDisk } from './findings/full-disk.ts';
 import { launches } from './findings/launches.ts';
 import { noNode } from './findings/no-node.ts';
 import { nodeDown } from './findings/node-down.ts';
+import { nodeSilent } from './findings/node-silent.ts';
 import { overlap } from './findings/overlap.ts';
 import { port } from './findings/port.ts';
 import { predecessor } from './findings/predecessor.ts';
@@ -31,6 +32,7 @@ export const FINDERS: readonly Finder[] = [
   template,
   check,
   nodeDown,
+  nodeSilent,
   resource,
   port,
   rule,

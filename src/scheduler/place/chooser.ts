@@ -1,5 +1,5 @@
 import type { Job, TaskGroup } from '../../model/job.ts';
-import { isSchedulable, type Node } from '../../model/node.ts';
+import { isSchedulable, type Node, takesNewWork } from '../../model/node.ts';
 import type { AllocationCounts, Tally } from '../allocation-counts.ts';
 import { groupBy, upsert } from '../grouping.ts';
 import { NODE_ID } from '../node-facts.ts';
@@ -96,7 +96,7 @@ export class Chooser {
     const visit = visitor(false);
     const open = (nodeId: string | undefined) => {
       const load = nodeId === undefined ? undefined : this.fleet.loads.get(nodeId);
-      return load && this.isOpen(load.node) ? [load] : [];
+      return load && this.isOpen(load.node, ask) ? [load] : [];
     };
 
     const { Sticky, Migrate } = this.group.EphemeralDisk;
@@ -122,8 +122,9 @@ export class Chooser {
     this.built = undefined;
   }
 
-  isOpen(node: Node): boolean {
-    return isSchedulable(node) && inScope(this.job, node);
+  /** A system job's allocation has only one node to go on, so it may as well wait there for a silent node's return. */
+  private isOpen(node: Node, ask?: Ask): boolean {
+    return (ask?.nodeId === undefined ? takesNewWork(node) : isSchedulable(node)) && inScope(this.job, node);
   }
 
   private failedOn({ previous }: Ask): string | undefined {

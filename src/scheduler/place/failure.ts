@@ -1,6 +1,6 @@
 import { excerptOf, nodeExcerpt } from '../../model/excerpt.ts';
 import type { Job } from '../../model/job.ts';
-import { isSchedulable, type Node } from '../../model/node.ts';
+import { isSchedulable, type Node, takesNewWork } from '../../model/node.ts';
 import type { Failure, PortHolder, Reason, ShortageId } from '../../model/placement-failure.ts';
 import { formatRanges } from '../../model/port-ranges.ts';
 import { shortId } from '../../model/short-id.ts';
@@ -30,21 +30,25 @@ export interface Unplaced {
 }
 
 const byId = (a: NodeLoad, b: NodeLoad): number => (a.node.id < b.node.id ? -1 : 1);
-const closedAs = (node: Node) =>
-  node.status !== 'ready' ? 'down' : node.drain ? 'draining' : node.revoked ? 'revoked' : 'ineligible';
+
+function closedAs(node: Node) {
+  if (node.status !== 'ready') return 'down';
+  if (node.drain) return 'draining';
+  if (node.revoked) return 'revoked';
+  return node.eligible ? 'silent' : 'ineligible';
+}
 
 function scopeReasons(job: Job, all: Node[], pooled: Node[], scoped: Node[]): Reason[] {
   if (all.length === 0) return [{ code: 'no-nodes' }];
   if (pooled.length === 0) {
     return [{ code: 'empty-pool', pool: job.NodePool, others: excerptOf(all.map((node) => node.fingerprint.pool)) }];
   }
-  if (scoped.length > 0) return closedReasons(scoped);
+  if (scoped.length > 0) return closedReasons(scoped.filter((node) => !takesNewWork(node)));
   const others = excerptOf(pooled.map((node) => node.fingerprint.datacenter));
   return [{ code: 'empty-datacenters', datacenters: job.Datacenters.slice(0, MAX_DATACENTERS_NAMED), others }];
 }
 
-function closedReasons(candidates: Node[]): Reason[] {
-  const closed = candidates.filter((node) => !isSchedulable(node));
+function closedReasons(closed: Node[]): Reason[] {
   return [...groupBy(closed, closedAs)]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([state, nodes]) => ({ code: 'closed', state, nodes: nodeExcerpt(nodes) }));
@@ -104,8 +108,9 @@ export function explain(chooser: Chooser, asks: Unplaced['asks'], fleet: Fleet, 
   const all = [...fleet.loads.values()];
   const pooled = all.filter(({ node }) => inPool(job, node));
   const scoped = pooled.filter(({ node }) => inDatacenters(job, node));
-  const open = scoped.filter(({ node }) => isSchedulable(node));
   const pinned = new Map(asks.map((ask) => [ask.nodeId, ask]));
+  const isOpen = pinned.has(undefined) ? takesNewWork : isSchedulable;
+  const open = scoped.filter(({ node }) => isOpen(node));
   const tried = pinned.has(undefined) ? open : open.filter(({ node }) => pinned.has(node.id));
 
   const [filtered, exhausted] = [new Map<Rule, Node[]>(), new Map<string, NodeLoad[]>()];
@@ -122,7 +127,7 @@ export function explain(chooser: Chooser, asks: Unplaced['asks'], fleet: Fleet, 
   const nodes = (loads: NodeLoad[]) => loads.map(({ node }) => node);
   const outOfScope = pinned.has(undefined)
     ? scopeReasons(job, nodes(all), nodes(pooled), nodes(scoped))
-    : closedReasons(nodes(scoped).filter(({ id }) => pinned.has(id)));
+    : closedReasons(nodes(scoped).filter((node) => pinned.has(node.id) && !isOpen(node)));
   // The nearest miss comes first: a node that only lacks room, then one that a rule excludes, then one that is closed.
   const reasons = [
     ...shortages.flatMap((each) => each.reasons),

@@ -1,14 +1,15 @@
 import type { Head, JobRef } from '../../../model/head.ts';
 import type { Prompt } from '../../../model/prompt.ts';
 import type { Platform } from '../../../platform/platform.ts';
-import { type Attempts, deleteAttempts, getAttempts, putAttempts } from '../../../store/attempts.ts';
+import { type Attempts, deleteAttempts, putAttempts } from '../../../store/attempts.ts';
 import { write } from '../../../store/core/access.ts';
 import { perWorker } from '../../../store/core/per-worker.ts';
 import { getHead } from '../../../store/heads.ts';
 
 /**
  * A pass that crashes or freezes its worker can record nothing, and takes the other jobs of its batch with it. So a pass
- * that may be a retry is counted before it begins, and the count is deleted when it ends.
+ * that may be a retry is counted before it begins, and the count is deleted when it ends. One that ends in an error
+ * harms no other job, and is counted apart only so that `why` can tell of it.
  */
 
 /** Work that has waited this long may have outlived a worker. Newer work is spared the two writes. */
@@ -23,13 +24,10 @@ const standingFor = (head: Head, attempts: Attempts | undefined) =>
   attempts?.incarnation === head.incarnation && attempts.atFence === head.fence ? attempts : undefined;
 
 /** How often the job has taken its worker down, and when it is tried next. Absent unless it is set aside. */
-export async function setAside(
-  platform: Platform,
-  head: Head,
-): Promise<{ crashes: number; until: number } | undefined> {
-  const attempts = standingFor(head, await getAttempts(platform, head));
+export function setAside(head: Head, stored: Attempts | undefined, now: number) {
+  const attempts = standingFor(head, stored);
   if (!attempts || (attempts.asideUntil === undefined && attempts.count <= MAX_UNFINISHED)) return undefined;
-  return { crashes: attempts.count, until: attempts.asideUntil ?? platform.clock.now() };
+  return { crashes: attempts.count, until: attempts.asideUntil ?? now };
 }
 
 const lines = perWorker((): { last: Promise<unknown> } => ({ last: Promise.resolve() }));
@@ -42,13 +40,15 @@ function inTurn<T>(platform: Platform, run: () => Promise<T>): Promise<T> {
   return turn;
 }
 
-async function counted(platform: Platform, head: Head, count: number, pass: () => Promise<boolean>) {
-  await write(platform, [putAttempts(head, { incarnation: head.incarnation, atFence: head.fence, count })]);
-  try {
-    return await pass();
-  } finally {
-    await write(platform, [deleteAttempts(head)]);
-  }
+async function counted(platform: Platform, head: Head, count: number, errors: number, pass: () => Promise<boolean>) {
+  const begun = { incarnation: head.incarnation, atFence: head.fence, count, errors };
+  await write(platform, [putAttempts(head, begun)]);
+  const finished = await pass().catch(async (error: unknown) => {
+    await write(platform, [putAttempts(head, { ...begun, count: 0, errors: errors + 1 })]);
+    throw error;
+  });
+  await write(platform, [deleteAttempts(head)]);
+  return finished;
 }
 
 /** Runs a pass unless its job is set aside, and says whether the pass finished. */
@@ -66,7 +66,8 @@ export async function unlessSetAside(
     return pass();
   }
   const attempts = standingFor(head, stored);
-  if (!attempts) return counted(platform, head, 1, pass);
+  const errors = stored?.errors ?? 0;
+  if (!attempts?.count) return counted(platform, head, 1, errors, pass);
   const { count, asideUntil } = attempts;
   if (asideUntil !== undefined && asideUntil > now) return 'set aside';
   if (asideUntil === undefined && count >= MAX_UNFINISHED) {
@@ -75,5 +76,5 @@ export async function unlessSetAside(
     platform.log.error('a job keeps crashing or freezing its worker, and is set aside', { ...job, crashes: count });
     return 'set aside';
   }
-  return inTurn(platform, async () => platform.clock.now() < until && counted(platform, head, count + 1, pass));
+  return inTurn(platform, async () => platform.clock.now() < until && counted(platform, head, count + 1, errors, pass));
 }

@@ -1,4 +1,4 @@
-import { isSchedulable, type Node } from '../../../model/node.ts';
+import { type Node, takesNewWork } from '../../../model/node.ts';
 import type { Reason } from '../../../model/placement-failure.ts';
 import { factsOf } from '../../../scheduler/node-facts.ts';
 import { filterFor, inScope } from '../../../scheduler/rules/list.ts';
@@ -17,7 +17,7 @@ async function withPresentFigures({ platform, view: { job }, group }: Evidence, 
     const free = (factsOf(node).capacity[resource] ?? 0) - (usage[resource] ?? 0);
     if (free >= asked || (nearest && (free < nearest.free || (free === nearest.free && node.id > nearest.node.id))))
       continue;
-    if (isSchedulable(node) && inScope(job, node) && !excluded(node)) nearest = { free, node };
+    if (takesNewWork(node) && inScope(job, node) && !excluded(node)) nearest = { free, node };
   }
   return nearest ? { ...reason, free: nearest.free, nearest: nearest.node.fingerprint.name } : reason;
 }
