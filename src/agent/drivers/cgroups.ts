@@ -82,10 +82,23 @@ function subdirectories(path: string): string[] {
   try {
     return readdirSync(path, { withFileTypes: true }).flatMap((entry) => (entry.isDirectory() ? entry.name : []));
   } catch (error) {
-    if (codeOf(error) === 'ENOENT') return [];
+    // Cgroups that this user may not even list are those of another user's agent.
+    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'EACCES') return [];
     throw error;
   }
 }
+
+/** A cgroup and those that its task has made in it, as a container runtime does. Each comes before its parent. */
+const withNested = (directory: string): string[] => [
+  ...subdirectories(directory).flatMap((name) => withNested(join(directory, name))),
+  directory,
+];
+
+const processesWithin = (directory: string): number[] =>
+  withNested(directory)
+    .flatMap((each) => readText(join(each, 'cgroup.procs')).split('\n'))
+    .map(Number)
+    .filter((pid) => pid > 1);
 
 function removeIfEmpty(directory: string): void {
   try {
@@ -135,10 +148,7 @@ export class Cgroup {
   }
 
   processes(): number[] {
-    return readText(join(this.directory('memory'), 'cgroup.procs'))
-      .split('\n')
-      .map(Number)
-      .filter((pid) => pid > 1);
+    return processesWithin(this.directory('memory'));
   }
 
   ranOutOfMemory(): boolean {
@@ -163,9 +173,11 @@ export class Cgroup {
   /** Kills the cgroup's processes and removes it. The memory tree goes last, since that is where a sweep looks. */
   async remove(): Promise<void> {
     for (let attempt = 1; ; attempt++) {
-      for (const pid of this.processes()) kill(pid, 'SIGKILL');
+      // In v1 a process can leave one tree and stay in the others.
+      const trees = this.directories().reverse();
+      for (const pid of new Set(trees.flatMap(processesWithin))) kill(pid, 'SIGKILL');
       try {
-        for (const directory of this.directories().reverse()) if (existsSync(directory)) rmdirSync(directory);
+        for (const directory of trees.flatMap(withNested)) if (existsSync(directory)) rmdirSync(directory);
         break;
       } catch (error) {
         if (codeOf(error) !== 'EBUSY' || attempt === MAX_REMOVE_ATTEMPTS) throw error;
