@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { existsSync, readFileSync, symlinkSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
@@ -77,6 +77,26 @@ describe('a download', () => {
     await bench.fetch();
     expect(await bench.fetch()).toEqual({ one: '1', two: '2' });
     expect(requests.map((request) => request.url)).toEqual(['/one', '/two', '/two']);
+  });
+
+  it('into secrets/ is made again once a reboot has emptied that, and no other is', async () => {
+    const files = { key: 'k', app: 'a', cert: 'c' };
+    const { url, requests } = await serveFiles(files);
+    const bench = artifactBench([
+      { GetterSource: `${url}/key`, RelativeDest: 'secrets/' },
+      { GetterSource: `${url}/app` },
+      { GetterSource: `${url}/cert`, RelativeDest: 'secrets/tls' },
+    ]);
+    const { secrets } = bench.directories;
+    await bench.fetch();
+    for (const name of ['key', 'tls']) rmSync(`${secrets}/${name}`, { recursive: true });
+    files.cert = undefined;
+    await bench.failure();
+    files.cert = 'c';
+    await bench.fetch();
+    await bench.fetch();
+    expect(treeOf(secrets)).toEqual({ key: 'k', 'tls/cert': 'c' });
+    expect(requests.map((request) => request.url).join('')).toBe('/key/app/cert/key/cert/cert');
   });
 
   it('gives way when the task is stopped', async () => {

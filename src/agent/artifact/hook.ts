@@ -1,11 +1,19 @@
+import { readdirSync } from 'node:fs';
 import { z } from 'zod';
-import type { HookFactory } from '../task/hook.ts';
+import { isWithin } from '../host/confine.ts';
+import type { HookFactory, TaskContext } from '../task/hook.ts';
 import { readArtifactSettings } from './settings.ts';
 
 const RECORD = 'artifacts.json';
 
-/** How many of the task's artifacts are in place, so that a restart fetches none of them again. */
-const Saved = z.object({ version: z.literal(1), fetched: z.int() });
+/** How many of the task's artifacts have been fetched, and which of those have since been lost. A restart skips the rest. */
+const Saved = z.object({ version: z.literal(1), fetched: z.int(), lost: z.array(z.int()).optional() });
+
+/** Whether a destination is in a `secrets/` that is empty, as a reboot leaves it. */
+function isWiped(context: TaskContext, destination: string): boolean {
+  const { secrets } = context.directories;
+  return isWithin(secrets, context.hostPath(destination)) && readdirSync(secrets).length === 0;
+}
 
 export const artifactHook: HookFactory = (hookSettings) => {
   const settings = readArtifactSettings(hookSettings);
@@ -13,15 +21,19 @@ export const artifactHook: HookFactory = (hookSettings) => {
     if (context.task.Artifacts.length === 0) return undefined;
     return {
       async prestart() {
-        let fetched = context.files.loadRecord(RECORD, Saved)?.fetched ?? 0;
-        const left = context.task.Artifacts.slice(fetched);
+        let { fetched = 0, lost = [] } = context.files.loadRecord(RECORD, Saved) ?? {};
+        const left = [...context.task.Artifacts.entries()].filter(
+          ([index, { RelativeDest }]) => index >= fetched || lost.includes(index) || isWiped(context, RelativeDest),
+        );
         if (left.length === 0) return;
         context.event('Downloading Artifacts', 'Client is downloading artifacts');
         const { fetchArtifact } = await import('./fetch.ts');
         // Artifacts are fetched one at a time, since a later one may replace an earlier one's files.
-        for (const artifact of left) {
+        for (const [index, artifact] of left) {
           await fetchArtifact(context, settings, artifact).finally(() => context.waiting(undefined));
-          context.files.saveRecord(RECORD, { version: 1, fetched: ++fetched });
+          fetched = Math.max(fetched, index + 1);
+          lost = left.map(([each]) => each).filter((each) => each > index && each < fetched);
+          context.files.saveRecord(RECORD, { version: 1, fetched, lost });
         }
       },
     };
