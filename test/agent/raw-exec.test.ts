@@ -10,7 +10,7 @@ import {
   utimesSync,
   writeFileSync,
 } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { Cgroups } from '../../src/agent/drivers/cgroups.ts';
 import { rawExec } from '../../src/agent/drivers/raw-exec.ts';
@@ -18,6 +18,7 @@ import { setLogLimits } from '../../src/agent/host/directories.ts';
 import { readLog } from '../../src/agent/host/log-files.ts';
 import { isAlive, statusOf } from '../../src/agent/shim/processes.ts';
 import { subreaper } from '../../src/agent/shim/subreaper.ts';
+import { cgroupsOf } from '../support/kernel-traces.ts';
 import { processesIn } from '../support/processes.ts';
 import { driverBench, driverContract, SOON, waitForFile } from './driver-contract.ts';
 
@@ -120,6 +121,20 @@ describe('raw_exec', () => {
     await (await bench.start(script, { user, env: { HOME: '/srv/home' } })).run.exited;
     expect([await bench.output(), await bench.output('stderr')]).toEqual(['/srv/home\n', 'err\n']);
   });
+
+  it('lets a script beside the task open them too, and does not wait for what it leaves running', async () => {
+    const bench = driverBench(subject);
+    const { run } = await bench.start('exec sleep 600', { user: process.getuid() === 0 ? 'nobody' : undefined });
+    const script = 'echo out >/dev/stdout; echo err >/dev/stderr; sleep 600 & exit 3';
+    expect(await run.exec(['/bin/sh', '-c', script], 600_000)).toEqual({
+      code: 3,
+      output: 'out\nerr\n',
+      timedOut: false,
+    });
+    const tidy = "trap '' TERM; kill 0; echo ok";
+    expect(await run.exec(['/bin/sh', '-c', tidy], 600_000)).toEqual({ code: 0, output: 'ok\n', timedOut: false });
+    expect(await run.exec(['/bin/sh', '-c', 'kill $$'], 600_000)).toEqual({ code: 143, output: '', timedOut: false });
+  });
 });
 
 describe('the end of a run', () => {
@@ -143,6 +158,25 @@ describe('the end of a run', () => {
       expect(statusOf(stray)).toBeUndefined();
     },
   );
+
+  it('takes with it the cgroups that the task has made in its own, and their processes', async ({ skip }) => {
+    const bench = driverBench(subject);
+    const { attributes } = await bench.driver.fingerprint();
+    skip(attributes['driver.raw_exec.cgroups'] === 'none', 'this user may make no cgroup');
+    const { run, spec } = await bench.start(`(${STRAY} &); ${waitForFile('go')}`);
+    const stray = await printedId(bench);
+    const own = cgroupsOf(dirname(bench.directories.root));
+    expect(own).not.toEqual([]);
+    for (const cgroup of own) {
+      mkdirSync(join(cgroup, 'a/b'), { recursive: true });
+      writeFileSync(join(cgroup, 'a/b/cgroup.procs'), String(stray));
+    }
+    bench.touch('go');
+    await run.exited;
+    expect(statusOf(stray)).toBeUndefined();
+    await bench.driver.tearDown(spec.allocation);
+    expect(own.filter(existsSync)).toEqual([]);
+  });
 
   it.skipIf(subreaper().length === 0)('takes a daemon with it, though no cgroup and no agent saw it fork', async () => {
     without('cgroups');

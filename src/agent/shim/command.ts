@@ -45,35 +45,51 @@ export function invocation({ wrapper, command, env }: Command): { argv: string[]
   };
 }
 
+/**
+ * Node gives a child sockets, which cannot be opened as /dev/stdout. So the command writes to a pipe that its user owns,
+ * and the shell tells its exit code on stderr, since what the command leaves running may keep the pipe open. The
+ * traps are for a script that ends with `kill 0`, which signals these shells too.
+ */
+const THROUGH_PIPE = `trap : TERM; {
+  trap : TERM
+  [ -z "$OWNER" ] || chown "$OWNER" /proc/self/fd/1
+  (exec "$@" 2>&1 3>&-)
+  echo $? >&3
+} 3>&2 2>/dev/null | { trap '' TERM; exec cat 2>/dev/null; }`;
+/** The time for the last of a command's output to pass that pipe, before what the command left running is killed. */
+const LAST_OUTPUT_MS = 250;
+
 /** Runs a short command, such as a script check, and ends its whole process group. */
 export function runToEnd(command: Command, timeoutMs: number): Promise<ExecResult> {
   const { argv, env } = invocation(command);
-  const [program = '', ...args] = argv;
   return new Promise((resolve, reject) => {
-    const child = spawn(program, args, {
+    const child = spawn('/bin/sh', ['-c', THROUGH_PIPE, 'drover-exec', ...argv], {
       cwd: command.cwd,
-      env,
+      env: { ...env, OWNER: String(command.uid ?? '') },
       detached: true,
       stdio: ['ignore', 'pipe', 'pipe', ...coverInherited()],
     });
     const killGroup = () => child.pid && kill(-child.pid, 'SIGKILL');
     let output = '';
+    let toldCode: number | undefined;
     let timedOut = false;
-    const timer = setTimeout(() => {
-      timedOut = child.exitCode === null;
+    let timer = setTimeout(() => {
+      timedOut = true;
       killGroup();
-      child.stdout?.destroy();
-      child.stderr?.destroy();
     }, timeoutMs);
-    for (const stream of [child.stdout, child.stderr]) {
-      stream?.setEncoding('utf8').on('data', (text: string) => {
-        output = (output + text).slice(0, MAX_EXEC_OUTPUT);
-      });
-    }
+    child.stdout?.setEncoding('utf8').on('data', (text: string) => {
+      output = (output + text).slice(0, MAX_EXEC_OUTPUT);
+    });
+    child.stderr?.setEncoding('utf8').on('data', (text: string) => {
+      if (!/^\d+\n$/.test(text)) return;
+      toldCode = Number(text);
+      clearTimeout(timer);
+      timer = setTimeout(killGroup, LAST_OUTPUT_MS);
+    });
     child.on('error', reject).on('exit', killGroup);
     child.on('close', (code, signal) => {
       clearTimeout(timer);
-      resolve({ code: code ?? 128 + (signal ? constants.signals[signal] : 0), output, timedOut });
+      resolve({ code: toldCode ?? (code || 128 + constants.signals[signal ?? 'SIGKILL']), output, timedOut });
     });
   });
 }
