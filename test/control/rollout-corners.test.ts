@@ -175,6 +175,16 @@ describe('promotion is asked for once', () => {
     expect([await statusOf(world), versions(world)]).toEqual(['successful', [2, 2, 2]]);
   });
 
+  test('and a scale does not undo a revert that is due', async () => {
+    const revertible = { ...GATED, AutoRevert: true };
+    const { world } = await cluster(app('one', 2, revertible));
+    await world.run(app('two', 2, revertible));
+    await failDeployment(world, await world.deployment('app'));
+    await expect(scale(world, 4)).rejects.toThrow('going back to version 0');
+    await world.settle();
+    expect(versions(world)).toEqual([2, 2]);
+  });
+
   test('and a scale does not undo a pause', async () => {
     const { world, act } = await midRollout();
     await act(pauseDeployment, true);

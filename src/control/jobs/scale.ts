@@ -52,6 +52,9 @@ async function proposeScaled(platform: Platform, read: Head, job: Job): Promise<
       'invalid',
       `deployment ${shortId(deployment.id)} is paused; resume or fail it before scaling the job`,
     );
+  // The revert is made by the next pass, and only if the failed version is still the current one.
+  if (deployment?.revertTo !== undefined)
+    throw new Rejection('invalid', `the job is going back to version ${deployment.revertTo}; scale it in a moment`);
   const origin = { code: 'scale', from: read.version } as const;
   return proposeVersion(platform, read, job, {
     trigger: 'job-scaling',
