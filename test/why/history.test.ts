@@ -103,6 +103,17 @@ test.each([
   expect([Healthy, kinds]).toEqual([true, ['reverted']]);
 });
 
+test('a rollout that failed for want of room blames that, and not the job', async () => {
+  const world = worldForTest();
+  await world.addNode({ memory: 1500 });
+  await world.run(jobOf('web', { Count: 2, memory: 1000 }));
+  await world.pass(11 * MINUTE);
+  expect((await why(world, 'web')).findings.at(-1)).toMatchObject({
+    Summary: 'The rollout of version 0 failed, with 1 of 2 healthy: only 1 of its allocations could be placed.',
+    Fix: 'Run the job again once there is room.',
+  });
+});
+
 test('a scale does not hide the revert before it', async () => {
   const { world } = await failedUpdate({ AutoRevert: true }, crashed);
   await world.after(scaleJob(world, ref('web'), { group: 'g', count: 4, message: '', error: false }));

@@ -104,6 +104,17 @@ test('nodes that are held as silent say so, and so does a job that runs on one o
   expect([await description(), (await why(world, 'web')).Healthy]).toEqual(['', true]);
 });
 
+test('a drain of a silent node says that the node cannot report', async () => {
+  const { world, get, ok } = await apiForTest();
+  const agents = await world.addNodes(2);
+  await world.run(jobOf('web'));
+  const { id } = world.agentOf((await world.live('web'))[0]);
+  for (const agent of agents) agent.silent = true;
+  await world.pass(50 * SECOND);
+  await ok(`PUT /v1/node/${id}/drain`, { DrainSpec: { Deadline: -1 } });
+  expect((await get(`/drover/v1/node/${id}/why`)).Findings).toMatchObject([{ Kind: 'node-silent' }]);
+});
+
 test('a job whose passes keep ending in an error says so, until one succeeds', async () => {
   const { world, platform } = await apiForTest();
   await world.addNode();

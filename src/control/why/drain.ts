@@ -27,10 +27,11 @@ async function heldBy(platform: Platform, claim: Claim, nodeId: string, permissi
     .map((finding) => ({ ...finding, jobId: claim.jobId, details: [more, ...(finding.details ?? [])] }));
 }
 
-function exiting({ id, status }: Node, claims: readonly Claim[]): Finding[] {
-  if (status === 'down') {
-    const summary = 'The node is down, so it cannot report that its tasks have stopped.';
-    return [{ kind: 'node-down', summary, fix: `If the host is gone for good: \`drover node purge ${id}\`.` }];
+function exiting({ id, status, silentSince }: Node, claims: readonly Claim[]): Finding[] {
+  if (status === 'down' || silentSince !== undefined) {
+    const state = status === 'down' ? 'down' : 'silent';
+    const summary = `The node is ${state}, so it cannot report that its tasks have stopped.`;
+    return [{ kind: `node-${state}`, summary, fix: `If the host is gone for good: \`drover node purge ${id}\`.` }];
   }
   const ids = claims.flatMap(({ allocId, desired }) => (desired === 'run' ? [] : shortId(allocId)));
   if (ids.length === 0) return [];

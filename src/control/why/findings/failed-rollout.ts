@@ -1,4 +1,4 @@
-import type { Deployment } from '../../../model/deployment.ts';
+import { awaitsPromotion, type Deployment } from '../../../model/deployment.ts';
 import { wordDeployment } from '../../../wording/deployments.ts';
 import type { Evidence, Finder, Finding } from '../finding.ts';
 import { clause, command, idsOf, onNode, sentence } from '../phrases.ts';
@@ -14,12 +14,23 @@ function verdictOn({ culprits }: Evidence): Finding | undefined {
   return undefined;
 }
 
+/** Whether all that was placed became healthy, and the group ran out of time for want of a place for the rest. */
+function lackedRoom({ cause, groups }: Deployment, { group }: Evidence): boolean {
+  const rollout = groups.find(({ name }) => name === group.Name);
+  if (cause !== 'progress-deadline' || !rollout) return false;
+  const wanted = awaitsPromotion(rollout) ? rollout.desiredCanaries : rollout.desiredTotal;
+  return rollout.healthy === rollout.placed && rollout.placed < wanted;
+}
+
 /** The cause as far as the deployment alone tells it, once its allocations are collected or if it had none. */
-function recordedCause({ cause, groups }: Deployment, { group }: Evidence): string {
+function recordedCause(failed: Deployment, evidence: Evidence): string {
+  const { cause, groups } = failed;
+  const { healthy = 0 } = groups.find(({ name }) => name === evidence.group.Name) ?? {};
   if (cause === 'operator') return 'an operator marked it as failed';
-  if (groups.find(({ name }) => name === group.Name)?.placed === 0) return 'none of its allocations could be placed';
+  if (lackedRoom(failed, evidence))
+    return `${healthy > 0 ? `only ${healthy}` : 'none'} of its allocations could be placed`;
   return cause === 'progress-deadline'
-    ? 'no allocation became healthy within the progress deadline'
+    ? `no ${healthy > 0 ? 'further ' : ''}allocation became healthy within the progress deadline`
     : 'an allocation was unhealthy';
 }
 
@@ -50,7 +61,10 @@ export const failedRollout: Finder = async (evidence) => {
   const finding = await told(evidence, failed, what);
   const stable = versions.findLast((each) => each.stable && each.version !== head.version);
   const back = stable ? `, or go back with ${command(head, 'job revert', head.jobId, `${stable.version}`)}` : '';
-  const notItsFault = evidence.shortOfDisk.length > 0 || finding.kind === 'full-disk';
+  const notItsFault =
+    evidence.shortOfDisk.length > 0 ||
+    finding.kind === 'full-disk' ||
+    (evidence.failure !== undefined && lackedRoom(failed, evidence));
   const again = notItsFault ? 'Run the job again once there is room' : 'Run a corrected job';
   const fix = `${finding.fix ? `${finding.fix} ` : ''}${again}${back}.`;
   return [{ ...finding, kind: 'rollout-failed', fix }];
