@@ -1,5 +1,6 @@
 import type { Node } from '../../model/node.ts';
 import type { Platform } from '../../platform/platform.ts';
+import { Reader } from '../../platform/reader.ts';
 import {
   ACTION_CAPABILITIES,
   type Action,
@@ -55,6 +56,12 @@ export interface Asking {
   signal?: AbortSignal;
 }
 
+/** A request, and the one key that its answer can be read with. */
+interface Asked {
+  request: Pending;
+  reader: Reader;
+}
+
 function checkReachable(node: Node | undefined, nodeId: string, { kind }: Action): void {
   if (node?.status !== 'ready' || node.revoked) {
     const state = !node || node.status === 'retired' ? 'gone' : node.revoked ? 'revoked' : 'down';
@@ -65,29 +72,35 @@ function checkReachable(node: Node | undefined, nodeId: string, { kind }: Action
   throw new Rejection('invalid', `the agent on node ${nodeId} is too old to ${wordCapability(capability)}; upgrade it`);
 }
 
-async function awaitAnswer(platform: Platform, request: Pending, signal?: AbortSignal): Promise<Outcome | undefined> {
+async function awaitAnswer(
+  platform: Platform,
+  { request, reader }: Asked,
+  signal?: AbortSignal,
+): Promise<Outcome | undefined> {
   let pause = FIRST_POLL_MS;
   while (platform.clock.now() < request.expiresAt && !signal?.aborted) {
     await platform.clock.sleep(pause, signal);
-    const outcome = await getAnswer(platform, request);
+    const outcome = await getAnswer(platform, request, reader);
     if (outcome) return outcome;
     pause = Math.min(LAST_POLL_MS, pause * POLL_GROWTH);
   }
   return undefined;
 }
 
-async function requestFor(platform: Platform, nodeId: string, action: Action, asking: Asking): Promise<Pending> {
+async function requestFor(platform: Platform, nodeId: string, action: Action, asking: Asking): Promise<Asked> {
   const { waitMs, patienceMs = PATIENCE_MS } = asking;
   checkReachable(await getNode(platform, nodeId), nodeId, action);
   const expiresAt = platform.clock.now() + patienceMs + (waitMs ?? 0);
-  return { id: platform.random.uuid(), nodeId, action, waitMs, expiresAt };
+  const reader = new Reader();
+  const request = { id: platform.random.uuid(), nodeId, action, waitMs, expiresAt, readerKey: reader.publicKey };
+  return { request, reader };
 }
 
 /** Asks a node's agent a question that changes nothing. */
 export async function askNode<A extends Action>(platform: Platform, nodeId: string, action: A, asking: Asking = {}) {
-  const request = await requestFor(platform, nodeId, action, asking);
-  await write(platform, [putRequest(request)]);
-  return (await resultOf(platform, request, asking)) as Result<A['kind']>;
+  const asked = await requestFor(platform, nodeId, action, asking);
+  await write(platform, [putRequest(asked.request)]);
+  return (await resultOf(platform, asked, asking)) as Result<A['kind']>;
 }
 
 /** Has a node's agent signal or restart tasks for an operator, and waits until it has. */
@@ -99,20 +112,21 @@ export async function orderTasks(
 ): Promise<void> {
   const { platform } = operator;
   const { kind, ...target } = action;
-  const request = await commit(operator, { code: `allocation.${kind}`, ...target }, async () => {
+  const asked = await commit(operator, { code: `allocation.${kind}`, ...target }, async () => {
     const result = await requestFor(platform, nodeId, action, asking);
-    return { operations: [putRequest(result)], result };
+    return { operations: [putRequest(result.request)], result };
   });
-  await resultOf(platform, request, asking);
+  await resultOf(platform, asked, asking);
 }
 
 async function resultOf(
   platform: Platform,
-  request: Pending,
+  asked: Asked,
   { patienceMs = PATIENCE_MS, signal }: Asking,
 ): Promise<unknown> {
+  const { request } = asked;
   const { nodeId, action } = request;
-  const outcome = await awaitAnswer(platform, request, signal);
+  const outcome = await awaitAnswer(platform, asked, signal);
   await write(platform, [outcome ? deleteAnswer(request) : deleteRequest(request)]);
   if (!outcome) throw new Unreachable(`node ${nodeId} did not answer within ${patienceMs / 1000} s`);
   if (!outcome.ok) throw new Rejection(outcome.error === 'failed' ? 'unavailable' : outcome.error, outcome.message);

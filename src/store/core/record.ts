@@ -67,6 +67,13 @@ export function pack(value: unknown): string | Uint8Array {
 export const unpack = (data: Value): unknown =>
   JSON.parse(data instanceof Uint8Array ? gunzipSync(data).toString() : String(data));
 
+/** `pack` gives JSON or gzip, and only gzip starts with this. */
+const GZIP_START = 0x1f;
+
+/** For a value that is encrypted, which must be compressed first or not at all. */
+export const packBytes = (value: unknown): Buffer => Buffer.from(pack(value));
+export const unpackBytes = (bytes: Buffer): unknown => unpack(bytes[0] === GZIP_START ? bytes : bytes.toString());
+
 export const ofKind = <T>(type: RecordType<T>, items: readonly (Item | undefined)[]): T[] =>
   items.flatMap((item) => (item?.kind === type.kind ? [type.read(item)] : []));
 
