@@ -6,6 +6,7 @@ import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import * as events from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import * as iam from 'aws-cdk-lib/aws-iam';
+import type { IKey } from 'aws-cdk-lib/aws-kms';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { DynamoEventSource, SqsDlq, SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
@@ -47,6 +48,8 @@ export interface ControlPlaneProps {
   readonly table?: ITable;
   /** The retained bucket that belongs to `table`. */
   readonly bucket?: IBucket;
+  /** The retained KMS key that belongs to `table`, or a symmetric key of your own for a new cluster. */
+  readonly key?: IKey;
 }
 
 /** Drover's tables, queues, functions and API. It needs no VPC. */
@@ -72,8 +75,8 @@ export class ControlPlane extends Construct {
     const leaseMs = props.heartbeatTtl?.toMilliseconds() ?? DEFAULT_LEASE_MS;
     if (leaseMs < MIN_LEASE_MS) throw new Error(`heartbeatTtl must be at least ${MIN_LEASE_MS / 1000} seconds`);
 
-    const { logRetention = RetentionDays.ONE_MONTH, domain } = props;
-    const storage = new Storage(this, 'Storage', { clusterName, table: props.table, bucket: props.bucket });
+    const { logRetention = RetentionDays.ONE_MONTH, domain, table, bucket, key } = props;
+    const storage = new Storage(this, 'Storage', { clusterName, table, bucket, key });
     const settings = { clusterName, storage, leaseMs, logRetention };
     const functions = {
       api: createFunction(this, 'api', settings),

@@ -33,6 +33,7 @@ function environmentOf(name: FunctionName, { clusterName, storage, leaseMs }: Fu
     DROVER_BUCKET: storage.bucket.bucketName,
     DROVER_DOORBELL_PREFIX: storage.doorbellPrefix,
     DROVER_LEASE_MS: String(leaseMs),
+    ...(ACCESS[name].includes('rootKey.unwrap') && { DROVER_ROOT_KEY_ARN: storage.key.keyArn }),
     ...Object.fromEntries(secrets),
   };
 }

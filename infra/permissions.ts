@@ -10,7 +10,7 @@ const WRITES = ['dynamodb:PutItem', 'dynamodb:UpdateItem', 'dynamodb:DeleteItem'
 const allow = (actions: string[], ...resources: string[]) => new iam.PolicyStatement({ actions, resources });
 
 export function statementsFor(storage: Storage, permission: Permission): iam.PolicyStatement[] {
-  const { table, leases, bucket, queues, secrets, doorbellArns } = storage;
+  const { table, leases, bucket, key, queues, secrets, doorbellArns } = storage;
   const indexArns = Object.keys(INDEXES).map((index) => `${table.tableArn}/index/${index}`);
   const objects = bucket.arnForObjects('*');
   const reading = (secret: keyof typeof secrets) => [
@@ -30,6 +30,8 @@ export function statementsFor(storage: Storage, permission: Permission): iam.Pol
     'doorbells.install': [allow(['sqs:CreateQueue'], doorbellArns)],
     'doorbells.ring': [allow(['sqs:SendMessage'], doorbellArns)],
     'doorbells.remove': [allow(['sqs:DeleteQueue'], doorbellArns)],
+    'rootKey.wrap': [allow(['kms:Encrypt'], key.keyArn)],
+    'rootKey.unwrap': [allow(['kms:Decrypt'], key.keyArn)],
     'secrets.managementToken': reading('managementToken'),
     'secrets.joinToken': reading('joinToken'),
     'secrets.ticketKey': reading('ticketKey'),

@@ -2,6 +2,7 @@ import { type App, Arn, ArnFormat, CfnOutput, Duration, Stack } from 'aws-cdk-li
 import { Certificate } from 'aws-cdk-lib/aws-certificatemanager';
 import { Table } from 'aws-cdk-lib/aws-dynamodb';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
+import { Key } from 'aws-cdk-lib/aws-kms';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Topic } from 'aws-cdk-lib/aws-sns';
@@ -30,12 +31,13 @@ const Options = z
     certificateArn: arn.optional(),
     tableStreamArn: arn.includes('/stream/').optional(),
     bucket: z.string().optional(),
+    keyArn: arn.includes(':key/').optional(),
   })
   .refine(({ domain, certificateArn }) => !domain === !certificateArn, 'domain and certificateArn go together');
 type Options = z.infer<typeof Options>;
 
 function createControlPlane(stack: Stack, options: Options): ControlPlane {
-  const { heartbeatSeconds, alarmTopicArn, domain, certificateArn, tableStreamArn, bucket } = options;
+  const { heartbeatSeconds, alarmTopicArn, domain, certificateArn, tableStreamArn, bucket, keyArn } = options;
   const tableName =
     tableStreamArn && Arn.split(tableStreamArn, ArnFormat.SLASH_RESOURCE_NAME).resourceName?.split('/')[0];
   return new ControlPlane(stack, 'ControlPlane', {
@@ -48,6 +50,7 @@ function createControlPlane(stack: Stack, options: Options): ControlPlane {
         : undefined,
     table: tableName ? Table.fromTableAttributes(stack, 'Table', { tableName, tableStreamArn }) : undefined,
     bucket: bucket ? Bucket.fromBucketName(stack, 'Bucket', bucket) : undefined,
+    key: keyArn ? Key.fromKeyArn(stack, 'Key', keyArn) : undefined,
   });
 }
 
@@ -86,6 +89,7 @@ export function createStack(app: App): Stack {
     FetchJoinToken: fetching(controlPlane.joinToken),
     TableName: controlPlane.shared.functions.storage.table.tableName,
     BucketName: controlPlane.shared.functions.storage.bucket.bucketName,
+    KeyArn: controlPlane.shared.functions.storage.key.keyArn,
     GroupName: fleet.group.autoScalingGroupName,
     ...(controlPlane.domainName && { DomainTarget: controlPlane.domainName.regionalDomainName }),
   };

@@ -1,6 +1,7 @@
 import { Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import * as dynamodb from 'aws-cdk-lib/aws-dynamodb';
 import * as iam from 'aws-cdk-lib/aws-iam';
+import * as kms from 'aws-cdk-lib/aws-kms';
 import * as s3 from 'aws-cdk-lib/aws-s3';
 import * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
 import type * as sqs from 'aws-cdk-lib/aws-sqs';
@@ -20,6 +21,7 @@ export interface StorageProps {
   clusterName: string;
   table?: dynamodb.ITable;
   bucket?: s3.IBucket;
+  key?: kms.IKey;
 }
 
 /** Everything that holds state. */
@@ -27,6 +29,8 @@ export class Storage extends Construct {
   readonly table: dynamodb.ITable;
   readonly leases: dynamodb.ITable;
   readonly bucket: s3.IBucket;
+  /** The root key, without which no variable in the table or in its backups can be read. */
+  readonly key: kms.IKey;
   readonly queues: Record<QueueName, QueuePair>;
   /** Says where in the stream the records lie that `dispatch` gave up. */
   readonly streamFailures: sqs.Queue;
@@ -35,11 +39,12 @@ export class Storage extends Construct {
   readonly doorbellPrefix: string;
   readonly doorbellArns: string;
 
-  constructor(scope: Construct, id: string, { clusterName, table, bucket }: StorageProps) {
+  constructor(scope: Construct, id: string, { clusterName, table, bucket, key }: StorageProps) {
     super(scope, id);
     this.table = table ?? this.createTable('Table', TABLES.table);
     this.leases = this.createTable('Leases', TABLES.leases);
     this.bucket = bucket ?? this.createBucket();
+    this.key = key ?? this.createKey(clusterName);
     this.queues = {
       work: queuePair(this, 'Work', QUEUES.work, `${clusterName}_work`),
       alarms: queuePair(this, 'Alarms', QUEUES.alarms, `${clusterName}_alarms`),
@@ -102,6 +107,25 @@ export class Storage extends Construct {
       "Only the cluster's functions use the bucket, and the gateway logs the requests that they serve.",
     );
     return bucket;
+  }
+
+  private createKey(clusterName: string): kms.Key {
+    const key = new kms.Key(this, 'RootKey', {
+      description: `Encrypts the variables of the Drover cluster ${clusterName}, also in backups of its table`,
+      enableKeyRotation: true,
+      removalPolicy: RemovalPolicy.RETAIN,
+    });
+    // KMS has no deletion protection. Whoever means to delete the key takes this statement out of its policy first.
+    key.addToResourcePolicy(
+      new iam.PolicyStatement({
+        sid: 'DeletionProtection',
+        effect: iam.Effect.DENY,
+        principals: [new iam.AnyPrincipal()],
+        actions: ['kms:ScheduleKeyDeletion'],
+        resources: ['*'],
+      }),
+    );
+    return key;
   }
 
   private createSecret(id: string, description: string): secretsmanager.Secret {

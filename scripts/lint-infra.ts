@@ -22,6 +22,7 @@ const CONTEXTS = [
     alarmTopicArn: `arn:aws:sns:${ACCOUNT}:alarms`,
     domain: 'drover.example.com',
     certificateArn: `arn:aws:acm:${ACCOUNT}:certificate/00000000-0000-0000-0000-000000000000`,
+    keyArn: `arn:aws:kms:${ACCOUNT}:key/11111111-2222-3333-4444-555555555555`,
     tableStreamArn: `arn:aws:dynamodb:${ACCOUNT}:table/restored/stream/2026-01-01T00:00:00.000`,
     bucket: 'retained',
   },

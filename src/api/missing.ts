@@ -26,7 +26,7 @@ const MISSING: [feature: string, ...paths: string[]][] = [
   ['a way to delete a registration; it goes with its allocation', 'DELETE /v1/service'],
   ["agents' own logs or profiles; read them on the host, or in CloudWatch", '/v1/agent/monitor', '/v1/agent/pprof'],
   ['a licence', '/v1/operator/license'],
-  ['servers, and so none of their Raft, gossip, keyring or snapshot routes', '/v1/operator', '/v1/agent'],
+  ['servers, and so none of their Raft, gossip or snapshot routes', '/v1/operator', '/v1/agent'],
 ];
 
 /**

@@ -11,6 +11,7 @@ import { JOB_LAUNCHES } from './routes/job-launches.ts';
 import { JOB_PLANS } from './routes/job-plans.ts';
 import { JOB_READS } from './routes/job-reads.ts';
 import { JOB_WRITES } from './routes/job-writes.ts';
+import { KEYRING } from './routes/keyring.ts';
 import { METRICS } from './routes/metrics.ts';
 import { NAMESPACES } from './routes/namespaces.ts';
 import { NODES } from './routes/nodes.ts';
@@ -37,6 +38,7 @@ const BY_SUBJECT: readonly Route[] = [
   ...JOB_PLANS,
   ...JOB_READS,
   ...JOB_WRITES,
+  ...KEYRING,
   ...METRICS,
   ...NAMESPACES,
   ...NODES,

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { KEY_BYTES, randomKey } from '../platform/cipher.ts';
 import { dataFileOf, findDamage, holdsStore } from '../platform/embedded/lmdb-check.ts';
 import { isDiskFull, LmdbStore } from '../platform/embedded/lmdb-store.ts';
 import type { Secrets } from '../platform/platform.ts';
@@ -26,6 +27,12 @@ function kept(path: string, initial: string): string {
   return text;
 }
 
+function keptRootKey(path: string): Uint8Array {
+  const key = Buffer.from(kept(path, Buffer.from(randomKey()).toString('hex')), 'hex');
+  if (key.length !== KEY_BYTES) throw new Error(`${path} is damaged: restore it from a copy, since variables need it`);
+  return key;
+}
+
 /** Refuses a store that is lost or damaged. Starting without it would forget jobs whose tasks may still be running. */
 async function checkStore(path: string, storePath: string): Promise<void> {
   // The key is made after the store, so a directory that has one has had a store.
@@ -37,8 +44,14 @@ async function checkStore(path: string, storePath: string): Promise<void> {
   throw new Error(`the store ${dataFileOf(storePath)} cannot be used: ${damage}.${full} ${remedy}`);
 }
 
+export interface DataDirectory {
+  store: LmdbStore;
+  secrets: Secrets;
+  rootKey: Uint8Array;
+}
+
 /** Creates the directory if need be, and holds it against other processes until the store is closed. */
-export async function openDataDirectory(path: string): Promise<{ store: LmdbStore; secrets: Secrets }> {
+export async function openDataDirectory(path: string): Promise<DataDirectory> {
   const storePath = join(path, 'store');
   mkdirSync(storePath, { recursive: true, mode: 0o700 });
   const format = kept(join(path, 'format'), FORMAT);
@@ -55,7 +68,7 @@ export async function openDataDirectory(path: string): Promise<{ store: LmdbStor
       joinToken: secret('joinToken'),
       ticketKey: secret('ticketKey'),
     };
-    return { store, secrets };
+    return { store, secrets, rootKey: keptRootKey(join(path, 'root-key')) };
   } catch (error) {
     await store.close();
     throw error;

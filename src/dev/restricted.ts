@@ -12,6 +12,7 @@ const NEEDS = {
   alarms: { send: 'alarms.send' },
   blobs: { get: 'blobs.read', list: 'blobs.read', put: 'blobs.put', delete: 'blobs.delete' },
   doorbells: { install: 'doorbells.install', ring: 'doorbells.ring', remove: 'doorbells.remove' },
+  rootKey: { wrap: 'rootKey.wrap', unwrap: 'rootKey.unwrap' },
 } satisfies { [Part in keyof Platform]?: Partial<Record<keyof Platform[Part], Permission>> };
 
 function restrict(platform: Platform, name: FunctionName): Platform {

@@ -50,11 +50,12 @@ const streamed = ({ before, after }: RowChange) => streamedKinds.has(after?.kind
 export async function startDev(options: DevOptions): Promise<Dev> {
   const { port, dataDir, leaseMs = DEFAULT_LEASE_MS, acl = false, log = terminalLog() } = options;
   const admit = acl ? undefined : admitOnly(owners(), options.isTask ?? (async () => false));
-  const { store, secrets } = await openDataDirectory(dataDir);
+  const { store, secrets, rootKey } = await openDataDirectory(dataDir);
   let address = '';
   const fault = () => (store.fault && Date.now() - store.fault.at < FAULT_MS ? store.fault.message : undefined);
   const platform = embeddedPlatform({
     store,
+    rootKey,
     streamed,
     log,
     // A store that cannot be written renews no lease.

@@ -22,7 +22,7 @@ export interface ThreadData {
 
 /** A call of one method of the platform, such as `table.get`. */
 export interface PlatformCall {
-  part: 'table' | 'leases' | 'work' | 'alarms' | 'blobs' | 'doorbells' | 'log' | 'settings';
+  part: 'table' | 'leases' | 'work' | 'alarms' | 'blobs' | 'doorbells' | 'rootKey' | 'log' | 'settings';
   method: string;
   args: unknown[];
 }
@@ -42,6 +42,7 @@ function remotePlatform(link: ThreadLink<PlatformCall, unknown>, settings: Threa
   return {
     ...{ table: remote('table'), leases: remote('leases'), work: remote('work'), alarms: remote('alarms') },
     ...{ blobs: remote('blobs'), doorbells: remote('doorbells'), clock: systemClock, random: systemRandom },
+    rootKey: remote('rootKey'),
     probeSync: () => Promise.reject(new Error('only `timers` probes')),
     log: { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') },
     metrics: { record() {} },

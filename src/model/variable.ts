@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { DataKey } from './keyring.ts';
 
 export const VARIABLE_PATH = /^[a-zA-Z0-9_~/-]{1,128}$/;
 /** Bounds a variable's keys and values together, as in Nomad. */
@@ -6,11 +7,24 @@ export const MAX_VARIABLE_BYTES = 64 * 1024;
 /** Tasks may read the variables under this path that are named after them. */
 export const JOB_VARIABLES = 'nomad/jobs';
 
-export const Variable = z.object({
+export const Items = z.array(z.tuple([z.string(), z.string()]));
+export type Items = z.infer<typeof Items>;
+
+/** All of a variable but its items. It is not encrypted, so lists need no key. */
+const VariableHeader = z.object({
   namespace: z.string(),
   path: z.string(),
-  items: z.array(z.tuple([z.string(), z.string()])),
   createIndex: z.int(),
   modifyIndex: z.int(),
 });
-export type Variable = z.infer<typeof Variable>;
+export type VariableHeader = z.infer<typeof VariableHeader>;
+
+export type VariableRef = Pick<VariableHeader, 'namespace' | 'path'>;
+export type Variable = VariableHeader & { items: Items };
+
+export const StoredVariable = z.union([
+  // The row carries its wrapped key, so it needs only the root key, whatever else a restore has brought back.
+  VariableHeader.extend({ key: DataKey, ciphertext: z.string() }),
+  VariableHeader.extend({ items: Items }),
+]);
+export type StoredVariable = z.infer<typeof StoredVariable>;

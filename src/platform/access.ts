@@ -6,22 +6,32 @@ export type Permission =
   | `${'work' | 'alarms'}.send`
   | `blobs.${'read' | 'put' | 'delete'}`
   | `doorbells.${'install' | 'ring' | 'remove'}`
+  | `rootKey.${'wrap' | 'unwrap'}`
   | `secrets.${keyof Secrets}`;
 
 const READ_WRITE = ['table.read', 'table.write'] as const;
 const LEASES = ['leases.read', 'leases.write'] as const;
 const BLOBS = ['blobs.read', 'blobs.put', 'blobs.delete'] as const;
+const ROOT_KEY = ['rootKey.wrap', 'rootKey.unwrap'] as const;
 
 /**
  * What each function may do, besides consuming its own event source. `infra/` turns this into IAM policies, and
  * `drover dev` enforces it too, so that a missing permission fails a test rather than a deployment.
  */
 export const ACCESS: Record<FunctionName, readonly Permission[]> = {
-  api: [...READ_WRITE, 'leases.read', 'blobs.read', 'blobs.put', 'secrets.managementToken', 'secrets.ticketKey'],
-  sync: [...READ_WRITE, ...LEASES, ...BLOBS, 'doorbells.install', 'secrets.joinToken'],
+  api: [
+    ...READ_WRITE,
+    ...ROOT_KEY,
+    'leases.read',
+    'blobs.read',
+    'blobs.put',
+    'secrets.managementToken',
+    'secrets.ticketKey',
+  ],
+  sync: [...READ_WRITE, ...LEASES, ...BLOBS, 'doorbells.install', 'rootKey.unwrap', 'secrets.joinToken'],
   dispatch: ['work.send', 'alarms.send', 'doorbells.ring'],
   schedule: [...READ_WRITE, ...LEASES, ...BLOBS, 'doorbells.remove'],
-  timers: [...READ_WRITE, ...LEASES, 'work.send', 'alarms.send', 'blobs.read'],
+  timers: [...READ_WRITE, ...LEASES, ...ROOT_KEY, 'work.send', 'alarms.send', 'blobs.read'],
   follow: [...READ_WRITE, 'blobs.read', 'secrets.ticketKey'],
   lifecycle: READ_WRITE,
 };

@@ -3,6 +3,7 @@ import type { Random } from '../runtime/random.ts';
 import type { Blobs } from './blobs.ts';
 import type { Doorbells } from './doorbells.ts';
 import type { Queue } from './queue.ts';
+import type { RootKey } from './root-key.ts';
 import type { Table } from './table.ts';
 
 export type LogFields = Record<string, unknown>;
@@ -48,6 +49,7 @@ export interface Platform {
   alarms: Queue;
   blobs: Blobs;
   doorbells: Doorbells;
+  rootKey: RootKey;
   /** Whether `sync` answers by the way that agents reach it. */
   probeSync(): Promise<boolean>;
   clock: Clock;

@@ -1,8 +1,9 @@
 import { Policy, Token } from '../model/acl.ts';
 import { Namespace } from '../model/namespace.ts';
 import { Pool } from '../model/pool.ts';
-import { Variable } from '../model/variable.ts';
+import { StoredVariable } from '../model/variable.ts';
 import { segment } from './core/keys.ts';
+import type { Upgrade } from './core/record.ts';
 import { registry } from './core/registry.ts';
 
 export const namespaces = registry('namespace', Namespace, ({ name }) => name);
@@ -10,8 +11,11 @@ export const pools = registry('pool', Pool, ({ name }) => name);
 export const policies = registry('policy', Policy, ({ name }) => name);
 export const tokens = registry('token', Token, ({ accessorId }) => accessorId);
 
+/** Format 2 is encrypted. A read cannot encrypt, so a row of format 1 is taken as it is until the sweep rewrites it. */
+const stillPlain: Upgrade = (stored) => stored;
+
 export const variablesIn = (namespace: string) =>
-  registry('variable', Variable, ({ path }) => path, segment(namespace));
+  registry('variable', StoredVariable, ({ path }) => path, segment(namespace), [stillPlain]);
 
 /**
  * Copies of tokens and policies, written with the originals, so that a request's token takes one read and a task's

@@ -66,3 +66,7 @@ export const PromiseCheck = z.object({
   Violations: listOf(z.object({ Promise: text, Detail: text })),
   Checked: z.object({ Jobs: count, Nodes: count, Allocations: count }),
 });
+
+export const DataKey = z.object({ KeyID: text, State: text, CreateTime: nanoseconds, RootKey: text });
+
+export const KeyRotation = z.object({ Key: DataKey });

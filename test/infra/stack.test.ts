@@ -75,9 +75,22 @@ describe('storage', () => {
     });
   });
 
-  it('uses a restored table and a retained bucket in place of new ones', () => {
+  it('keeps the root key through a teardown, and through a restore into the same stack', () => {
     const tableStreamArn = 'arn:aws:dynamodb:us-east-1:123456789012:table/restored/stream/2026-01-01T00:00:00.000';
-    const restored = Template.fromStack(createStack(newApp({ tableStreamArn, bucket: 'retained' })));
+    const keys = template.findResources('AWS::KMS::Key');
+    expect(Object.values(keys)).toMatchObject([{ DeletionPolicy: 'Retain', UpdateReplacePolicy: 'Retain' }]);
+    expect(all('AWS::KMS::Key')[0].KeyPolicy.Statement).toContainEqual(
+      expect.objectContaining({ Effect: 'Deny', Action: 'kms:ScheduleKeyDeletion', Principal: { AWS: '*' } }),
+    );
+    expect(Template.fromStack(createStack(newApp({ tableStreamArn }))).findResources('AWS::KMS::Key')).toEqual(keys);
+  });
+
+  it('uses a restored table, and a retained bucket and key, in place of new ones', () => {
+    const tableStreamArn = 'arn:aws:dynamodb:us-east-1:123456789012:table/restored/stream/2026-01-01T00:00:00.000';
+    const keyArn = 'arn:aws:kms:us-east-1:123456789012:key/retained';
+    const restored = Template.fromStack(createStack(newApp({ tableStreamArn, bucket: 'retained', keyArn })));
+    restored.resourceCountIs('AWS::KMS::Key', 0);
+    expect(grantsOf(restored, 'ControlPlanesyncRole')).toContain(`kms:Decrypt ${keyArn}`);
     restored.resourceCountIs('AWS::DynamoDB::Table', 1);
     restored.hasResourceProperties('AWS::Lambda::EventSourceMapping', { EventSourceArn: tableStreamArn });
     restored.allResourcesProperties('AWS::Lambda::Function', {
@@ -129,6 +142,13 @@ describe('functions', () => {
     expect(Object.keys(FUNCTIONS).filter((name) => grants(name).includes('ManagementToken'))).toEqual(['api']);
     expect(grants('dispatch')).toContain('sqs:SendMessage');
     expect(grants('dispatch')).not.toMatch(/dynamodb:(GetItem|Query|Put|Update|Delete)|s3:|secretsmanager:/);
+  });
+
+  it('lets only api, sync and timers use the root key, and sync only decrypt', () => {
+    const users = (action) =>
+      Object.keys(FUNCTIONS).filter((name) => grantsOf(template, `ControlPlane${name}Role`).join().includes(action));
+    expect(users('kms:')).toEqual(['api', 'sync', 'timers']);
+    expect(users('kms:Encrypt')).toEqual(['api', 'timers']);
   });
 
   it('allows no wildcard action and attaches no managed policy', () => {

@@ -15,6 +15,7 @@ const ARNS = {
   dynamodb: (path) => `arn:aws:dynamodb:${HERE}:${path}`,
   sqs: (name) => `arn:aws:sqs:${HERE}:${name}`,
   s3: (path) => `arn:aws:s3:::${path}`,
+  kms: (arn) => arn,
   secretsmanager: (arn) => arn,
   'execute-api': (route) => `arn:aws:execute-api:${HERE}:${apiId}/$default/${route}`,
   autoscaling: (name) => `arn:aws:autoscaling:${HERE}:autoScalingGroup:0000:autoScalingGroupName/${name}`,
@@ -29,6 +30,7 @@ function resolve(value): string {
   const arn = {
     'AWS::DynamoDB::Table': () => ARNS.dynamodb(`table/${id}`),
     'AWS::SQS::Queue': () => ARNS.sqs(id.split('/').at(-1)),
+    'AWS::KMS::Key': () => `arn:aws:kms:${HERE}:key/${id}`,
     'AWS::S3::Bucket': () => ARNS.s3(id),
   }[resources[logicalId]?.Type];
   return attribute === 'Arn' && arn ? arn() : 'something that no call names';

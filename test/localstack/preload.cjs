@@ -51,6 +51,7 @@ function checksOf(service, request, body) {
   if (service === 'sqs')
     return on(operation.replace(/Batch$/, ''), input.QueueName ?? input.QueueUrl.split('/').at(-1));
   if (service === 'secretsmanager') return on(operation, input.SecretId);
+  if (service === 'kms') return on(operation, input.KeyId);
   if (service === 'execute-api') return on('Invoke', `${request.method}${request.path}`);
   if (service === 's3') {
     const path = request.path.split('?')[0].replace(/^\/|\/$/g, '');

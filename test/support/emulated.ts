@@ -1,11 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { CreateTableCommand, DeleteTableCommand, DynamoDBClient, waitUntilTableExists } from '@aws-sdk/client-dynamodb';
+import { CreateKeyCommand, KMSClient } from '@aws-sdk/client-kms';
 import { CreateBucketCommand, S3Client } from '@aws-sdk/client-s3';
 import { CreateQueueCommand, DeleteQueueCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { onTestFinished } from 'vitest';
 import { S3Blobs } from '../../src/platform/aws/blobs.ts';
 import { SqsDoorbells } from '../../src/platform/aws/doorbells.ts';
 import { SqsQueue } from '../../src/platform/aws/queue.ts';
+import { KmsRootKey } from '../../src/platform/aws/root-key.ts';
 import { DynamoTable } from '../../src/platform/aws/table.ts';
 import { embeddedPlatform } from '../../src/platform/embedded/platform.ts';
 import type { Platform } from '../../src/platform/platform.ts';
@@ -69,6 +71,11 @@ export async function emulatedBlobs() {
   return new S3Blobs(s3, Bucket);
 }
 
+export async function emulatedRootKey() {
+  const kms = new KMSClient(config);
+  return new KmsRootKey(kms, (await kms.send(new CreateKeyCommand({}))).KeyMetadata.Arn);
+}
+
 export async function emulatedPlatform(): Promise<Platform> {
   const { clock, random, log, metrics, settings, probeSync } = embeddedPlatform();
   return {
@@ -79,5 +86,6 @@ export async function emulatedPlatform(): Promise<Platform> {
     alarms: await emulatedQueue('alarms'),
     blobs: await emulatedBlobs(),
     doorbells: await emulatedDoorbells(),
+    rootKey: await emulatedRootKey(),
   };
 }

@@ -49,6 +49,31 @@ describe('a cluster that the release has filled', () => {
     await scenario.check();
   });
 
+  it('has its variables encrypted unasked, and again by a rotation, under tasks that notice nothing', async () => {
+    // Another process reads the store, since a control plane refuses to start on one that is held open.
+    const stored = async () => {
+      const script = [join(ROOT, 'test/upgrade/variable-rows.mjs'), scenario.cluster.dataDir];
+      return JSON.parse((await run([process.execPath, '--import', 'tsx', ...script], { cwd: ROOT })).stdout);
+    };
+    const allUnder = ({ KeyID }) =>
+      eventually(async () => {
+        const rows = await stored();
+        expect(rows).toMatchObject([{ path: 'nomad/jobs/templated', key: { id: KeyID } }]);
+        expect(JSON.stringify(rows)).not.toContain('from a variable');
+      });
+    await eventually(async () => expect(await api('GET', '/v1/operator/keyring/keys')).toHaveLength(1));
+    await allUnder((await api('GET', '/v1/operator/keyring/keys'))[0]);
+
+    await scenario.drover('operator', 'root', 'keyring', 'rotate', '--full');
+    // A start begins with the minute's work, which spares the wait for it.
+    await scenario.cluster.controlPlane.kill('SIGTERM');
+    await scenario.cluster.startControlPlane();
+    await allUnder((await api('GET', '/v1/operator/keyring/keys'))[0]);
+    const path = '/v1/var/nomad/jobs/templated';
+    expect(await api('GET', path)).toEqual(before[path]);
+    expect(scenario.journal.entries()).toEqual(journal);
+  });
+
   it('explains what waited before the upgrade', async () => {
     const why = async (id: string) => (await api('GET', `/drover/v1/job/${id}/why`)).Groups[0].Findings[0];
     expect(await why('waiting')).toMatchObject({

@@ -7,7 +7,7 @@ import { Daemon, run } from '../support/processes.ts';
 import { scratchForTest } from '../support/scratch.ts';
 import { RELEASE } from './release.ts';
 
-it("opens the data directory of the release's `drover dev`, with its node, its job and its logs", async () => {
+it("opens the data directory of the release's `drover dev`, with its node, its job, its logs and its variable", async () => {
   const options = { cwd: scratchForTest(), env: cleanEnvironment() };
   async function start(dist: string) {
     const command = [process.execPath, join(dist, 'drover.js')];
@@ -22,6 +22,7 @@ it("opens the data directory of the release's `drover dev`, with its node, its j
   const old = await start(join(RELEASE, 'dist'));
   await old.drover('job', 'run', join(RELEASE, 'examples/hello.nomad.hcl'));
   const [[node], [allocation]] = [await old.read('/v1/nodes'), await old.read('/v1/job/hello/allocations')];
+  await old.drover('var', 'put', 'db', 'password=kept');
   await old.dev.kill('SIGINT');
 
   const now = await start(DIST);
@@ -29,5 +30,6 @@ it("opens the data directory of the release's `drover dev`, with its node, its j
   expect(await now.drover('alloc', 'logs', allocation.ID)).toContain('Listening on');
   await eventually(async () => expect(await now.read('/v1/service/hello')).toHaveLength(3));
   expect(await now.read('/v1/job/hello')).toMatchObject({ Version: 0 });
+  expect((await now.read('/v1/var/db')).Items).toEqual({ password: 'kept' });
   expect(await now.dev.kill('SIGINT')).toBe(0);
 });

@@ -6,7 +6,7 @@ import {
   putVariable,
   variablesOf,
 } from '../../control/discovery/variables.ts';
-import type { Variable } from '../../model/variable.ts';
+import type { VariableHeader } from '../../model/variable.ts';
 import type * as wire from '../../wire/index.ts';
 import { bodyOf, entries, fields, invalid, queryCount, queryOf, unsupported } from '../input.ts';
 import { page, spanOf, splitToken } from '../page.ts';
@@ -28,19 +28,17 @@ const TO_LIST: Requirement = {
   allows: (held, namespace) => held.seesNamespace(namespace),
 };
 
-const header = (variable: Omit<Variable, 'items'>) => ({
+const header = (variable: VariableHeader) => ({
   Namespace: variable.namespace,
   Path: variable.path,
   ...stampsOf(variable),
 });
 
 /** A caller who may write but not read is not shown the items, least of all those that won a conflict. */
-function shown({ permissions, namespace, id: path }: Call, variable: Variable | undefined) {
+function shown({ permissions, namespace, id: path }: Call, variable: Checked['variable']) {
   if (!variable) return header({ namespace, path, createIndex: 0, modifyIndex: 0 });
-  const readable = permissions.onVariable(namespace, path, 'read');
-  return { ...header(variable), Items: readable ? Object.fromEntries(variable.items) : undefined } satisfies wire.Sent<
-    typeof wire.Variable
-  >;
+  const items = permissions.onVariable(namespace, path, 'read') ? variable.items : undefined;
+  return { ...header(variable), Items: items && Object.fromEntries(items) } satisfies wire.Sent<typeof wire.Variable>;
 }
 
 const outcome = (call: Call, { done, variable }: Checked) => ({
@@ -58,7 +56,7 @@ function expectedIndex({ request }: Call): number | undefined {
 }
 
 /** Lists variables by namespace and path, from the request's `next_token`. */
-export async function* listVariables(call: Call, prefix: string, from = ''): AsyncGenerator<Variable> {
+export async function* listVariables(call: Call, prefix: string, from = ''): AsyncGenerator<VariableHeader> {
   const [firstNamespace, firstPath] = splitToken(from);
   for (const namespace of await namespacesOf(call)) {
     if (namespace < firstNamespace) continue;

@@ -1,22 +1,34 @@
 import { isDeepStrictEqual } from 'node:util';
+import { activeKey } from '../../model/keyring.ts';
 import type { Span } from '../../model/span.ts';
-import { JOB_VARIABLES, MAX_VARIABLE_BYTES, VARIABLE_PATH, type Variable } from '../../model/variable.ts';
+import {
+  type Items,
+  JOB_VARIABLES,
+  MAX_VARIABLE_BYTES,
+  type StoredVariable,
+  VARIABLE_PATH,
+  type Variable,
+  type VariableHeader,
+  type VariableRef,
+} from '../../model/variable.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { indexesAfter } from '../../store/core/registry.ts';
 import { variablesIn } from '../../store/registries.ts';
 import { commit, type Operator, type Proposal } from '../commit.ts';
+import { Undecryptable } from '../encryption/data-keys.ts';
+import { decryptItems, encryptVariable } from '../encryption/items.ts';
+import { ensureKeyring } from '../encryption/keyring.ts';
 import { Rejection } from '../rejection.ts';
 import { requireNamespace } from '../settings/namespaces.ts';
-
-export type VariableRef = Pick<Variable, 'namespace' | 'path'>;
 
 /** The outcome of a check-and-set. When it fails, `variable` is what stands instead. */
 export interface Checked {
   done: boolean;
-  variable: Variable | undefined;
+  /** It has no items if they can no longer be decrypted. */
+  variable: (VariableHeader & { items?: Items }) | undefined;
 }
 
-function problemWith(path: string, items: Variable['items']): string | undefined {
+function problemWith(path: string, items: Items): string | undefined {
   if (!VARIABLE_PATH.test(path)) return 'a path is 1 to 128 letters, digits and the signs - _ ~ /';
   const isUnder = (directory: string) => `${path}/`.startsWith(`${directory}/`);
   if (isUnder('nomad') && !isUnder(JOB_VARIABLES) && !isUnder('nomad/job-templates')) {
@@ -28,15 +40,30 @@ function problemWith(path: string, items: Variable['items']): string | undefined
 }
 
 /** An expected index of 0 asks that there be no such variable. */
-const isAsExpected = (read: Variable | undefined, expected: number | undefined): boolean =>
+const isAsExpected = (read: VariableHeader | undefined, expected: number | undefined): boolean =>
   expected === undefined || expected === (read?.modifyIndex ?? 0);
 
-const unwritten = (done: boolean, variable: Variable | undefined): Proposal<Checked> => ({
+async function opened(platform: Platform, ref: VariableRef, stored: StoredVariable): Promise<Variable> {
+  const { createIndex, modifyIndex } = stored;
+  return { ...ref, createIndex, modifyIndex, items: await decryptItems(platform, ref, stored) };
+}
+
+/** What a write finds in its way. A variable that will never decrypt can still be replaced. */
+async function standing(platform: Platform, ref: VariableRef, read?: StoredVariable): Promise<Checked['variable']> {
+  try {
+    return read && (await opened(platform, ref, read));
+  } catch (error) {
+    if (error instanceof Undecryptable) return read;
+    throw error;
+  }
+}
+
+const unwritten = (done: boolean, variable: Checked['variable']): Proposal<Checked> => ({
   operations: [],
   result: { done, variable },
 });
 
-export async function putVariable(operator: Operator, ref: VariableRef, given: Variable['items'], expected?: number) {
+export async function putVariable(operator: Operator, ref: VariableRef, given: Items, expected?: number) {
   const { platform } = operator;
   const problem = problemWith(ref.path, given);
   if (problem) throw new Rejection('invalid', `invalid variable: ${problem}`);
@@ -45,10 +72,12 @@ export async function putVariable(operator: Operator, ref: VariableRef, given: V
   const variables = variablesIn(ref.namespace);
   return commit(operator, { code: 'variable.put', ...ref }, async () => {
     const read = await variables.get(platform, ref.path);
-    if (!isAsExpected(read, expected)) return unwritten(false, read);
-    if (isDeepStrictEqual(read?.items, items)) return unwritten(true, read);
+    const before = await standing(platform, ref, read);
+    if (!isAsExpected(read, expected)) return unwritten(false, before);
+    if (isDeepStrictEqual(before?.items, items)) return unwritten(true, before);
     const variable = { ...ref, items, ...indexesAfter(platform, read) };
-    return { operations: [variables.put(read, variable)], result: { done: true, variable } };
+    const encrypted = await encryptVariable(platform, activeKey(await ensureKeyring(platform)), variable);
+    return { operations: [variables.put(read, encrypted)], result: { done: true, variable } };
   });
 }
 
@@ -57,14 +86,16 @@ export function deleteVariable(operator: Operator, ref: VariableRef, expected?: 
   const variables = variablesIn(ref.namespace);
   return commit(operator, { code: 'variable.delete', ...ref }, async () => {
     const read = await variables.get(platform, ref.path);
-    if (read && !isAsExpected(read, expected)) return unwritten(false, read);
+    if (read && !isAsExpected(read, expected)) return unwritten(false, await standing(platform, ref, read));
     return { operations: read ? [variables.delete(read)] : [], result: { done: true, variable: undefined } };
   });
 }
 
-export const getVariable = (platform: Platform, { namespace, path }: VariableRef): Promise<Variable | undefined> =>
-  variablesIn(namespace).get(platform, path);
+export async function getVariable(platform: Platform, ref: VariableRef): Promise<Variable | undefined> {
+  const stored = await variablesIn(ref.namespace).get(platform, ref.path);
+  return stored && opened(platform, ref, stored);
+}
 
 /** A namespace's variables, in order of path. */
-export const variablesOf = (platform: Platform, namespace: string, span: Span): AsyncGenerator<Variable> =>
+export const variablesOf = (platform: Platform, namespace: string, span: Span): AsyncGenerator<VariableHeader> =>
   variablesIn(namespace).list(platform, span);

@@ -3,12 +3,13 @@ import { Permissions, type Policy } from '../../model/acl.ts';
 import type { Claim } from '../../model/allocation.ts';
 import { digest } from '../../model/digest.ts';
 import { timeOfIndex } from '../../model/stamp.ts';
-import { JOB_VARIABLES, VARIABLE_PATH, type Variable } from '../../model/variable.ts';
+import { JOB_VARIABLES, type StoredVariable, VARIABLE_PATH, type VariableHeader } from '../../model/variable.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { Lookup, LookupResult, Watch, WatchAnswer } from '../../protocol/watch.ts';
 import { collect } from '../../store/core/listing.ts';
 import { policiesAttachedIn, variablesIn } from '../../store/registries.ts';
 import { getSpec } from '../../store/specs.ts';
+import { decryptItems } from '../encryption/items.ts';
 import { readCatalogue, serviceNames } from './catalogue.ts';
 
 /** Answers to what templates ask of the cluster. */
@@ -57,14 +58,22 @@ async function accessOf(platform: Platform, sources: Sources, claim: Claim, task
     own.includes(path) ? !attached.deniesVariable(namespace, path) : attached.onVariable(namespace, path, capability);
 }
 
-const headerOf = ({ namespace, path, createIndex, modifyIndex }: Variable) => ({
+const headerOf = ({ namespace, path, createIndex, modifyIndex }: VariableHeader) => ({
   namespace,
   path,
   createdAt: timeOfIndex(createIndex),
   modifiedAt: timeOfIndex(modifyIndex),
 });
 
-async function lookUp(sources: Sources, namespace: string, lookup: Lookup, access: () => Promise<MayUse>) {
+/** A result, or a variable that has yet to be decrypted. That is left until it is known to be news to the agent. */
+type Found = LookupResult | { kind: 'stored'; namespace: string; path: string; stored: StoredVariable };
+
+async function lookUp(
+  sources: Sources,
+  namespace: string,
+  lookup: Lookup,
+  access: () => Promise<MayUse>,
+): Promise<Found> {
   switch (lookup.kind) {
     case 'service':
       return { kind: lookup.kind, instances: await sources.catalogue(namespace, lookup.name) };
@@ -77,11 +86,23 @@ async function lookUp(sources: Sources, namespace: string, lookup: Lookup, acces
     case 'variable': {
       if (!(await access())(lookup.path, 'read')) {
         const reason = `no policy attached to this task lets it read the variable ${JSON.stringify(lookup.path)}`;
-        return { kind: 'denied' as const, reason };
+        return { kind: 'denied', reason };
       }
-      const found = VARIABLE_PATH.test(lookup.path) ? await sources.variable(namespace, lookup.path) : undefined;
-      return { kind: lookup.kind, variable: found ? { ...headerOf(found), items: found.items } : null };
+      const stored = VARIABLE_PATH.test(lookup.path) ? await sources.variable(namespace, lookup.path) : undefined;
+      return stored ? { kind: 'stored', namespace, path: lookup.path, stored } : { kind: lookup.kind, variable: null };
     }
+  }
+}
+
+/** A variable that cannot be decrypted gets no answer: its template keeps what it has, and the next sync asks again. */
+async function resultOf(platform: Platform, found: Found): Promise<LookupResult | undefined> {
+  if (found.kind !== 'stored') return found;
+  const { namespace, path, stored } = found;
+  try {
+    return { kind: 'variable', variable: { ...headerOf(stored), items: await decryptItems(platform, found, stored) } };
+  } catch (error) {
+    platform.log.warn('a template goes without its variable', { namespace, path, error });
+    return undefined;
   }
 }
 
@@ -89,18 +110,27 @@ async function lookUp(sources: Sources, namespace: string, lookup: Lookup, acces
 export async function answerWatches(platform: Platform, claims: readonly Claim[], watches: readonly Watch[]) {
   const sources = sourcesOf(platform);
   const held = new Map(claims.map((claim) => [claim.allocId, claim]));
+  const newsFor = async ({ id, allocId, task, lookup, digest: known }: Watch) => {
+    const claim = held.get(allocId);
+    if (!claim) return [];
+    const found = await lookUp(sources, claim.namespace, lookup, () => accessOf(platform, sources, claim, task));
+    const latest = digest(found);
+    return latest === known ? [] : [{ id, digest: latest, found }];
+  };
+  const news = (await pMap(watches, newsFor, { concurrency: WATCHES_AT_ONCE })).flat();
+
+  // All are decrypted at once, so that a root key that does not answer costs the sync one timeout.
+  const distinct = new Map(news.map((each) => [each.digest, each.found]));
+  const results = new Map(
+    await pMap(distinct, async ([key, found]) => [key, await resultOf(platform, found)] as const),
+  );
   const answers: WatchAnswer[] = [];
   let bytes = 0;
-  const answer = async ({ id, allocId, task, lookup, digest: known }: Watch) => {
-    const claim = held.get(allocId);
-    if (!claim) return;
-    const access = () => accessOf(platform, sources, claim, task);
-    const result: LookupResult = await lookUp(sources, claim.namespace, lookup, access);
-    const found = { id, digest: digest(result), result };
-    if (found.digest === known || bytes > MAX_ANSWER_BYTES) return;
-    bytes += Buffer.byteLength(JSON.stringify(found));
-    answers.push(found);
-  };
-  await pMap(watches, answer, { concurrency: WATCHES_AT_ONCE });
+  for (const { id, digest } of news) {
+    const result = results.get(digest);
+    if (!result || bytes > MAX_ANSWER_BYTES) continue;
+    bytes += Buffer.byteLength(JSON.stringify({ id, digest, result }));
+    answers.push({ id, digest, result });
+  }
   return answers;
 }

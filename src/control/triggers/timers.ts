@@ -8,6 +8,7 @@ import { ofKind, type RecordType } from '../../store/core/record.ts';
 import { nodePromptRecord, putNodePrompt } from '../../store/nodes.ts';
 import { promptRecord, putPrompt, readOverdue } from '../../store/prompts.ts';
 import { readDueTimers, type Timer, takeTimer } from '../../store/timers.ts';
+import { sweepVariables } from '../encryption/sweep.ts';
 import { expireLeases, tickSeconds } from '../nodes/leases.ts';
 import { offerRoom } from '../scheduling/wake.ts';
 import { Alarm, sendAll, sendWork, subjectOf, type Work } from './messages.ts';
@@ -72,4 +73,6 @@ export async function minute(platform: Platform): Promise<void> {
   await sendAll(platform, platform.alarms, ticks);
   await repair(platform);
   platform.metrics.record('BlockedJobs', (await collect(listBlocked(platform))).length, 'Count');
+  // A failed minute would be run again with all its ticks, and the next one goes on with the sweep anyway.
+  await sweepVariables(platform).catch((error) => platform.log.error('the sweep of variables failed', { error }));
 }

@@ -17,6 +17,8 @@ export const Environment = z.object({
   DROVER_ADDRESS: z.url().optional(),
   /** The address of `follow`, for `api`, which redirects there. */
   DROVER_FOLLOW_URL: z.url().optional(),
+  /** The KMS key, for the functions that may use it. */
+  DROVER_ROOT_KEY_ARN: name.optional(),
   /** A function is given the ARNs of those secrets that it may read. */
   DROVER_MANAGEMENT_TOKEN_ARN: name.optional(),
   DROVER_JOIN_TOKEN_ARN: name.optional(),

@@ -1,4 +1,5 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { KMSClient } from '@aws-sdk/client-kms';
 import { S3Client } from '@aws-sdk/client-s3';
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { SQSClient } from '@aws-sdk/client-sqs';
@@ -10,6 +11,7 @@ import { S3Blobs } from './blobs.ts';
 import { SqsDoorbells } from './doorbells.ts';
 import type { Environment } from './environment.ts';
 import { SqsQueue } from './queue.ts';
+import { KmsRootKey } from './root-key.ts';
 import { secretsReader } from './secrets.ts';
 import { DynamoTable } from './table.ts';
 
@@ -32,6 +34,7 @@ export function awsPlatform(
     alarms: new SqsQueue(sqs, environment.DROVER_ALARM_QUEUE),
     blobs: new S3Blobs(new S3Client(config), environment.DROVER_BUCKET),
     doorbells: new SqsDoorbells(sqs, { prefix: environment.DROVER_DOORBELL_PREFIX, sibling, region }),
+    rootKey: new KmsRootKey(new KMSClient(config), environment.DROVER_ROOT_KEY_ARN),
     probeSync: async () => {
       if (!address) throw new Error('this function was not given the address of the API');
       return probeSync(address);

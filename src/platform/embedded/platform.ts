@@ -1,5 +1,6 @@
 import { systemClock } from '../../runtime/clock.ts';
 import { systemRandom } from '../../runtime/random.ts';
+import { randomKey } from '../cipher.ts';
 import type { Log, Platform, Settings } from '../platform.ts';
 import type { RowChange } from '../table.ts';
 import { DEFAULT_LEASE_MS, QUEUES, TABLES } from '../topology.ts';
@@ -7,6 +8,7 @@ import { EmbeddedBlobs } from './blobs.ts';
 import { EmbeddedDoorbells } from './doorbells.ts';
 import { MemoryStore } from './memory-store.ts';
 import { EmbeddedQueue } from './queue.ts';
+import { EmbeddedRootKey } from './root-key.ts';
 import type { Store } from './store.ts';
 import { ChangeStream } from './stream.ts';
 import { EmbeddedTable } from './table.ts';
@@ -23,6 +25,8 @@ export interface EmbeddedPlatform extends Platform {
 export interface EmbeddedOptions extends Partial<Pick<Platform, 'clock' | 'random' | 'log' | 'metrics' | 'probeSync'>> {
   /** Where the data is kept, which is in memory by default. */
   store?: Store;
+  /** By default a new one, which is lost with the platform. */
+  rootKey?: Uint8Array;
   /** Which changes the stream keeps. All, by default. */
   streamed?: (change: RowChange) => boolean;
   settings?: Partial<Settings>;
@@ -50,6 +54,7 @@ export function embeddedPlatform(options: EmbeddedOptions = {}): EmbeddedPlatfor
     alarms: new EmbeddedQueue(store, { name: 'alarms', ...QUEUES.alarms }, { clock, random }),
     blobs: new EmbeddedBlobs(store),
     doorbells: new EmbeddedDoorbells(store, clock),
+    rootKey: new EmbeddedRootKey(options.rootKey ?? randomKey()),
     probeSync: options.probeSync ?? (async () => true),
     clock,
     random,

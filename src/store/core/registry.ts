@@ -4,7 +4,7 @@ import { type Indexes, nextIndex } from '../../model/stamp.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { Condition, Operation } from '../../platform/table.ts';
 import { get, getItems, iterate } from './access.ts';
-import { equals, isNew, ofKind, packedRecord } from './record.ts';
+import { equals, isNew, ofKind, packedRecord, type Upgrade } from './record.ts';
 
 const AS_READ = 'the record is as read';
 const PAGE = 200;
@@ -21,8 +21,9 @@ export function registry<T extends Indexes>(
   schema: z.ZodType<T>,
   nameOf: (value: T) => string,
   scope = '',
+  upgrades: Upgrade[] = [],
 ) {
-  const record = packedRecord(kind, schema);
+  const record = packedRecord(kind, schema, upgrades);
   const partition = `${kind}#${scope}`;
   const key = (name: string) => ({ pk: partition, sk: name });
   const asRead = (read: T | undefined): Condition[] => [

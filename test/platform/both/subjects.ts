@@ -10,6 +10,7 @@ const embedded = () => embeddedPlatform({ store: lmdbForTest() });
 export const freshTable = async () => emulated?.emulatedTable('table') ?? embedded().table;
 export const freshQueue = async (name: QueueName) => emulated?.emulatedQueue(name) ?? embedded()[name];
 export const freshBlobs = async () => emulated?.emulatedBlobs() ?? embedded().blobs;
+export const freshRootKey = async () => emulated?.emulatedRootKey() ?? embeddedPlatform().rootKey;
 
 /** `heard` does what an agent does with the address, and says whether there was a ring. */
 export async function freshDoorbells() {

@@ -1,0 +1,43 @@
+import { z } from 'zod';
+import { listKeys, removeKey, rotateKey } from '../../control/encryption/keyring.ts';
+import type { KeyringEntry } from '../../model/keyring.ts';
+import type * as wire from '../../wire/index.ts';
+import { invalid, queryFlag, queryOf } from '../input.ts';
+import { json } from '../reply.ts';
+import { inArea } from '../requirements.ts';
+import { route } from '../route.ts';
+import { nanosOfIndex } from '../shapes/time.ts';
+
+const Rotation = z.object({ full: queryFlag, force: queryFlag, algo: z.enum(['', 'aes256-gcm']).optional() });
+
+const shown = ({ key, state, createIndex }: KeyringEntry) =>
+  ({
+    KeyID: key.id,
+    Algorithm: 'aes256-gcm',
+    State: state,
+    RootKey: key.rootKey,
+    CreateTime: nanosOfIndex(createIndex),
+    CreateIndex: createIndex,
+    ModifyIndex: createIndex,
+    PublishTime: 0,
+  }) satisfies wire.Sent<typeof wire.DataKey>;
+
+export const KEYRING = [
+  route('GET /v1/operator/keyring/keys', inArea('operator', 'read'), async ({ platform }) => {
+    const { entries, modifyIndex } = await listKeys(platform);
+    return json(entries.map(shown), modifyIndex);
+  }),
+
+  route('PUT /v1/operator/keyring/rotate', inArea('operator', 'write'), async (call) => {
+    if (Number(call.request.query.get('publish_time')) !== 0) {
+      throw invalid('publish_time: these keys sign no identities, so there is nothing to prepublish; rotate with -now');
+    }
+    const entry = await rotateKey(call, queryOf(call.request, Rotation));
+    return json({ Key: shown(entry), Index: entry.createIndex }, entry.createIndex);
+  }),
+
+  route('DELETE /v1/operator/keyring/key/:id', inArea('operator', 'write'), async (call) => {
+    await removeKey(call, call.id);
+    return json({}, 0);
+  }),
+];

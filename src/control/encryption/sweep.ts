@@ -1,0 +1,58 @@
+import { activeKey, type Keyring, type KeyringEntry, type Sweep } from '../../model/keyring.ts';
+import type { StoredVariable, VariableRef } from '../../model/variable.ts';
+import type { Platform } from '../../platform/platform.ts';
+import { tryWrite } from '../../store/core/access.ts';
+import { indexesAfter } from '../../store/core/registry.ts';
+import { putKeyring } from '../../store/keyring.ts';
+import { variablesIn } from '../../store/registries.ts';
+import { Undecryptable } from './data-keys.ts';
+import { decryptItems, encryptVariable } from './items.ts';
+import { allVariables, ensureKeyring } from './keyring.ts';
+
+/** One minute's share of a sweep, which leaves `timers` half of its timeout for the rest. */
+const SWEEP_MS = 15_000;
+
+const isSettled = ({ entries }: Keyring, stored: StoredVariable): boolean =>
+  'key' in stored && entries.some(({ key, state }) => key.id === stored.key.id && state !== 'rekeying');
+
+/** The indexes stay, so no task restarts and no check-and-set fails. A write that comes between wins. */
+async function encryptAnew(platform: Platform, keyring: Keyring, stored: StoredVariable): Promise<void> {
+  const { namespace, path, createIndex, modifyIndex } = stored;
+  try {
+    const variable = { namespace, path, createIndex, modifyIndex, items: await decryptItems(platform, stored, stored) };
+    const encrypted = await encryptVariable(platform, activeKey(keyring), variable);
+    await tryWrite(platform, [variablesIn(namespace).put(stored, encrypted)]);
+  } catch (error) {
+    // One damaged row must not hold up the rest. A plain one can fail only for the active key, and must be tried again.
+    if (!(error instanceof Undecryptable) || 'items' in stored) throw error;
+    platform.log.error('a variable cannot be encrypted anew', { namespace, path, error });
+  }
+}
+
+/** Returns the variable at which time ran out, or nothing at the end. */
+async function walk(platform: Platform, keyring: Keyring, from: Sweep['from']): Promise<VariableRef | undefined> {
+  const deadline = platform.clock.now() + SWEEP_MS;
+  for await (const stored of allVariables(platform, from)) {
+    if (platform.clock.now() > deadline) return { namespace: stored.namespace, path: stored.path };
+    if (!isSettled(keyring, stored)) await encryptAnew(platform, keyring, stored);
+  }
+  return undefined;
+}
+
+function afterWalk(keyring: Keyring, sweep: Sweep, from: VariableRef | undefined): Keyring {
+  if (from) return { ...keyring, sweep: { ...sweep, from } };
+  if (sweep.againAt !== undefined) return { ...keyring, sweep: { dueAt: sweep.againAt } };
+  const [active, ...older] = keyring.entries;
+  const inactive = older.map((entry): KeyringEntry => ({ ...entry, state: 'inactive' }));
+  return { ...keyring, entries: [active, ...inactive], sweep: undefined };
+}
+
+/** Goes on with the keyring's sweep. When there is none, this costs one read. */
+export async function sweepVariables(platform: Platform): Promise<void> {
+  const keyring = await ensureKeyring(platform);
+  const { sweep } = keyring;
+  if (!sweep || sweep.dueAt > platform.clock.now()) return;
+  const next = afterWalk(keyring, sweep, await walk(platform, keyring, sweep.from));
+  // If the keyring has changed meanwhile, the next minute starts from what it says then.
+  await tryWrite(platform, [putKeyring(keyring, { ...next, ...indexesAfter(platform, keyring) })]);
+}
