@@ -1,6 +1,7 @@
 import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { ROOT } from '../scripts/bundles.ts';
+import { removeKernelTraces } from '../test/support/kernel-traces.ts';
 
 /** Under the project, since the system's temporary directory may be in memory. */
 export async function inScratch<T>(work: (directory: string) => Promise<T>): Promise<T> {
@@ -9,6 +10,7 @@ export async function inScratch<T>(work: (directory: string) => Promise<T>): Pro
   try {
     return await work(directory);
   } finally {
+    removeKernelTraces(directory);
     await rm(directory, { recursive: true, force: true });
   }
 }
