@@ -40,7 +40,7 @@ function tryToRemove(path: string): boolean {
     rmdirSync(path);
     return true;
   } catch (error) {
-    return error.code !== 'EBUSY';
+    return (error as NodeJS.ErrnoException).code !== 'EBUSY';
   }
 }
 
