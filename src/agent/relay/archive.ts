@@ -16,7 +16,7 @@ import { ControlPlaneError } from '../sync/link.ts';
 /** Bounds the uploads at once. Each holds up to `MAX_ARCHIVE_BYTES`, several times over once encoded. */
 const MAX_UPLOADS = 4;
 /** With the 5 s between calls of `catchUp` and time for the upload, a host that dies loses at most a minute. */
-const TAILS_INTERVAL_MS = 50_000;
+export const TAILS_INTERVAL_MS = 50_000;
 /** A longer tail becomes a stretch. A log with the default limit of 100 MiB then has at most 800, which one call lists. */
 const MAX_TAIL_BYTES = 128 * 1024;
 
