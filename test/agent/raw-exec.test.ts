@@ -1,11 +1,14 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import {
+  chmodSync,
+  chownSync,
   existsSync,
   mkdirSync,
   readdirSync,
   readFileSync,
   rmSync,
+  statSync,
   symlinkSync,
   utimesSync,
   writeFileSync,
@@ -68,6 +71,22 @@ describe('raw_exec', () => {
 
     expect(await (await bench.driver.attach(spec)).exited).toEqual({ code: 0 });
     expect(processesIn(bench.directories.root)).toContain(Number(child));
+  });
+
+  it('closes a secrets/ that the released agent left open, and the running task can still read it', async () => {
+    const bench = driverBench(subject);
+    const { secrets } = bench.directories;
+    const user = process.getuid() === 0 ? 'nobody' : undefined;
+    const { run, spec } = await bench.start(`${waitForFile('go')}; cat secrets/key`, { user });
+    run.detach();
+    writeFileSync(join(secrets, 'key'), 'k');
+    chownSync(secrets, process.getuid(), process.getgid());
+    chmodSync(secrets, 0o777);
+    const found = await bench.attach(spec);
+    expect(statSync(secrets).mode & 0o777).toBe(0o700);
+    bench.touch('go');
+    await found.exited;
+    expect(await bench.output()).toBe('k');
   });
 
   it('is off unless enabled', async () => {

@@ -5,7 +5,7 @@ import { RawExecConfig } from '../../model/drivers/raw-exec.ts';
 import { flag, readConfig, texts } from '../../model/drivers/weak-types.ts';
 import { matchesGlob } from '../../model/glob.ts';
 import { parseRanges } from '../../model/port-ranges.ts';
-import { admit, giveSecrets } from '../host/access.ts';
+import { admit, closeOldSecrets, giveSecrets } from '../host/access.ts';
 import { openInside } from '../host/confine.ts';
 import { readSettings } from '../host/known-settings.ts';
 import { becomeUser, lookUpUser, type User } from '../host/users.ts';
@@ -50,6 +50,7 @@ export const rawExec: DriverFactory = ({ config, options, ownerId, warn }) => {
       }
       const command = [await findProgram(config.command, spec), ...config.args];
       if (user) giveSecrets(spec.directories, user);
+      closeOldSecrets(spec.directories, user);
       const closed = user && closedAncestor(dirname(spec.directories.root), user);
       if (closed)
         note(`User "${spec.user}" may be unable to reach the task's directory, since ${closed} is closed to others`);
@@ -71,7 +72,10 @@ export const rawExec: DriverFactory = ({ config, options, ownerId, warn }) => {
     async attach(spec) {
       // A user who has since been removed from the host must not keep the task from being found and stopped.
       const setting = await userOf(spec)
-        .then((user) => settingOf(spec, configOf(spec), user, plugin.denied_envvars))
+        .then((user) => {
+          closeOldSecrets(spec.directories, user);
+          return settingOf(spec, configOf(spec), user, plugin.denied_envvars);
+        })
         .catch(() => undefined);
       const cgroup = cgroups.find(spec);
       const forExec = (command: readonly string[]) => {

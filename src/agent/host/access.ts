@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { chmodSync, chownSync, statSync } from 'node:fs';
+import { chmodSync, chownSync, lstatSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
 import type { TaskDirectories } from '../drivers/driver.ts';
 import { checkOwnDirectories } from '../drivers/own-directories.ts';
@@ -44,6 +44,19 @@ export function admit({ root }: TaskDirectories, user: User): number | undefined
 export function giveSecrets(directories: TaskDirectories, { uid, gid }: User): void {
   checkOwnDirectories(directories);
   if (process.getuid?.() === 0) setAccess(directories.secrets, { uid, gid, mode: 0o700 });
+}
+
+/**
+ * Closes a `secrets/` that an agent of the first release left open to all. `user` is the task's, if it is not the agent's.
+ * It never fails, since the task has to be found whatever it has done to its directories.
+ */
+export function closeOldSecrets({ secrets }: TaskDirectories, user: User | undefined): void {
+  try {
+    if (lstatSync(secrets).mode & 0o002)
+      setAccess(secrets, { uid: user?.uid ?? -1, gid: user?.gid ?? -1, mode: 0o700 });
+  } catch {
+    // The task has removed the directory, or put a link in its place.
+  }
 }
 
 /**

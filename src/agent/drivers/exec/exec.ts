@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { capability } from '../../../model/drivers/capabilities.ts';
 import { ExecConfig } from '../../../model/drivers/exec.ts';
 import { readConfig } from '../../../model/drivers/weak-types.ts';
-import { giveSecrets } from '../../host/access.ts';
+import { closeOldSecrets, giveSecrets } from '../../host/access.ts';
 import { readSettings } from '../../host/known-settings.ts';
 import { lookUpUser, type User } from '../../host/users.ts';
 import { codeOf, messageOf } from '../../log.ts';
@@ -59,6 +59,7 @@ export const exec: DriverFactory = ({ config, dataDir, ownerId, warn }) => {
       // Settings or users that have changed since must not keep the task from being found and stopped.
       const config = ExecConfig.pick({ cap_add: true, cap_drop: true }).loose().safeParse(spec.config).data;
       const identity = config && (await identityOf(spec, config, settings.allow_caps).catch(() => undefined));
+      if (identity) closeOldSecrets(spec.directories, identity.user);
       const shim = await reattach(spec, { forExec: besideTask(cgroup, identity) });
       return shim && new SandboxRun(shim, cgroup).started();
     },
