@@ -338,8 +338,9 @@ describe('the relay', () => {
     const node = await realNode();
     const outside = join(node.dataDir, 'client');
     const script = `printf hello >local/a; echo hush >secrets/s; ln -s ${outside} local/out; ln -s ../secrets/s local/s; mkfifo local/pipe`;
-    const allocId = node.plane.place(jobOf(shellTask(script), 'batch'));
-    await node.reaches(allocId, 'complete');
+    // The task stays, since its secrets go when it ends.
+    const allocId = node.plane.place(jobOf(shellTask(`${script}; exec sleep 600`)));
+    await expect.poll(() => existsSync(join(node.dataDir, 'alloc', allocId, 't/local/pipe')), SOON).toBe(true);
     const read = (path, origin = 'start', offset = 0) => node.ask({ kind: 'read', allocId, path, origin, offset });
     const { result: entries } = await node.ask({ kind: 'list', allocId, path: '/t/local' });
     expect(entries.map(({ name, mode }) => mode[0] + name)).toEqual(['-a', 'Lout', 'ppipe', 'Ls']);
