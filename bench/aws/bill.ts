@@ -1,3 +1,5 @@
+import { TAILS_INTERVAL_MS } from '../../src/agent/relay/archive.ts';
+import { Link } from '../../src/agent/sync/link.ts';
 import { DOORBELL_HOLD_SECONDS, FUNCTIONS, QUEUES } from '../../src/platform/topology.ts';
 import { printTable } from '../report.ts';
 import { TASKS_PER_NODE } from '../workload.ts';
@@ -12,6 +14,7 @@ const PRICES = {
   queueRequest: 0.4e-6,
   fifoRequest: 0.5e-6,
   gatewayRequest: 1e-6,
+  blobPut: 5e-6,
 };
 const MONTH_MS = 730 * 60 * 60_000;
 const DAYS = 730 / 24;
@@ -23,6 +26,8 @@ const JOBS_ROLLED = 5;
 const POLLERS = 5;
 /** A message is sent, received and deleted. Batches make it fewer. */
 const REQUESTS_PER_MESSAGE = 3;
+/** The cost of sending a node's tails is the mean of this many calls. */
+const TAILS_METERED = 50;
 const SERVICES = ['DynamoDB', 'Lambda', 'HTTP API', 'SQS'] as const;
 
 type Dollars = Record<(typeof SERVICES)[number], number>;
@@ -87,8 +92,25 @@ async function rollOut(region: Region, jobs: number, image: string): Promise<voi
   await region.until('the rollout ending', () => region.cloud.isIdle);
 }
 
+/** A month of one node's tails, if some task of it logs in every interval. Their size does not change the price of a call. */
+async function monthOfTails(): Promise<number> {
+  const meter = new Meter();
+  const { region } = meter;
+  await region.addHosts(1);
+  const [host] = region.hosts.values();
+  if (!host) throw new Error('no host has joined');
+  await host.killAgent();
+  const link = await Link.open(host.machine.deps);
+  const { dollars } = await meter.during(async () => {
+    for (let sent = 0; sent < TAILS_METERED; sent++)
+      await region.timeline.finish(link.call('archive', { tails: 'AAAA' }), WATCHED_MS);
+  });
+  const each = SERVICES.reduce((sum, name) => sum + dollars[name] / TAILS_METERED, PRICES.blobPut);
+  return (each * MONTH_MS) / TAILS_INTERVAL_MS;
+}
+
 /** Full nodes, on which every task is replaced by a rolling update once a day. */
-async function monthlyBill(nodes: number): Promise<(string | number)[]> {
+async function monthlyBill(nodes: number, tailsPerNode: number): Promise<(string | number)[]> {
   const meter = new Meter();
   const { region } = meter;
   const jobs = (nodes * TASKS_PER_NODE) / TASKS_PER_JOB;
@@ -107,16 +129,18 @@ async function monthlyBill(nodes: number): Promise<(string | number)[]> {
     0,
   );
   const daily = (extra / JOBS_ROLLED) * jobs * DAYS;
-  const amounts = [...atRest, daily, atRest.reduce((sum, each) => sum + each, daily)];
+  const total = atRest.reduce((sum, each) => sum + each, daily);
+  const amounts = [...atRest, daily, total, total + nodes * tailsPerNode];
   return [nodes, nodes * TASKS_PER_NODE, ...amounts.map((amount) => `$${amount.toFixed(2)}`)];
 }
 
 export async function bill(): Promise<void> {
   const rows = [];
-  for (const nodes of [0, 10, 100, 300, 1000]) rows.push(await monthlyBill(nodes));
+  const tailsPerNode = await monthOfTails();
+  for (const nodes of [0, 10, 100, 300, 1000]) rows.push(await monthlyBill(nodes, tailsPerNode));
   printTable(
     'SIMULATED, not billed by AWS: a month of the control plane',
-    ['Nodes', 'Tasks', ...SERVICES, 'Daily rollouts', 'Total'],
+    ['Nodes', 'Tasks', ...SERVICES, 'Daily rollouts', 'Total, silent tasks', 'Total, logging tasks'],
     rows,
   );
 }
