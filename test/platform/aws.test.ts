@@ -3,11 +3,13 @@ import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { AutoScalingClient } from '@aws-sdk/client-auto-scaling';
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { KMSClient } from '@aws-sdk/client-kms';
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { SQSClient } from '@aws-sdk/client-sqs';
 import { expect, it, onTestFinished } from 'vitest';
 import { releaseInstance } from '../../src/platform/aws/instance-events.ts';
 import { SqsQueue } from '../../src/platform/aws/queue.ts';
+import { KmsRootKey } from '../../src/platform/aws/root-key.ts';
 import { secretsReader } from '../../src/platform/aws/secrets.ts';
 import { DynamoTable } from '../../src/platform/aws/table.ts';
 import { Contended, type Operation, Refused } from '../../src/platform/table.ts';
@@ -19,6 +21,7 @@ async function scripted(replies: (object | string)[], maxAttempts = 1) {
   const server = createServer(async (request, response) => {
     requests.push(await json(request).catch(() => 'a form'));
     const reply = replies.shift();
+    if (reply === 'silence') return;
     if (reply === 'lost') return request.socket.destroy();
     response.statusCode = typeof reply === 'string' || '__type' in reply ? 400 : 200;
     response.end(typeof reply === 'string' ? reply : JSON.stringify(reply));
@@ -108,4 +111,15 @@ it('takes a lifecycle hook that has let go already as released, but no other err
   const held = { EC2InstanceId: 'i-1', AutoScalingGroupName: 'g', LifecycleHookName: 'h', LifecycleActionToken: 't' };
   await expect(releaseInstance(new AutoScalingClient(config), held)).resolves.toBeUndefined();
   await expect(releaseInstance(new AutoScalingClient(config), held)).rejects.toThrow('No such group');
+});
+
+it.each([
+  ['is disabled', { __type: 'DisabledException' }, 'DisabledException'],
+  ['is denied', { __type: 'AccessDeniedException' }, 'AccessDeniedException'],
+  ['never answers', 'silence', 'AbortError'],
+])('throws when the root key %s, which is not to say that it is the wrong one', async (_, reply, name) => {
+  const { config } = await scripted([reply], 3);
+  const rootKey = 'arn:aws:kms:us-east-1:000000000000:key/1';
+  const unwrapping = new KmsRootKey(new KMSClient(config), rootKey).unwrap('id', { bytes: Buffer.from('x'), rootKey });
+  await expect(unwrapping).rejects.toMatchObject({ name });
 });

@@ -30,7 +30,7 @@ export class Worker {
     private readonly computeMs: () => number,
   ) {
     const { platform, timeline, weather } = region;
-    const { blobs, doorbells } = platform;
+    const { blobs, doorbells, rootKey } = platform;
     const skewMs = weather.strikes('clockSkew') ? weather.between(-MAX_SKEW_MS, MAX_SKEW_MS) : 0;
     this.platform = {
       ...platform,
@@ -44,6 +44,11 @@ export class Worker {
         get: (key) => this.call('blob', () => blobs.get(key)),
         list: (prefix) => this.call('blob', () => blobs.list(prefix)),
         delete: (keys) => this.change('blob', () => blobs.delete(keys)),
+      },
+      // KMS is as slow and as fallible as S3.
+      rootKey: {
+        wrap: (keyId, dataKey) => this.call('blob', () => rootKey.wrap(keyId, dataKey)),
+        unwrap: (keyId, wrapped) => this.call('blob', () => rootKey.unwrap(keyId, wrapped)),
       },
       doorbells: {
         install: (nodeId) => this.change('queue', () => doorbells.install(nodeId)),
