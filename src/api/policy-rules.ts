@@ -1,6 +1,14 @@
 import { formatDiagnostics } from '../jobspec/diagnostics.ts';
 import { blocksIn, labelledBlocksIn, readDocument } from '../jobspec/document.ts';
-import { AREAS, DENY, type Grant, NAMESPACE_CAPABILITIES, type NamespaceCapability, type Rules } from '../model/acl.ts';
+import {
+  AREAS,
+  DENY,
+  type Grant,
+  KEYRING_CAPABILITIES,
+  NAMESPACE_CAPABILITIES,
+  type NamespaceCapability,
+  type Rules,
+} from '../model/acl.ts';
 import type { JsonObject } from '../model/job/field.ts';
 import { type Path, quote } from '../model/job/findings.ts';
 import { didYouMean } from '../model/job/suggest.ts';
@@ -45,6 +53,7 @@ const AREA: Vocabulary = {
   capabilities: [],
   idle: /^(snapshot-save|license-read|keyring-(rotate|read|delete))$/,
 };
+const OPERATOR: Vocabulary = { ...AREA, capabilities: KEYRING_CAPABILITIES, idle: /^(snapshot-save|license-read)$/ };
 const IDLE_BLOCKS = ['plugin', 'quota', 'sentinel'];
 
 type Fail = (message: string, path: Path) => never;
@@ -101,7 +110,9 @@ function rulesIn(data: JsonObject, fail: Fail): Rules {
     })),
     pools: labelled(data, 'node_pool', []).map((each) => grant(each, POOL)),
     hostVolumes: labelled(data, 'host_volume', []).map((each) => grant(each, HOST_VOLUME)),
-    areas: AREAS.flatMap((area) => plain(data, area, [])).map((each) => grant(each, AREA)),
+    areas: AREAS.flatMap((area) => plain(data, area, [])).map((each) =>
+      grant(each, each.pattern === 'operator' ? OPERATOR : AREA),
+    ),
   };
 }
 

@@ -70,6 +70,10 @@ export const NAMESPACE_CAPABILITIES = [
 ] as const;
 export type NamespaceCapability = (typeof NAMESPACE_CAPABILITIES)[number];
 
+/** Parts of `operator`'s read and write. */
+export const KEYRING_CAPABILITIES = ['keyring-read', 'keyring-rotate', 'keyring-delete'] as const;
+export type KeyringCapability = (typeof KEYRING_CAPABILITIES)[number];
+
 export const DENY = 'deny';
 
 /** The grants that decide for a name: those that spell it out, or else the globs that spell out most of it. */
@@ -122,7 +126,7 @@ export class Permissions {
     return this.grants('hostVolumes', name, capability);
   }
 
-  inArea(area: Area, capability: 'read' | 'write'): boolean {
+  inArea(area: Area, capability: 'read' | 'write' | KeyringCapability): boolean {
     return this.grants('areas', area, capability);
   }
 

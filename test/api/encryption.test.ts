@@ -212,6 +212,18 @@ describe('rotation', () => {
     expect([(await states()).length, await read('a')]).toEqual([100, SECRET]);
   });
 
+  test.each([
+    ['keyring-read', [200, 403, 403]],
+    ['keyring-rotate', [403, 200, 403]],
+    ['keyring-delete', [403, 403, 404]],
+  ])('takes the capability %s for its one route', async (capability, expected) => {
+    const { send, tokenWith } = await apiForTest({ acl: true });
+    const token = await tokenWith(`operator { capabilities = ["${capability}"] }`);
+    const lines = [`GET ${KEYRING}/keys`, `PUT ${KEYRING}/rotate`, `DELETE ${KEYRING}/key/absent`];
+    const replies = await Promise.all(lines.map((line) => send(line, undefined, { token })));
+    expect(replies.map(({ status }) => status)).toEqual(expected);
+  });
+
   test.each(['publish_time=1', 'algo=des', 'full=perhaps'])('refuses %s', async (query) => {
     const { send } = await cluster();
     expect(await send(`PUT ${KEYRING}/rotate?${query}`)).toEqual(refused(400, query.split('=')[0]));
