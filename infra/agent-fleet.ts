@@ -40,6 +40,11 @@ export interface AgentFleetProps {
   readonly maxCapacity?: number;
   /** 50 by default. */
   readonly diskGib?: number;
+  /**
+   * Whether the hosts' disks hold data. Such hosts are protected from scale-in and instance refresh, and a disk outlives
+   * its instance. By default true if `client` has a `host_volume`.
+   */
+  readonly keepData?: boolean;
   /** How long a node that is scaled in has to move its work. 15 minutes by default. */
   readonly drainDeadline?: Duration;
   /** Lets whoever IAM allows open a shell on a host through Session Manager, which needs no inbound rule. */
@@ -60,6 +65,7 @@ export class AgentFleet extends Construct implements ec2.IConnectable, iam.IGran
   constructor(scope: Construct, id: string, props: AgentFleetProps) {
     super(scope, id);
     const { controlPlane, vpc, instanceTypes = [new ec2.InstanceType('t3.medium')], minCapacity = 1 } = props;
+    const { keepData = props.client?.host_volume !== undefined } = props;
     this.role = new iam.Role(this, 'Role', { assumedBy: new iam.ServicePrincipal('ec2.amazonaws.com') });
     this.grantPrincipal = this.role;
     controlPlane.grantAgent(this.role);
@@ -91,6 +97,7 @@ export class AgentFleet extends Construct implements ec2.IConnectable, iam.IGran
           deviceName: '/dev/xvda',
           volume: ec2.BlockDeviceVolume.ebs(props.diskGib ?? 50, {
             encrypted: true,
+            deleteOnTermination: keepData ? false : undefined,
             volumeType: ec2.EbsDeviceVolumeType.GP3,
           }),
         },
@@ -102,6 +109,7 @@ export class AgentFleet extends Construct implements ec2.IConnectable, iam.IGran
       vpcSubnets: props.vpcSubnets,
       minCapacity,
       maxCapacity: props.maxCapacity ?? Math.max(minCapacity, 1),
+      newInstancesProtectedFromScaleIn: keepData || undefined,
       capacityRebalance: props.spot,
       mixedInstancesPolicy: {
         launchTemplate,

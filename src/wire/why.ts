@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { listOf, text } from './fields.ts';
 
-/** The reply of `/drover/v1/node/:id/why`. */
+/** The reply of `/drover/v1/node/:id/why`, and of `/drover/v1/node/:id/forecast`. */
 export const DrainExplanation = z.object({
   NodeID: z.string(),
   Summary: text,

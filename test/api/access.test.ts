@@ -55,7 +55,7 @@ const LEAST = {
   'cluster reader': [
     'GET /v1/nodes /v1/node/:id /v1/node/:id/allocations /v1/client/stats /v1/client/metadata',
     'GET /v1/node/pool/:id /v1/node/pool/:id/nodes /v1/node/pool/:id/jobs',
-    'GET /drover/v1/overview/nodes /drover/v1/overview/node/:id /drover/v1/node/:id/why',
+    'GET /drover/v1/overview/nodes /drover/v1/overview/node/:id /drover/v1/node/:id/why /drover/v1/node/:id/forecast',
     'GET /v1/agent/members /v1/agent/self /v1/operator/scheduler/configuration /drover/v1/check',
     'GET /v1/operator/keyring/keys',
   ],

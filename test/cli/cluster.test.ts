@@ -186,10 +186,29 @@ describe.concurrent('against a cluster', () => {
 
     await run('node eligibility --disable spare');
     expect(await run('node status')).toMatch(/spare .* ineligible +ready/);
+    const stranded = /job "guest" cannot be placed elsewhere: no other node/;
+    expect(await attempt('node drain --dry-run spare')).toMatchObject({
+      code: 2,
+      stdout: expect.stringMatching(stranded),
+    });
+    expect(await attempt('node drain --enable spare', { terminal: true, input: 'n\n' })).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(stranded),
+      stderr: expect.stringMatching(/Drain it anyway\?.*Nothing was changed/s),
+    });
+    expect((await json('node status spare')).LastDrain).toBeNull();
     expect(await run('node drain --enable --force -m rehearsal spare')).toContain('is drained');
     expect((await json('job allocs guest')).map((one) => one.ClientStatus)).toEqual(['complete']);
     await run('node drain --disable spare');
     await running('guest');
+
+    const warned = expect.stringContaining('running nowhere else: guest.g[0]');
+    expect(await attempt('node drain --enable spare')).toMatchObject({ code: 2, stderr: warned });
+    await run('node drain --disable spare');
+    await running('guest');
+    const agreed = await attempt('node drain --enable spare', { terminal: true, input: 'y\n' });
+    expect(agreed).toMatchObject({ code: 0, stderr: warned });
+    await run('node drain --disable spare');
   });
 
   test('pools, namespaces and variables are created, listed and deleted', async () => {

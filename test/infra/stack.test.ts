@@ -331,3 +331,18 @@ describe("cdk-nag's AWS Solutions pack", () => {
     expect(check((scope) => new Queue(scope, 'Careless'))).toContain('AwsSolutions-SQS4');
   });
 });
+
+it('a fleet with a host volume keeps its hosts and their disks, unless it is told not to', () => {
+  const client = { host_volume: { pg: { path: '/srv/pg' } } };
+  const template = templateOf((scope) => {
+    const shared = { controlPlane: new ControlPlane(scope, 'Plane'), vpc: new Vpc(scope, 'Vpc') };
+    for (const [at, props] of [{ client }, {}, { client, keepData: false }].entries())
+      new AgentFleet(scope, `Fleet${at}`, { ...shared, ...props });
+  });
+  const groups = propertiesOf(template, 'AWS::AutoScaling::AutoScalingGroup');
+  const disks = propertiesOf(template, 'AWS::EC2::LaunchTemplate').map(
+    ({ LaunchTemplateData }) => LaunchTemplateData.BlockDeviceMappings[0].Ebs,
+  );
+  expect(groups.map((group) => group.NewInstancesProtectedFromScaleIn)).toEqual([true, undefined, undefined]);
+  expect(disks.map((disk) => disk.DeleteOnTermination)).toEqual([false, undefined, undefined]);
+});

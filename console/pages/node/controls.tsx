@@ -3,6 +3,7 @@ import { route } from '../../../src/client/route.ts';
 import { Anything } from '../../../src/wire/fields.ts';
 import type { Node } from '../../../src/wire/node.ts';
 import { Action } from '../../parts/action.tsx';
+import { Forecast } from './drain.tsx';
 
 const MINUTE_NS = 60e9;
 /** The API says "no deadline" with 0, and "at once" with a negative one. */
@@ -58,6 +59,7 @@ export function Controls({ node: { ID, Name, Drain, SchedulingEligibility } }: {
         {({ deadline, keepSystem }, change) => (
           <>
             Its allocations move to other nodes, and it takes no new work.
+            <Forecast id={ID} keepSystem={keepSystem} />
             <label>
               Stop what has not moved
               <select value={deadline} onChange={(event) => change({ deadline: Number(event.currentTarget.value) })}>

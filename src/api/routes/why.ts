@@ -1,9 +1,12 @@
+import { z } from 'zod';
 import { readNodeWithClaims } from '../../control/nodes/reads.ts';
 import { explainDrain } from '../../control/why/drain.ts';
+import { forecastDrain } from '../../control/why/drain-forecast.ts';
 import { explainJob } from '../../control/why/explain.ts';
 import type { Finding } from '../../control/why/finding.ts';
 import type * as wire from '../../wire/index.ts';
 import type { DrainExplanation } from '../../wire/why.ts';
+import { queryFlag, queryOf } from '../input.ts';
 import { json } from '../reply.ts';
 import { inArea, inNamespace } from '../requirements.ts';
 import { route } from '../route.ts';
@@ -42,6 +45,14 @@ export const WHY = [
     const { node, claims } = await readNodeWithClaims(platform, id);
     const { summary, findings } = await explainDrain(platform, node, claims, permissions);
     const answer = { NodeID: node.id, Summary: summary, Findings: findings.map(findingShape) };
+    return json(answer satisfies wire.Sent<typeof DrainExplanation>);
+  }),
+
+  route('GET /drover/v1/node/:id/forecast', inArea('node', 'read'), async ({ platform, permissions, request, id }) => {
+    const { ignore_system } = queryOf(request, z.object({ ignore_system: queryFlag }));
+    const rows = await readNodeWithClaims(platform, id);
+    const { summary, findings } = await forecastDrain(platform, rows, permissions, ignore_system);
+    const answer = { NodeID: rows.node.id, Summary: summary, Findings: findings.map(findingShape) };
     return json(answer satisfies wire.Sent<typeof DrainExplanation>);
   }),
 ];

@@ -4,9 +4,10 @@ import { Explanation } from '../../wire/job.ts';
 import { DrainExplanation } from '../../wire/why.ts';
 import { reader } from '../declare.ts';
 import { findJob, findNode } from '../find.ts';
-import { bullets, indent, section } from '../output/layout.ts';
-import { type Block, lines, styled } from '../output/text.ts';
+import { section } from '../output/layout.ts';
+import { type Block, styled } from '../output/text.ts';
 import type { Session } from '../session.ts';
+import { drainView, listed, remedies } from '../views/findings.ts';
 
 export function register(why: Command, session: Session): void {
   reader(why, {
@@ -25,20 +26,6 @@ export function register(why: Command, session: Session): void {
       await session.show(await client.get(route`/drover/v1/job/${job.ID}/why`, Explanation), explanationView);
     });
 }
-
-type Told = Pick<DrainExplanation['Findings'][number], 'Summary' | 'Details' | 'Fix'>;
-
-const listed = (findings: Told[]) =>
-  findings.flatMap((finding) => [...bullets([finding.Summary]), ...indent(finding.Details.flatMap(lines), 2)]);
-
-const remedies = (findings: Told[]) =>
-  section('What would fix it', bullets([...new Set(findings.map((finding) => finding.Fix).filter(Boolean))]));
-
-const drainView = ({ Summary, Findings }: DrainExplanation): Block[] => [
-  [Summary],
-  listed(Findings),
-  remedies(Findings),
-];
 
 function explanationView({ Healthy, Summary, Groups }: Explanation): Block[] {
   const troubled = Groups.filter((group) => group.Findings.length > 0);
