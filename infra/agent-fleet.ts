@@ -1,4 +1,4 @@
-import { Duration, Stack } from 'aws-cdk-lib';
+import { Duration, Names, Stack } from 'aws-cdk-lib';
 import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as iam from 'aws-cdk-lib/aws-iam';
@@ -6,6 +6,7 @@ import { Asset } from 'aws-cdk-lib/aws-s3-assets';
 import { Construct } from 'constructs';
 import { Fingerprint } from '../src/model/fingerprint.ts';
 import { ALL_POOLS } from '../src/model/node.ts';
+import { DEFAULT_POOL } from '../src/model/pool.ts';
 import { built } from './assets.ts';
 import type { ControlPlane } from './control-plane.ts';
 import { accept } from './findings.ts';
@@ -13,6 +14,8 @@ import { ScaleIn } from './scale-in.ts';
 import { bootScript } from './user-data.ts';
 
 const DEFAULT_DRAIN_DEADLINE = Duration.minutes(15);
+/** A role's name has at most 64 characters, and ends with the region, since roles are global. */
+const MAX_ROLE_STEM = 40;
 /** AWS's managed policy would also let every task on the host read the account's parameters. */
 const SESSION_MANAGER_ACTIONS = [
   'ssm:UpdateInstanceInformation',
@@ -27,7 +30,7 @@ export interface AgentFleetProps {
   readonly vpc: ec2.IVpc;
   /** Hosts need a way out, to the API and to package and image registries. By default, private subnets if there are any. */
   readonly vpcSubnets?: ec2.SubnetSelection;
-  /** `default` by default. */
+  /** The only pool that the fleet's role can join. `default` by default. */
   readonly pool?: string;
   /** `dc1` by default. */
   readonly datacenter?: string;
@@ -66,9 +69,11 @@ export class AgentFleet extends Construct implements ec2.IConnectable, iam.IGran
     super(scope, id);
     const { controlPlane, vpc, instanceTypes = [new ec2.InstanceType('t3.medium')], minCapacity = 1 } = props;
     const { keepData = props.client?.host_volume !== undefined } = props;
-    this.role = new iam.Role(this, 'Role', { assumedBy: new iam.ServicePrincipal('ec2.amazonaws.com') });
+    const { pool = DEFAULT_POOL } = props;
+    const roleName = pool === DEFAULT_POOL ? undefined : this.nameForOtherStack(controlPlane);
+    this.role = new iam.Role(this, 'Role', { roleName, assumedBy: new iam.ServicePrincipal('ec2.amazonaws.com') });
     this.grantPrincipal = this.role;
-    controlPlane.grantAgent(this.role);
+    controlPlane.grantAgent(this.role, { roleName: roleName ?? this.role.roleName, pool });
     if (props.sessionManager) {
       this.role.addToPolicy(new iam.PolicyStatement({ actions: SESSION_MANAGER_ACTIONS, resources: ['*'] }));
     }
@@ -139,8 +144,15 @@ export class AgentFleet extends Construct implements ec2.IConnectable, iam.IGran
     });
   }
 
+  /** The control plane must know the role's name, and cannot refer to a stack that refers to it. */
+  private nameForOtherStack(controlPlane: ControlPlane): string | undefined {
+    const stack = Stack.of(this);
+    if (stack === Stack.of(controlPlane)) return undefined;
+    return `${Names.uniqueResourceName(this, { maxLength: MAX_ROLE_STEM })}-${stack.region}`;
+  }
+
   private userData(props: AgentFleetProps): ec2.UserData {
-    const { controlPlane, pool = 'default', datacenter = 'dc1' } = props;
+    const { controlPlane, pool = DEFAULT_POOL, datacenter = 'dc1' } = props;
     if (pool === ALL_POOLS || !Fingerprint.shape.pool.safeParse(pool).success) {
       throw new Error(
         `pool "${pool}" must be 1 to 128 letters, digits, hyphens and underscores, and not "${ALL_POOLS}"`,

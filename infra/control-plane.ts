@@ -14,7 +14,9 @@ import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
+import { DEFAULT_POOL } from '../src/model/pool.ts';
 import type { Environment } from '../src/platform/aws/environment.ts';
+import { formatRolePools } from '../src/platform/aws/role-pools.ts';
 import { DEFAULT_LEASE_MS, FOLLOW_CORS, QUEUES, type QueueName, STREAM } from '../src/platform/topology.ts';
 import { STREAMED_KINDS } from '../src/store/kinds.ts';
 import { createFunction, type FunctionSettings } from './function.ts';
@@ -65,6 +67,8 @@ export class ControlPlane extends Construct {
   /** For `AgentFleet`. */
   readonly shared: { functions: FunctionSettings; monitoring: Monitoring };
   private readonly joinArn: string;
+  private readonly sync: lambda.Function;
+  private readonly rolePools: [role: string, pool: string][] = [];
 
   constructor(scope: Construct, id: string, props: ControlPlaneProps = {}) {
     super(scope, id);
@@ -117,10 +121,18 @@ export class ControlPlane extends Construct {
     this.alarms = monitoring.alarms;
     this.shared = { functions: settings, monitoring };
     this.joinArn = gateway.joinArn;
+    this.sync = functions.sync;
   }
 
-  /** Lets the hosts that have this role join without a token, and listen to their doorbells. */
-  grantAgent(grantee: iam.IGrantable): void {
+  /**
+   * Lets the hosts that have this role join without a token, and listen to their doorbells. They join the default pool
+   * unless `joins` names another. For a role of another stack, `roleName` must be plain text, or the stacks form a cycle.
+   */
+  grantAgent(grantee: iam.IGrantable, joins?: { readonly roleName: string; readonly pool: string }): void {
+    if (joins && joins.pool !== DEFAULT_POOL) {
+      this.rolePools.push([joins.roleName, joins.pool]);
+      this.sync.addEnvironment('DROVER_ROLE_POOLS' satisfies keyof Environment, formatRolePools(this.rolePools));
+    }
     const { doorbellArns } = this.shared.functions.storage;
     iam.Grant.addToPrincipal({ grantee, actions: ['execute-api:Invoke'], resourceArns: [this.joinArn] });
     iam.Grant.addToPrincipal({

@@ -1,6 +1,7 @@
 import type { z } from 'zod';
-import { denied, isSameSecret } from '../control/access/tokens.ts';
+import { denied } from '../control/access/tokens.ts';
 import { authenticateNode, joinNode } from '../control/nodes/join.ts';
+import { rightOfRole, rightOfToken } from '../control/nodes/join-rights.ts';
 import { checkSyncHealth, jobForNode, StaleSync, syncNode } from '../control/nodes/sync.ts';
 import { archiveLog } from '../control/relay/log-archives.ts';
 import { recordAnswer } from '../control/relay/relay.ts';
@@ -16,20 +17,17 @@ import { errorReply, json, text } from './reply.ts';
 type AgentRoute = (platform: Platform, request: HttpRequest) => Promise<unknown>;
 
 /** EC2 names the session of an instance's role after the instance. */
-const INSTANCE_SESSION = /^arn:[\w-]+:sts::\d+:assumed-role\/.+\/(i-[0-9a-f]{8,17})$/;
+const INSTANCE_SESSION = /^arn:[\w-]+:sts::\d+:assumed-role\/(?:.+\/)?([^/]+)\/(i-[0-9a-f]{8,17})$/;
 
 const joinByToken: AgentRoute = async (platform, request) => {
-  const { tokensRequired, secrets } = platform.settings;
-  if (tokensRequired && !isSameSecret(secretOf(request), (await secrets()).joinToken)) {
-    throw denied('joining needs the join token');
-  }
-  return joinNode(platform, bodyOf(request, JoinRequest));
+  const body = bodyOf(request, JoinRequest);
+  return joinNode(platform, body, { right: await rightOfToken(platform, secretOf(request), body.fingerprint.pool) });
 };
 
 const joinByRole: AgentRoute = async (platform, request) => {
-  const instanceId = INSTANCE_SESSION.exec(request.callerArn ?? '')?.[1];
-  if (!instanceId) throw denied("joining by role needs the signature of an EC2 instance's role");
-  return joinNode(platform, bodyOf(request, JoinRequest), instanceId);
+  const [, role, instanceId] = INSTANCE_SESSION.exec(request.callerArn ?? '') ?? [];
+  if (!role || !instanceId) throw denied("joining by role needs the signature of an EC2 instance's role");
+  return joinNode(platform, bodyOf(request, JoinRequest), { instanceId, right: rightOfRole(platform, role) });
 };
 
 const sync: AgentRoute = async (platform, http) => {

@@ -1,9 +1,10 @@
 import { z } from 'zod';
 import { admitJob } from '../control/jobs/admission.ts';
+import { getNamespace } from '../control/settings/namespaces.ts';
 import { prepareJob } from '../jobspec/prepare/prepare.ts';
 import type { Job } from '../model/job.ts';
 import { nextLaunch } from '../model/periodic.ts';
-import { invalid } from './input.ts';
+import { fields, invalid } from './input.ts';
 import type { Call } from './route.ts';
 
 /** The job is left as it came, for `prepareJob` to judge. */
@@ -24,12 +25,18 @@ function scheduleWarnings({ Periodic }: Job, now: number): string[] {
   return ['Periodic: the schedule has no time ahead, so the job will launch only by "job periodic force"'];
 }
 
+/** A job that names no pool takes its namespace's. Once it has its defaults, that can no longer be told. */
+const NamesPool = fields({ NodePool: z.string().min(1) });
+
 /** The job of a submission or a plan, once the caller and the cluster are known to allow it. */
 export async function admittedJob(call: Call, input: unknown): Promise<{ job: Job; warnings: string[] }> {
   const prepared = prepareJob(input);
   if (!prepared.ok) throw invalid(prepared.problems.join('\n'));
-  const job = { ...prepared.job, Namespace: call.namespace };
-  call.admit({ namespace: job.Namespace });
+  call.admit({ namespace: call.namespace });
+  const limits = NamesPool.safeParse(input).success
+    ? undefined
+    : (await getNamespace(call.platform, call.namespace))?.pools;
+  const job = { ...prepared.job, Namespace: call.namespace, NodePool: limits?.default ?? prepared.job.NodePool };
   const [, suffix] = ROUTE_SUFFIX.exec(job.ID) ?? [];
   if (suffix) throw invalid(`ID: cannot end in "${suffix}", which in a URL names one of a job's routes`);
   if (call.id && call.id !== job.ID) throw invalid(`ID: the job is "${job.ID}", and the path names "${call.id}"`);

@@ -44,7 +44,12 @@ const Capabilities = block({
   DisabledNetworkModes: names,
 });
 
-const Namespace = block({ ...described, Capabilities: Capabilities.optional() });
+const NodePoolConfiguration = block({ Default: z.string().optional(), Allowed: names, Denied: names });
+
+const Namespace = block(
+  { ...described, Capabilities: Capabilities.optional(), NodePoolConfiguration: NodePoolConfiguration.optional() },
+  { nodepoolconfig: 'NodePoolConfiguration' },
+);
 
 const SchedulerConfiguration = block({
   SchedulerAlgorithm: z.string().optional(),

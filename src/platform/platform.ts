@@ -34,6 +34,8 @@ export interface Settings {
   /** Whether routes need tokens, which is false only in `drover dev`. */
   tokensRequired: boolean;
   secrets(): Promise<Secrets>;
+  /** The pool that each IAM role joins, by the role's name. Any other role joins the default pool. */
+  rolePools?: ReadonlyMap<string, string>;
   /** Origin of the `follow` function. */
   followUrl?: string;
 }

@@ -6,6 +6,9 @@ export const Namespace = z.object({
   Description: text,
   Meta: mapOf(text),
   Capabilities: mapOf(listOf(z.string())),
+  NodePoolConfiguration: maybe(
+    z.object({ Default: text, Allowed: maybe(z.array(z.string())), Denied: listOf(z.string()) }),
+  ),
 });
 
 export const ServiceNames = z.object({

@@ -54,6 +54,8 @@ export type HostStats = z.infer<typeof HostStats>;
 
 export const NodeMeta = z.object({ Meta: mapOf(text), Dynamic: mapOf(maybe(z.string())) });
 
+export const JoinToken = z.object({ JoinToken: z.string() });
+
 export const NodePool = z.object({
   Name: z.string(),
   Description: text,

@@ -75,6 +75,7 @@ const LEAST = {
     'PUT /v1/operator/keyring/rotate',
     'DELETE /v1/operator/keyring/key/:id',
     'GET /v1/acl/tokens /v1/acl/token/:id /v1/acl/policy/:id',
+    'PUT /drover/v1/node/pool/:id/join-token',
     'DELETE /v1/node/pool/:id /v1/namespace/:id /v1/acl/policy/:id /v1/acl/token/:id',
   ],
 };

@@ -20,12 +20,7 @@ async function forAgents() {
     call,
     stranger: () => ({ id: uuid(), secret: uuid() }),
     join: (route, node, sending) =>
-      call(
-        route,
-        node,
-        { secret: node.secret, fingerprint: fingerprintOf('n', { pool: 'edge' }), busy: false },
-        sending,
-      ),
+      call(route, node, { secret: node.secret, fingerprint: fingerprintOf('n'), busy: false }, sending),
     /** The test speaks for the node from here on. */
     sync(node, body = {}) {
       node.silent = true;
@@ -54,7 +49,7 @@ describe('joining', () => {
     for (const _ of ['first', 'again'])
       expect((await join('join', node, { token: secrets.joinToken })).status).toBe(200);
     expect((await sync(node)).status).toBe(200);
-    expect(await get('/v1/node/pool/edge/nodes')).toMatchObject([{ ID: node.id, Status: 'ready' }]);
+    expect(await get('/v1/node/pool/default/nodes')).toMatchObject([{ ID: node.id, Status: 'ready' }]);
   });
 
   test("by role takes the signature of an instance's role, and no other", async () => {

@@ -38,6 +38,7 @@ test("each change by an operator is committed under its token's name, with no se
     ['variable.delete', 'DELETE /v1/var/db'],
     ['namespace.apply', 'PUT /v1/namespace/a'],
     ['pool.apply', 'PUT /v1/node/pool/a'],
+    ['pool.join-token', 'PUT /drover/v1/node/pool/a/join-token'],
     ['policy.apply', 'PUT /v1/acl/policy/a', { Rules: 'node { policy = "read" }' }],
     ['token.create', 'PUT /v1/acl/token', { Type: 'client', Policies: ['a'] }],
     ['scheduler.configure', 'PUT /v1/operator/scheduler/configuration'],

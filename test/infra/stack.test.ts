@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Duration } from 'aws-cdk-lib';
+import { Duration, Stack } from 'aws-cdk-lib';
 import { Match, Template } from 'aws-cdk-lib/assertions';
 import { InstanceType, Vpc } from 'aws-cdk-lib/aws-ec2';
 import { Queue } from 'aws-cdk-lib/aws-sqs';
@@ -345,4 +345,17 @@ it('a fleet with a host volume keeps its hosts and their disks, unless it is tol
   );
   expect(groups.map((group) => group.NewInstancesProtectedFromScaleIn)).toEqual([true, undefined, undefined]);
   expect(disks.map((disk) => disk.DeleteOnTermination)).toEqual([false, undefined, undefined]);
+});
+
+it("tells sync the pool of each fleet's role, also of a fleet in another stack", () => {
+  const twoStacks = newApp();
+  const [home, away] = [new Stack(twoStacks, 'Home'), new Stack(twoStacks, 'Away')];
+  const shared = { controlPlane: new ControlPlane(home, 'Plane'), vpc: new Vpc(home, 'Vpc') };
+  const near = new AgentFleet(home, 'Near', { ...shared, pool: 'gpu' });
+  new AgentFleet(away, 'Far', { ...shared, pool: 'edge' });
+  const told = propertiesOf(Template.fromStack(home), 'AWS::Lambda::Function').flatMap(
+    ({ Environment }) => Environment?.Variables.DROVER_ROLE_POOLS ?? [],
+  );
+  const { RoleName } = propertiesOf(Template.fromStack(away), 'AWS::IAM::Role').find((role) => role.RoleName);
+  expect(told.map(flatten)).toEqual([`${flatten(home.resolve(near.role.roleName))}:gpu ${flatten(RoleName)}:edge`]);
 });

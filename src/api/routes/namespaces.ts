@@ -1,6 +1,9 @@
 import { z } from 'zod';
 import { applyNamespace, deleteNamespace, getNamespace, readNamespaces } from '../../control/settings/namespaces.ts';
-import { NAMESPACE_NAME, type Namespace } from '../../model/namespace.ts';
+import { POOL_NAME } from '../../control/settings/pools.ts';
+import { matchesGlob } from '../../model/glob.ts';
+import { NAMESPACE_NAME, type Namespace, type PoolLimits } from '../../model/namespace.ts';
+import { DEFAULT_POOL } from '../../model/pool.ts';
 import type * as wire from '../../wire/index.ts';
 import { bodyOf, description, fields, invalid, meta, unsupported } from '../input.ts';
 import { pageOf } from '../page.ts';
@@ -32,10 +35,28 @@ const shape = (namespace: Namespace) =>
       EnabledNetworkModes: namespace.networkModes.enabled,
       DisabledNetworkModes: namespace.networkModes.disabled,
     },
+    NodePoolConfiguration: namespace.pools && {
+      Default: namespace.pools.default,
+      Allowed: namespace.pools.allowed,
+      Denied: namespace.pools.denied,
+    },
     ...indexesOf(namespace),
   }) satisfies wire.Sent<typeof wire.Namespace>;
 
-const names = z.array(z.string().max(128)).max(100).default([]);
+const nameList = z.array(z.string().max(128)).max(100);
+const names = nameList.default([]);
+
+const PoolConfiguration = fields({ Default: z.string().optional(), Allowed: nameList.optional(), Denied: names });
+
+function poolLimitsOf({ Default, Allowed: allowed, Denied: denied }: z.infer<typeof PoolConfiguration>): PoolLimits {
+  const own = Default || DEFAULT_POOL;
+  if (!POOL_NAME.test(own)) throw invalid("NodePoolConfiguration.Default: expected a node pool's name");
+  if (allowed && denied.length > 0) throw invalid('NodePoolConfiguration: give Allowed or Denied, not both');
+  if (denied.some((pattern) => matchesGlob(pattern, own))) {
+    throw invalid(`NodePoolConfiguration: it denies its own default pool, "${own}"; set Default to another`);
+  }
+  return { default: own, allowed, denied };
+}
 
 const Body = fields({
   Name: z.string().optional(),
@@ -48,19 +69,27 @@ const Body = fields({
     DisabledNetworkModes: names,
   }).prefault({}),
   Quota: unsupported('Drover has no quotas'),
-  NodePoolConfiguration: unsupported('a namespace cannot restrict node pools'),
+  NodePoolConfiguration: PoolConfiguration.optional(),
   VaultConfiguration: unsupported('Drover does not use Vault'),
   ConsulConfiguration: unsupported('Drover does not use Consul'),
 });
 
 async function apply(call: Call) {
   const { request, id } = call;
-  const { Name: name = id, Description, Meta, Capabilities: may } = bodyOf(request, Body);
+  const { Name: name = id, Description, Meta, Capabilities: may, NodePoolConfiguration } = bodyOf(request, Body);
   if (!NAMESPACE_NAME.test(name)) throw invalid('Name: expected 1 to 128 letters, digits and dashes');
   if (id && id !== name) throw invalid('Name: it differs from the one in the path');
   const drivers = { enabled: may.EnabledTaskDrivers, disabled: may.DisabledTaskDrivers };
   const networkModes = { enabled: may.EnabledNetworkModes, disabled: may.DisabledNetworkModes };
-  const applied = await applyNamespace(call, { name, description: Description, meta: Meta, drivers, networkModes });
+  const pools = NodePoolConfiguration && poolLimitsOf(NodePoolConfiguration);
+  const applied = await applyNamespace(call, {
+    name,
+    description: Description,
+    meta: Meta,
+    drivers,
+    networkModes,
+    pools,
+  });
   return withIndex(empty(), applied.modifyIndex);
 }
 

@@ -1,13 +1,21 @@
 import { z } from 'zod';
 import { denied } from '../../control/access/tokens.ts';
-import { applyPool, deletePool, getPool, POOL_NAME, readPools } from '../../control/settings/pools.ts';
+import {
+  applyPool,
+  deletePool,
+  getPool,
+  POOL_NAME,
+  readPools,
+  replaceJoinToken,
+} from '../../control/settings/pools.ts';
 import { ALL_POOLS } from '../../model/node.ts';
 import type { Pool } from '../../model/pool.ts';
 import type * as wire from '../../wire/index.ts';
+import type { JoinToken } from '../../wire/node.ts';
 import { bodyOf, description, fields, invalid, meta, unsupported } from '../input.ts';
 import { pageOf } from '../page.ts';
 import { empty, found, json, withIndex } from '../reply.ts';
-import { A_TOKEN, type Requirement } from '../requirements.ts';
+import { A_TOKEN, MANAGEMENT, type Requirement } from '../requirements.ts';
 import { ALL_NAMESPACES, type Call, route } from '../route.ts';
 import { indexesOf } from '../shapes/stamps.ts';
 import { listJobs } from './job-reads.ts';
@@ -78,5 +86,10 @@ export const POOLS = [
 
   route('PUT /v1/node/pools', onPool('write'), apply),
   route('PUT /v1/node/pool/:id', onPool('write'), apply),
+  // Whoever holds the token draws the pool's jobs and their variables, which is more than `write` on a pool grants.
+  route('PUT /drover/v1/node/pool/:id/join-token', MANAGEMENT, async (call) => {
+    if (!POOL_NAME.test(call.id)) throw invalid("a pool's name is 1 to 128 letters, digits, dashes and underscores");
+    return json({ JoinToken: await replaceJoinToken(call, call.id) } satisfies wire.Sent<typeof JoinToken>);
+  }),
   route('DELETE /v1/node/pool/:id', onPool('delete'), (call) => deletePool(call, call.id).then(empty)),
 ];

@@ -37,12 +37,22 @@ function addReads(namespace: Command, session: Session): void {
       const { Name } = findByName('namespace', typed, (await listNamespaces()).value);
       await session.show(
         await session.client.get(route`/v1/namespace/${Name}`, Namespace),
-        ({ Description, Meta, Capabilities }) => [
+        ({ Description, Meta, Capabilities, NodePoolConfiguration: pools }) => [
           fields([
             ['Name', Name],
             ['Description', Description],
           ]),
           section('Capabilities', fields([...Capabilities].map(([kind, names]) => [kind, names.join(',')]))),
+          section(
+            'Node Pools',
+            pools
+              ? fields([
+                  ['Default', pools.Default],
+                  ['Allowed', pools.Allowed ? [pools.Default, ...pools.Allowed].join(',') : '*'],
+                  ['Denied', pools.Denied.join(',')],
+                ])
+              : [],
+          ),
           section('Metadata', entries(Meta)),
         ],
       );
@@ -53,7 +63,7 @@ function addWrites(namespace: Command, session: Session): void {
   remote(namespace.command('apply'), {
     summary: 'Create a namespace, or change one',
     details:
-      'A file holds: name = "staging"  description = "…"  meta { … }  capabilities { disabled_task_drivers = ["raw_exec"] }',
+      'A file holds: name = "staging"  description = "…"  meta { … }  capabilities { disabled_task_drivers = ["raw_exec"] }  node_pool_config { default = "staging"  allowed = [] }',
     examples: ['namespace apply --description "Before release" staging', 'namespace apply staging.hcl'],
   })
     .argument('<name|file>', 'a name, or a file in HCL or JSON; - for standard input')

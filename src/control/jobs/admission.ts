@@ -1,6 +1,6 @@
 import type { Permissions } from '../../model/acl.ts';
 import type { Job } from '../../model/job.ts';
-import { isAllowed, type Namespace } from '../../model/namespace.ts';
+import { allowsPool, isAllowed, type Namespace } from '../../model/namespace.ts';
 import { barredNetworkModes } from '../../model/network-modes.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { getSchedulerConfig } from '../../store/scheduler-config.ts';
@@ -22,10 +22,11 @@ function checkHostVolumes(job: Job, permissions: Permissions): void {
   }
 }
 
-function checkNamespace(job: Job, { name, drivers, networkModes }: Namespace): void {
+function checkNamespace(job: Job, { name, drivers, networkModes, pools }: Namespace): void {
   const barred = new Set([
     ...tasksOf(job).flatMap(({ Driver }) => (isAllowed(drivers, Driver) ? [] : [`the driver "${Driver}"`])),
     ...barredNetworkModes(job, networkModes).map((mode) => `the network mode "${mode}"`),
+    ...(pools && !allowsPool(pools, job.NodePool) ? [`the node pool "${job.NodePool}"`] : []),
   ]);
   if (barred.size > 0) throw new Rejection('invalid', `namespace "${name}" does not allow ${[...barred].join(' or ')}`);
 }

@@ -10,6 +10,7 @@ import { getNode, nodesOfInstance } from '../../store/nodes.ts';
 import { denied } from '../access/tokens.ts';
 import { Rejection } from '../rejection.ts';
 import { ensurePool } from '../settings/pools.ts';
+import { checkRight, type JoinRight } from './join-rights.ts';
 import { leaseLength } from './leases.ts';
 import { saveNode } from './nodes.ts';
 import { domainsOf } from './outages.ts';
@@ -36,19 +37,30 @@ async function checkNotRevoked(platform: Platform, instanceId: string): Promise<
   }
 }
 
-/** Registers a node. The caller has checked the join token, or the role whose session gave `instanceId`. */
-export async function joinNode(platform: Platform, request: JoinRequest, instanceId?: string): Promise<JoinReply> {
+/** What a join token or a role's session has proved. */
+interface Proved {
+  instanceId?: string;
+  right?: JoinRight | undefined;
+}
+
+/** Registers a node. One that has joined before keeps its pool, whatever it now says or proves. */
+export async function joinNode(
+  platform: Platform,
+  request: JoinRequest,
+  { instanceId, right }: Proved = {},
+): Promise<JoinReply> {
   const { nodeId: id, fingerprint, secret } = request;
   if (instanceId) await checkNotRevoked(platform, instanceId);
-  await ensurePool(platform, fingerprint.pool);
   return untilFresh(platform, async () => {
     const known = await getNode(platform, id);
     if (known) {
       checkSecret(known, secret);
       return { retired: known.status === 'retired' };
     }
+    checkRight(right, fingerprint.pool);
     // The node's tasks are in no ledger, so it can take no work until they have stopped.
     if (request.busy) return { retired: true };
+    await ensurePool(platform, fingerprint.pool);
     const now = platform.clock.now();
     // The lease comes first, so that no node is ever ready without one.
     const expiresAt = now + (await leaseLength(platform));

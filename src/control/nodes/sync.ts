@@ -14,8 +14,8 @@ import { getSpec } from '../../store/specs.ts';
 import { answerWatches } from '../discovery/watches.ts';
 import { Rejection } from '../rejection.ts';
 import { openRequests } from '../relay/relay.ts';
-import { ensurePool } from '../settings/pools.ts';
 import { checkSecret } from './join.ts';
+import { inJoinedPool } from './join-rights.ts';
 import { leaseLength, returnGrace, SYNCS_PER_LEASE } from './leases.ts';
 import { changeNode } from './nodes.ts';
 import { domainsOf } from './outages.ts';
@@ -101,11 +101,12 @@ async function extrasFor(
 }
 
 /** Heartbeat, report and poll. Reports are recorded before the node is revived, so the pass that follows has them. */
-export async function syncNode(platform: Platform, request: SyncRequest, secret: string): Promise<SyncReply> {
-  const { nodeId, sequence } = request;
+export async function syncNode(platform: Platform, told: SyncRequest, secret: string): Promise<SyncReply> {
+  const { nodeId, sequence } = told;
   const [rows, leaseMs] = await Promise.all([readNodeRows(platform, nodeId), leaseLength(platform)]);
   let { node, claims } = rows;
   checkSecret(node, secret);
+  const request = { ...told, fingerprint: told.fingerprint && inJoinedPool(node, told.fingerprint) };
   const retired = node.status === 'retired';
   if (retired) claims = [];
   else {
@@ -116,7 +117,6 @@ export async function syncNode(platform: Platform, request: SyncRequest, secret:
     claims = claims.filter((claim) => !released.has(claim.allocId));
     node = await recordNode(platform, node, request, returnGrace(platform, leaseMs));
   }
-  if (request.fingerprint) await ensurePool(platform, request.fingerprint.pool);
   return {
     sequence,
     retired,

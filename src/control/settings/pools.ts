@@ -1,5 +1,6 @@
+import { sha256 } from '../../model/digest.ts';
 import { ALL_POOLS } from '../../model/node.ts';
-import type { Pool } from '../../model/pool.ts';
+import { DEFAULT_POOL, type Pool } from '../../model/pool.ts';
 import type { Indexes } from '../../model/stamp.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { tryWrite } from '../../store/core/access.ts';
@@ -15,7 +16,7 @@ export const POOL_NAME = /^[a-zA-Z0-9_-]{1,128}$/;
 
 const BUILT_IN: Pool[] = [
   { name: ALL_POOLS, description: 'Every node of the cluster' },
-  { name: 'default', description: 'The pool of nodes and jobs that name no other' },
+  { name: DEFAULT_POOL, description: 'The pool of nodes and jobs that name no other' },
 ].map((pool) => ({ ...pool, meta: [], createIndex: 1, modifyIndex: 1 }));
 
 const builtIn = (name: string): Pool | undefined => BUILT_IN.find((pool) => pool.name === name);
@@ -44,8 +45,28 @@ export function applyPool(operator: Operator, settings: Omit<Pool, keyof Indexes
   return commit(operator, { code: 'pool.apply', name: settings.name }, async () => {
     checkChangeable(settings.name);
     const read = await pools.get(platform, settings.name);
-    const pool = { ...settings, ...indexesAfter(platform, read) };
+    const pool = { ...read, ...settings, ...indexesAfter(platform, read) };
     return { operations: [pools.put(read, pool)], result: pool };
+  });
+}
+
+/** Makes a pool's join token in place of its last, and the pool if need be. Only the token's hash is stored. */
+export function replaceJoinToken(operator: Operator, name: string): Promise<string> {
+  const { platform } = operator;
+  const token = platform.random.uuid();
+  return commit(operator, { code: 'pool.join-token', name }, async () => {
+    if (name === DEFAULT_POOL) throw new Rejection('invalid', `the pool "${name}" takes the cluster's own join token`);
+    checkChangeable(name);
+    const read = await pools.get(platform, name);
+    const pool = {
+      name,
+      description: '',
+      meta: [],
+      ...read,
+      joinTokenHash: sha256(token),
+      ...indexesAfter(platform, read),
+    };
+    return { operations: [pools.put(read, pool)], result: token };
   });
 }
 

@@ -19,6 +19,8 @@ export const Environment = z.object({
   DROVER_FOLLOW_URL: z.url().optional(),
   /** The KMS key, for the functions that may use it. */
   DROVER_ROOT_KEY_ARN: name.optional(),
+  /** The pool of each role that may join, for `sync`. */
+  DROVER_ROLE_POOLS: name.optional(),
   /** A function is given the ARNs of those secrets that it may read. */
   DROVER_MANAGEMENT_TOKEN_ARN: name.optional(),
   DROVER_JOIN_TOKEN_ARN: name.optional(),

@@ -12,6 +12,7 @@ import { SqsDoorbells } from './doorbells.ts';
 import type { Environment } from './environment.ts';
 import { SqsQueue } from './queue.ts';
 import { KmsRootKey } from './root-key.ts';
+import { parseRolePools } from './role-pools.ts';
 import { secretsReader } from './secrets.ts';
 import { DynamoTable } from './table.ts';
 
@@ -47,6 +48,7 @@ export function awsPlatform(
       leaseMs: Number(environment.DROVER_LEASE_MS),
       tokensRequired: true,
       secrets: secretsReader(new SecretsManagerClient(config), environment),
+      rolePools: parseRolePools(environment.DROVER_ROLE_POOLS),
       followUrl: followUrl && new URL(followUrl).origin,
     },
   };

@@ -3,7 +3,7 @@ import { RETRY } from '../../../client/retry.ts';
 import { route } from '../../../client/route.ts';
 import { Anything } from '../../../wire/fields.ts';
 import { JobStub } from '../../../wire/job.ts';
-import { NodePool, NodeStub } from '../../../wire/node.ts';
+import { JoinToken, NodePool, NodeStub } from '../../../wire/node.ts';
 import { group, reader, remote } from '../../declare.ts';
 import { findByName } from '../../find.ts';
 import { entries, fields, section, table } from '../../output/layout.ts';
@@ -71,6 +71,17 @@ function addWrites(pool: Command, session: Session): void {
       const body = await readNodePool(session, file);
       await session.client.write('PUT', '/v1/node/pools', Anything, { body, retry: RETRY.repeatable });
       session.terminal.say(`Applied node pool "${body.Name}".`);
+    });
+
+  remote(pool.command('join-token'), {
+    summary: 'Make the token with which a host joins a pool, and print it',
+    details: "It is shown only now, and the pool's last token stops working. Nodes that have joined are not affected.",
+    examples: ['node pool join-token gpu > join-token'],
+  })
+    .argument('<pool>', 'its whole name; the pool is made if need be')
+    .action(async (name) => {
+      const made = await session.client.write('PUT', route`/drover/v1/node/pool/${name}/join-token`, JoinToken);
+      session.terminal.say(made.JoinToken);
     });
 
   remote(pool.command('delete'), {
