@@ -11,8 +11,8 @@ import { S3Blobs } from './blobs.ts';
 import { SqsDoorbells } from './doorbells.ts';
 import type { Environment } from './environment.ts';
 import { SqsQueue } from './queue.ts';
-import { KmsRootKey } from './root-key.ts';
 import { parseRolePools } from './role-pools.ts';
+import { KmsRootKey } from './root-key.ts';
 import { secretsReader } from './secrets.ts';
 import { DynamoTable } from './table.ts';
 
