@@ -8,7 +8,7 @@ export interface JobRef {
   namespace: string;
 }
 
-export type Place =
+export type Destination =
   | { page: 'overview' | 'run' | 'unknown' }
   | { page: 'job'; job: JobRef; tab: string }
   | { page: 'allocation' | 'node'; id: string };
@@ -21,7 +21,7 @@ export const to = {
   node: (id: string) => `/ui/clients/${encodeURIComponent(id)}`,
 };
 
-export function placeOf(path: string): Place {
+export function placeOf(path: string): Destination {
   const [, , kind = '', name = '', tab = ''] = path.split('/');
   if (kind === 'run') return { page: 'run' };
   if (name === '') return { page: ['', 'jobs', 'clients'].includes(kind) ? 'overview' : 'unknown' };

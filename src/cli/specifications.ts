@@ -5,7 +5,7 @@ import type { Json, JsonObject } from '../model/job/field.ts';
 import { inputName, readInput } from './input.ts';
 import type { Session } from './session.ts';
 
-/** In the API's replies, which may be edited and applied again. */
+/** Keys of the API's replies that are passed over, so that a reply can be edited and applied again. */
 const BOOKKEEPING = /^(Hash|(Create|Modify)(Index|Time))$/;
 
 const entriesOf = (value: Json) => blocksIn(value)?.flatMap((body) => Object.entries(body));

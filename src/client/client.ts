@@ -14,7 +14,7 @@ export interface Connection {
   transport: Transport;
 }
 
-export interface Call {
+export interface RequestOptions {
   query?: Query;
   body?: unknown;
   retry?: RetryPolicy;
@@ -45,20 +45,25 @@ export class Client {
     return namespace ? new Client({ ...this.connection, namespace }) : this;
   }
 
-  get<T>(path: string, schema: Schema<T>, call: Call = {}): Promise<Reply<T>> {
+  get<T>(path: string, schema: Schema<T>, call: RequestOptions = {}): Promise<Reply<T>> {
     return this.exchange('GET', path, schema, { retry: RETRY.repeatable, ...call });
   }
 
-  async read<T>(path: string, schema: Schema<T>, call: Call = {}): Promise<T> {
+  async read<T>(path: string, schema: Schema<T>, call: RequestOptions = {}): Promise<T> {
     return (await this.get(path, schema, call)).value;
   }
 
-  async write<T>(method: 'PUT' | 'POST' | 'DELETE', path: string, schema: Schema<T>, call: Call = {}): Promise<T> {
+  async write<T>(
+    method: 'PUT' | 'POST' | 'DELETE',
+    path: string,
+    schema: Schema<T>,
+    call: RequestOptions = {},
+  ): Promise<T> {
     return (await this.exchange(method, path, schema, call)).value;
   }
 
   /** Every page of a list. The index is the first page's, which is the one that a blocking query waits on. */
-  async list<T>(path: string, item: Schema<T>, call: Call = {}): Promise<Reply<T[]>> {
+  async list<T>(path: string, item: Schema<T>, call: RequestOptions = {}): Promise<Reply<T[]>> {
     const pages: Reply<T[] | null>[] = [];
     // An empty token asks for the first page. Without one, the server gives the list whole or refuses it.
     let query: Query = { next_token: '', ...call.query };
@@ -72,7 +77,10 @@ export class Client {
   }
 
   /** Repeats a read as a blocking query, yielding each answer: at once, on a change, or after the wait. */
-  async *watch<T>(read: (call: Call) => Promise<Reply<T>>, waitSeconds = WAIT_SECONDS): AsyncGenerator<T, never> {
+  async *watch<T>(
+    read: (call: RequestOptions) => Promise<Reply<T>>,
+    waitSeconds = WAIT_SECONDS,
+  ): AsyncGenerator<T, never> {
     let query: Query = {};
     for (;;) {
       const asked = Date.now();
@@ -92,7 +100,7 @@ export class Client {
     return (await this.receive('GET', path, { query, retry: RETRY.repeatable })).text;
   }
 
-  async exchange<T>(method: string, path: string, schema: Schema<T>, call: Call): Promise<Reply<T>> {
+  async exchange<T>(method: string, path: string, schema: Schema<T>, call: RequestOptions): Promise<Reply<T>> {
     const { response, text } = await this.receive(method, path, call);
     const json = text.trim() || 'null';
     return {
@@ -103,7 +111,7 @@ export class Client {
     };
   }
 
-  private async receive(method: string, path: string, call: Call) {
+  private async receive(method: string, path: string, call: RequestOptions) {
     for (let attempt = 1; ; attempt++) {
       try {
         const response = await this.open(method, path, call);
@@ -114,7 +122,7 @@ export class Client {
     }
   }
 
-  private async open(method: string, path: string, call: Call): Promise<HttpResponse> {
+  private async open(method: string, path: string, call: RequestOptions): Promise<HttpResponse> {
     let url = new URL(path, this.connection.address);
     for (const [name, value] of Object.entries({ namespace: this.connection.namespace, ...call.query })) {
       if (value !== undefined) url.searchParams.set(name, String(value));

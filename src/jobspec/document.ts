@@ -54,7 +54,7 @@ export function textOf(content: Uint8Array, filename: string): string {
   }
 }
 
-/** With no functions, the agent need not carry their libraries. */
+/** A scope without functions, so that the agent need not carry their libraries. */
 const plainScope = (): Scope => ({
   budget: new Budget(),
   refusesBareWords: true,

@@ -1,5 +1,5 @@
 import { membersOf } from '../model/job/field.ts';
-import { describePath, type Path, Place, quote } from '../model/job/findings.ts';
+import { describePath, JobLocation, type Path, quote } from '../model/job/findings.ts';
 import { job as jobShape } from '../model/job/schema/job.ts';
 import { didYouMean } from '../model/job/suggest.ts';
 import type { JobDraft } from '../model/job.ts';
@@ -96,7 +96,7 @@ function readApiJson(tree: Expression, { vars = {}, varFiles = [] }: JobFileOpti
       report.warn(`${entry.name} is outside the job, and is not used`, entry.span);
   }
   const root = wrapper?.value ?? tree;
-  const place = new Place();
+  const place = new JobLocation();
   const job = decodeJson(jobShape, jsonData(root, report), place);
   const locate = (path: Path) => findInJson(root, path);
   for (const { path, text } of place.findings) report.error(`${describePath(job, path)}: ${text}`, locate(path));

@@ -93,7 +93,7 @@ export const Outcome = z.discriminatedUnion('ok', [
 ]);
 export type Outcome = z.infer<typeof Outcome>;
 
-/** With `FromNode`, the body of the `answer` route. */
+/** An agent's answer to a request. The body of the `answer` route is this and `FromNode`. */
 export const Answer = z.object({ requestId: z.uuid(), outcome: Outcome });
 export type Answer = z.infer<typeof Answer>;
 
@@ -118,7 +118,7 @@ export const LogTail = LogStretch.omit({ data: true }).extend({ latin1: z.string
 export type LogTail = z.infer<typeof LogTail>;
 
 /**
- * With `FromNode`, the body of the `archive` route. Safe to repeat. `tails` replaces all of the node's: a JSON list of
+ * Logs to keep, sent to `archive` with `FromNode`. Safe to repeat. `tails` replaces all of the node's: a JSON list of
  * `LogTail` in gzip and base64, or empty for none.
  */
 export const LogArchive = z.union([LogStretch, z.object({ tails: z.string() })]);

@@ -15,7 +15,7 @@ export type Step =
   | { kind: 'deployment'; deployment: Deployment; stable?: Version }
   | { kind: 'forget'; allocation?: Allocation; deployment?: Deployment; version?: Version };
 
-export interface Outcome {
+export interface PlanResult {
   unplaced: Unplaced[];
   /** The job's allocations as they will be once the plan is committed. */
   allocations: Allocation[];
@@ -34,7 +34,12 @@ const sameDeployment = (a: Deployment, b: Deployment): boolean =>
   JSON.stringify(Deployment.parse(a)) === JSON.stringify(Deployment.parse(b));
 
 /** Yields steps as it decides them, so that a commit that is refused early has wasted little planning. */
-export function* plan(state: JobState, intent: Intent, fleet: Fleet, context: PassContext): Generator<Step, Outcome> {
+export function* plan(
+  state: JobState,
+  intent: Intent,
+  fleet: Fleet,
+  context: PassContext,
+): Generator<Step, PlanResult> {
   const { head } = state;
   let written = state.deployments.find((each) => each.id === intent.deployment?.id);
   function* write(deployment: Deployment | undefined): Generator<Step> {

@@ -45,7 +45,7 @@ export interface Fleet {
   config: SchedulerConfig;
   /** A random number in [0, 1). */
   chance(): number;
-  /** Set while workers are meeting on nodes: each tries its lowest lanes first, so that they stop. */
+  /** A node's lane, while workers are meeting. Each tries its own lowest lanes first, which keeps them apart. */
   lane?: (node: Node) => number;
 }
 

@@ -9,7 +9,7 @@ import { checkFormat, equals, exists, FIRST_FORMAT } from './core/record.ts';
 
 /** Ledgers are sharded, since a partition takes 1,000 write units a second, which is 500 ledger updates. */
 const SHARDS = 8;
-/** With so many resources and the ledger's other clauses, a write stays inside DynamoDB's 300 operators. */
+/** Bounds one update's resources, so that with the ledger's other clauses it stays inside DynamoDB's 300 operators. */
 export const MAX_RESOURCES_PER_UPDATE = 94;
 
 export const STILL_FITS = 'no double booking';

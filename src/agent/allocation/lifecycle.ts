@@ -17,7 +17,7 @@ const isSidecar = (task: Task): boolean => hookOf(task) !== 'poststop' && task.L
 /** The allocation lives until these are done. */
 export const isWorker = (member: Member): boolean => !isSidecar(member.task) && !isPoststop(member);
 const isDead = ({ record }: Member): boolean => record.state === 'dead';
-/** Not counting a run that is being ended for a restart. */
+/** Whether a task runs, and is not being ended for a restart. */
 const isUp = ({ record }: Member): boolean => record.state === 'running' && !record.restarting;
 
 export function restartsOnSuccess(job: Job, task: Task): boolean {

@@ -8,7 +8,7 @@ import { PermanentError } from '../drivers/driver.ts';
 import { EscapeError, isWithin } from '../host/confine.ts';
 import { type Bytes, type Entry, type Meter, meterFor } from './entry.ts';
 import type { ArtifactSettings } from './settings.ts';
-import { type Directory, namesOf, type Place, pinned, Tree } from './tree.ts';
+import { type Directory, namesOf, pinned, Tree, type TreePosition } from './tree.ts';
 
 /** The kernel's limit on a path. A task could neither open nor remove a file with a longer one. */
 const MAX_PATH_BYTES = 4095;
@@ -167,7 +167,7 @@ class Installer {
   }
 
   /** The place that a path names, even if a link is there. */
-  private async exactly(path: string): Promise<Place> {
+  private async exactly(path: string): Promise<TreePosition> {
     return { parent: await this.tree.makeDirectory(dirname(path)), name: basename(path) };
   }
 

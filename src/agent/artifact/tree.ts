@@ -20,16 +20,16 @@ export interface Directory {
 }
 
 /** A name in a directory that is open. It is valid until the tree is next asked. */
-export interface Place {
+export interface TreePosition {
   parent: Directory;
   name: string;
 }
 
 /** Names that very place, whatever has happened to the path that led there. */
-export const pinned = ({ parent, name }: Place): Buffer => toBytes(`/proc/self/fd/${parent.handle.fd}/${name}`);
+export const pinned = ({ parent, name }: TreePosition): Buffer => toBytes(`/proc/self/fd/${parent.handle.fd}/${name}`);
 export const namesOf = (path: string): string[] => path.split('/').filter((name) => name !== '' && name !== '.');
 
-const targetOf = (place: Place): Promise<string | undefined> =>
+const targetOf = (place: TreePosition): Promise<string | undefined> =>
   readlink(pinned(place), 'buffer').then(fromBytes, () => undefined);
 
 /**
@@ -52,20 +52,20 @@ export class Tree {
   }
 
   /** Follows every link of a path, and makes the directories above its end. */
-  async make(path: string): Promise<Place> {
-    return (await this.walk(path, true)) as Place;
+  async make(path: string): Promise<TreePosition> {
+    return (await this.walk(path, true)) as TreePosition;
   }
 
   /** Follows every link of a path, and makes nothing. Undefined if a directory above its end is missing. */
-  find(path: string): Promise<Place | undefined> {
+  find(path: string): Promise<TreePosition | undefined> {
     return this.walk(path, false);
   }
 
   async makeDirectory(path: string): Promise<Directory> {
-    return ((await this.walk(path, true, ['.'])) as Place).parent;
+    return ((await this.walk(path, true, ['.'])) as TreePosition).parent;
   }
 
-  private async walk(path: string, makes: boolean, last: string[] = []): Promise<Place | undefined> {
+  private async walk(path: string, makes: boolean, last: string[] = []): Promise<TreePosition | undefined> {
     this.trail[0] ??= { handle: await open(this.root, AS_DIRECTORY), real: this.root };
     const left = [...this.namesFromRoot(path), ...last].reverse();
     // `missing` counts the names that have been followed below a directory that is not there.
@@ -100,7 +100,7 @@ export class Tree {
     return namesOf(path.slice(this.root.length));
   }
 
-  private placeAt(depth: number, name: string): Place {
+  private placeAt(depth: number, name: string): TreePosition {
     if (depth > MAX_DEPTH) throw new PermanentError(`it has directories more than ${MAX_DEPTH} deep`);
     if (toBytes(name).length > MAX_NAME_BYTES)
       throw new PermanentError(`the name "${name.slice(0, 40)}…" is longer than ${MAX_NAME_BYTES} bytes`);
@@ -108,7 +108,7 @@ export class Tree {
   }
 
   /** Makes a directory the next of the trail. False if it is missing, or is a link or a file. */
-  private async enter(place: Place, depth: number, makes: boolean): Promise<boolean> {
+  private async enter(place: TreePosition, depth: number, makes: boolean): Promise<boolean> {
     const real = join(place.parent.real, place.name);
     if (this.trail[depth + 1]?.real === real) return true;
     const isNew =

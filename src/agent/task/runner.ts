@@ -43,7 +43,7 @@ export interface TaskOwner {
 }
 
 /** How an attempt ended. */
-type Outcome = 'succeeded' | 'failed' | 'hopeless' | 'stopped';
+type AttemptResult = 'succeeded' | 'failed' | 'hopeless' | 'stopped';
 
 /** Takes one task from pending to dead, through any number of runs. */
 export class TaskRunner {
@@ -187,7 +187,7 @@ export class TaskRunner {
     this.living = false;
   }
 
-  private async reattach(): Promise<Run | Outcome | undefined> {
+  private async reattach(): Promise<Run | AttemptResult | undefined> {
     const { record } = this;
     if (record.runId === undefined) return undefined;
     const { runId } = record;
@@ -212,7 +212,7 @@ export class TaskRunner {
     this.owner.changed();
   }
 
-  private async start(): Promise<Run | Outcome> {
+  private async start(): Promise<Run | AttemptResult> {
     const { owner, record, setup } = this;
     const { clock } = owner.deps;
     await owner.waits.until(() => this.stopping, (record.notBefore ?? 0) - clock.now());
@@ -278,7 +278,7 @@ export class TaskRunner {
     return run;
   }
 
-  private async supervise(run: Run): Promise<Outcome> {
+  private async supervise(run: Run): Promise<AttemptResult> {
     const { owner, record } = this;
     let over = false;
     const exited = run.exited.finally(() => {
@@ -307,7 +307,7 @@ export class TaskRunner {
     return exit.code === 0 ? 'succeeded' : 'failed';
   }
 
-  private decide(outcome: Outcome): void {
+  private decide(outcome: AttemptResult): void {
     const { record, owner } = this;
     const { restarting } = record;
     record.restarting = undefined;
@@ -326,7 +326,7 @@ export class TaskRunner {
     }
   }
 
-  private applyPolicy(outcome: Outcome): void {
+  private applyPolicy(outcome: AttemptResult): void {
     const { record } = this;
     const { clock, random } = this.owner.deps;
     const decision =

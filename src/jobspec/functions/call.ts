@@ -29,7 +29,7 @@ const PURE = {
   ...YAML,
 };
 
-type Call = ExpressionOf<'call'>;
+type CallExpression = ExpressionOf<'call'>;
 type Form = Pick<Builtin, 'fewest' | 'most'> & { run: (first: Expression, rest: Expression[], scope: Scope) => Value };
 
 /** These functions take their arguments unevaluated. */
@@ -59,7 +59,7 @@ export function rootScope(more: Builtins = {}): Scope {
   return { budget: new Budget(), call: (call, scope) => dispatch(builtins, call, scope) };
 }
 
-function dispatch(builtins: Map<string, Builtin>, call: Call, scope: Scope): Value {
+function dispatch(builtins: Map<string, Builtin>, call: CallExpression, scope: Scope): Value {
   const form = FORMS.get(call.name);
   if (form) {
     const [first = call, ...rest] = call.args;
@@ -76,7 +76,7 @@ function dispatch(builtins: Map<string, Builtin>, call: Call, scope: Scope): Val
 
 const CALL_STEPS = 8;
 
-function apply(builtin: Builtin, call: Call, scope: Scope): Value {
+function apply(builtin: Builtin, call: CallExpression, scope: Scope): Value {
   const { budget } = scope;
   const values = call.args.flatMap((arg, index) =>
     call.spread && index === call.args.length - 1
@@ -93,7 +93,7 @@ function apply(builtin: Builtin, call: Call, scope: Scope): Value {
   return typeof result === 'string' ? composed(result) : result;
 }
 
-function checkCount({ name }: Call, { fewest, most }: Pick<Builtin, 'fewest' | 'most'>, given: number): void {
+function checkCount({ name }: CallExpression, { fewest, most }: Pick<Builtin, 'fewest' | 'most'>, given: number): void {
   if (given >= fewest && given <= most) return;
   const count = most === fewest ? fewest : most === Infinity ? `at least ${fewest}` : `${fewest} to ${most}`;
   throw new Fault(`${name} takes ${count} argument${most === 1 ? '' : 's'}, not ${given}`);

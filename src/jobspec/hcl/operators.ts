@@ -2,11 +2,11 @@ import type { Decimal } from 'decimal.js';
 import { add, divide, multiply, subtract } from './binary.ts';
 import type { Budget } from './scope.ts';
 import { Fault } from './source.ts';
-import type { Operator } from './syntax.ts';
+import type { BinaryOperator } from './syntax.ts';
 import { identityOf, toFlag, toNumber, type Value } from './value.ts';
 
 type Comparison = '<' | '<=' | '>' | '>=';
-type Arithmetic = Exclude<Operator, Comparison | '&&' | '||' | '==' | '!='>;
+type Arithmetic = Exclude<BinaryOperator, Comparison | '&&' | '||' | '==' | '!='>;
 type Calculation = (a: Decimal, b: Decimal) => Decimal;
 
 /** One calculation in binary floats takes as long as this many steps. */
@@ -34,7 +34,7 @@ export function calculate(operator: Arithmetic, a: Decimal, b: Decimal, budget: 
 }
 
 /** Applies an operator. `right` is a function because `&&` and `||` may not need it. */
-export function operate(operator: Operator, left: Value, right: () => Value, budget: Budget): Value {
+export function operate(operator: BinaryOperator, left: Value, right: () => Value, budget: Budget): Value {
   if (operator === '&&') return toFlag(left) && toFlag(right());
   if (operator === '||') return toFlag(left) || toFlag(right());
   const other = right();

@@ -1,11 +1,18 @@
 import { Cursor } from './cursor.ts';
 import { parseHeredoc, parseQuoted } from './parse-template.ts';
 import { at, type Source } from './source.ts';
-import type { Expression, ExpressionOf, Loop, Operator, Step } from './syntax.ts';
+import type { BinaryOperator, Expression, ExpressionOf, Loop, Step } from './syntax.ts';
 import { toNumber } from './value.ts';
 
 /** Operators, from the loosest to the tightest. */
-const PRECEDENCE: Operator[][] = [['||'], ['&&'], ['==', '!='], ['<=', '>=', '<', '>'], ['+', '-'], ['*', '/', '%']];
+const PRECEDENCE: BinaryOperator[][] = [
+  ['||'],
+  ['&&'],
+  ['==', '!='],
+  ['<=', '>=', '<', '>'],
+  ['+', '-'],
+  ['*', '/', '%'],
+];
 const NUMBER = /\d+(?:\.\d+)?(?:[eE][-+]?\d+)?/y;
 const KEYWORDS = new Map([
   ['true', true],

@@ -20,7 +20,7 @@ export interface Block {
   span: Span;
 }
 
-export type Operator = '||' | '&&' | '==' | '!=' | '<' | '<=' | '>' | '>=' | '+' | '-' | '*' | '/' | '%';
+export type BinaryOperator = '||' | '&&' | '==' | '!=' | '<' | '<=' | '>' | '>=' | '+' | '-' | '*' | '/' | '%';
 
 export type Step = { span: Span } & (
   | { is: 'attribute'; name: string }
@@ -51,7 +51,7 @@ export type Expression = { span: Span } & (
   | { is: 'call'; name: string; args: Expression[]; spread: boolean }
   | { is: 'access'; target: Expression; steps: Step[] }
   | { is: 'unary'; operator: '-' | '!'; operand: Expression }
-  | { is: 'binary'; first: Expression; rest: { operator: Operator; operand: Expression }[] }
+  | { is: 'binary'; first: Expression; rest: { operator: BinaryOperator; operand: Expression }[] }
   | { is: 'conditional'; condition: Expression; yes: Expression; no: Expression }
   | { is: 'for'; loop: Loop; key?: Expression; value: Expression; grouped: boolean; condition?: Expression }
 );

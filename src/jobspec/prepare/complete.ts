@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import { formatDuration } from '../../model/job/duration.ts';
 import { type Draft, type Field, isObject, membersOf, type Shape, type Stored } from '../../model/job/field.ts';
-import { type Place, quote } from '../../model/job/findings.ts';
+import { type JobLocation, quote } from '../../model/job/findings.ts';
 import { didYouMean } from '../../model/job/suggest.ts';
 import { isZero } from './decode.ts';
 
 /** Fills in a block's defaults, in the schema's order, and checks each field by itself. */
-export function complete<S extends Shape>(of: S, draft: Draft<S>, place: Place): Stored<S> {
+export function complete<S extends Shape>(of: S, draft: Draft<S>, place: JobLocation): Stored<S> {
   return completeBlock(of, draft, place) as Stored<S>;
 }
 
-function completeBlock(of: Shape, draft: unknown, place: Place): Record<string, unknown> {
+function completeBlock(of: Shape, draft: unknown, place: JobLocation): Record<string, unknown> {
   const given = isObject(draft) ? draft : {};
   for (const [name, extra] of Object.entries(of.extras)) {
     if (!extra.notice || isDefault(extra, given[name])) continue;
@@ -31,7 +31,7 @@ function isDefault({ form, fallback }: Field, value: unknown): boolean {
   return form.always && membersOf(form.shape).every(([name, field]) => isDefault(field, value[name]));
 }
 
-function completeField({ form, fallback }: Field, value: unknown, name: string, parent: Place): unknown {
+function completeField({ form, fallback }: Field, value: unknown, name: string, parent: JobLocation): unknown {
   switch (form.is) {
     case 'text':
       if (typeof value !== 'string' || value === '') return fallback;

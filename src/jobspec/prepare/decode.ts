@@ -1,11 +1,11 @@
 import { parseDuration } from '../../model/job/duration.ts';
 import { type Draft, type Form, isObject, type Json, membersOf, type Shape } from '../../model/job/field.ts';
-import { type Place, quote } from '../../model/job/findings.ts';
+import { type JobLocation, quote } from '../../model/job/findings.ts';
 import { JOB_LIMITS } from '../../model/job/limits.ts';
 import { didYouMean } from '../../model/job/suggest.ts';
 
 /** Reads one block of Nomad's JSON form, with keys in any letter case. Null counts as absent. */
-export function decodeJson<S extends Shape>(of: S, input: unknown, place: Place): Draft<S> {
+export function decodeJson<S extends Shape>(of: S, input: unknown, place: JobLocation): Draft<S> {
   const draft: Record<string, unknown> = {};
   if (!isObject(input)) place.problem(`must be an object, not ${quote(input)}`);
   const members = membersByLowerCase(of);
@@ -46,11 +46,11 @@ function suggestField(of: Shape, key: string): string {
 export const isZero = (value: unknown): boolean =>
   !value || (typeof value === 'object' && Object.keys(value).length === 0);
 
-function decodeValue(form: Form, value: unknown, place: Place): unknown {
+function decodeValue(form: Form, value: unknown, place: JobLocation): unknown {
   const wrong = (wanted: string) => place.problem(`must be ${wanted}, not ${quote(value)}`);
-  const list = (item: (value: unknown, place: Place) => unknown) =>
+  const list = (item: (value: unknown, place: JobLocation) => unknown) =>
     Array.isArray(value) ? value.map((child, index) => item(child, place.at(index))) : wrong('a list');
-  const map = (item: (value: unknown, place: Place) => unknown) =>
+  const map = (item: (value: unknown, place: JobLocation) => unknown) =>
     isObject(value)
       ? Object.fromEntries(Object.entries(value).map(([key, child]) => [key, item(child, place.at(key))]))
       : wrong('an object');
@@ -86,9 +86,9 @@ function decodeValue(form: Form, value: unknown, place: Place): unknown {
   }
 }
 
-const decodeText = (value: unknown, place: Place) => decodeValue({ is: 'text' }, value ?? '', place) ?? '';
+const decodeText = (value: unknown, place: JobLocation) => decodeValue({ is: 'text' }, value ?? '', place) ?? '';
 
-function decodeFreeform(value: unknown, place: Place, depth: number): Json {
+function decodeFreeform(value: unknown, place: JobLocation, depth: number): Json {
   if (typeof value === 'string' || typeof value === 'boolean') return value;
   if (typeof value === 'number') return Number.isFinite(value) ? value : (place.problem('holds an infinity') ?? null);
   if (typeof value !== 'object' || value === null) return null;

@@ -1,5 +1,5 @@
 import { isObject } from '../../model/job/field.ts';
-import { describeFindings, type Finding, type Path, Place, valueAt } from '../../model/job/findings.ts';
+import { describeFindings, type Finding, JobLocation, type Path, valueAt } from '../../model/job/findings.ts';
 import { job as jobShape } from '../../model/job/schema/job.ts';
 import type { Job, JobDraft } from '../../model/job.ts';
 import { validateDraft } from '../validate/draft.ts';
@@ -21,7 +21,7 @@ export function prepareJob(input: unknown): Prepared {
 
 /** As `prepareJob`, with each finding's path. There is a `job` only if no finding is a problem. */
 export function examineJob(input: unknown): { draft: JobDraft; job?: Job; findings: Finding[] } {
-  const place = new Place();
+  const place = new JobLocation();
   const draft = decodeJson(jobShape, input, place);
   if (!isObject(input) || !fitsLimits(draft, place)) return { draft, findings: place.findings };
   validateDraft(draft, place);
@@ -55,6 +55,6 @@ function distinct(findings: Finding[]): Finding[] {
   });
 }
 
-/** One template or one rule can be wrong in several ways. */
+/** Whether a path may have several findings, as one template or one rule can be wrong in several ways. */
 const mayRepeat = (path: Path) =>
   typeof path.at(-1) === 'number' || path.includes('Config') || path.includes('EmbeddedTmpl');

@@ -1,17 +1,21 @@
-import type { Place } from '../../model/job/findings.ts';
+import type { JobLocation } from '../../model/job/findings.ts';
 import type { GroupDraft, JobDraft } from '../../model/job.ts';
 import { isZero } from '../prepare/decode.ts';
 import { isImpliedByNomad } from '../prepare/implied-constraints.ts';
 
 /** What can be seen only in a job as submitted, because filling in defaults drops or folds it. */
-export function validateDraft(job: JobDraft, place: Place): void {
+export function validateDraft(job: JobDraft, place: JobLocation): void {
   const type = job.Type || 'service';
   const isBatch = type === 'batch' || type === 'sysbatch';
   const isSystem = type === 'system' || type === 'sysbatch';
-  const idle = (block: object | undefined, at: Place) => {
+  const idle = (block: object | undefined, at: JobLocation) => {
     if (block && !Object.values(block).every(isZero)) at.warn(`has no effect in a ${type} job; remove it`);
   };
-  const checkPolicies = (owner: JobDraft | GroupDraft, at: Place, reschedule: 'Reschedule' | 'ReschedulePolicy') => {
+  const checkPolicies = (
+    owner: JobDraft | GroupDraft,
+    at: JobLocation,
+    reschedule: 'Reschedule' | 'ReschedulePolicy',
+  ) => {
     if (isBatch) idle(owner.Update, at.at('Update'));
     if (isBatch || isSystem) idle(owner.Migrate, at.at('Migrate'));
     if (isSystem) idle(Reflect.get(owner, reschedule), at.at(reschedule));
@@ -31,14 +35,14 @@ export function validateDraft(job: JobDraft, place: Place): void {
   });
 }
 
-function warnOfImplied(owner: Pick<GroupDraft, 'Constraints'>, place: Place): void {
+function warnOfImplied(owner: Pick<GroupDraft, 'Constraints'>, place: JobLocation): void {
   place.each(owner, 'Constraints', (constraint, at) => {
     if (isImpliedByNomad(constraint))
       at.warn(`this constraint on ${constraint.LTarget} serves only Nomad, and is dropped`);
   });
 }
 
-function checkOldDisconnect(group: GroupDraft, place: Place): void {
+function checkOldDisconnect(group: GroupDraft, place: JobLocation): void {
   const pairs = [
     ['MaxClientDisconnect', group.Disconnect?.LostAfter],
     ['StopAfterClientDisconnect', group.Disconnect?.StopOnClientAfter],

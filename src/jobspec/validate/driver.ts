@@ -1,7 +1,7 @@
 import type { DriverKind } from '../../model/drivers/driver-kind.ts';
 import { DRIVER_KINDS, driversThat } from '../../model/drivers/list.ts';
 import { parseConfig } from '../../model/drivers/weak-types.ts';
-import type { Place } from '../../model/job/findings.ts';
+import type { JobLocation } from '../../model/job/findings.ts';
 import { quote } from '../../model/job/findings.ts';
 import { didYouMean } from '../../model/job/suggest.ts';
 import type { Task, TaskGroup } from '../../model/job.ts';
@@ -9,7 +9,7 @@ import { isInterpolated } from './names.ts';
 import { noSuchPort, portLabels } from './networks.ts';
 
 /** Holds a task to what its driver says that it can do. A driver that nobody has draws only a warning. */
-export function checkDriver(task: Task, group: TaskGroup, place: Place): void {
+export function checkDriver(task: Task, group: TaskGroup, place: JobLocation): void {
   const { Driver, Config } = task;
   const kind = DRIVER_KINDS.get(Driver);
   if (!kind) {
@@ -26,7 +26,7 @@ export function checkDriver(task: Task, group: TaskGroup, place: Place): void {
   if (kind.portsKey) checkPortLabels(Config[kind.portsKey], portLabels(group, task), place.at('Config', kind.portsKey));
 }
 
-function checkConfig({ config: schema, warnings = {} }: DriverKind, config: Task['Config'], place: Place): void {
+function checkConfig({ config: schema, warnings = {} }: DriverKind, config: Task['Config'], place: JobLocation): void {
   for (const { path, text, input } of parseConfig(schema, config).problems) {
     // Only the node can judge a value with `${…}` in it, and it does so before each start.
     if (typeof input !== 'string' || !isInterpolated(input)) place.at(...path).problem(text);
@@ -34,7 +34,7 @@ function checkConfig({ config: schema, warnings = {} }: DriverKind, config: Task
   for (const [key, warning] of Object.entries(warnings)) if (config[key]) place.at(key).warn(warning);
 }
 
-function checkPortLabels(named: unknown, labels: string[], place: Place): void {
+function checkPortLabels(named: unknown, labels: string[], place: JobLocation): void {
   if (!Array.isArray(named)) return;
   const unknown = named.map(String).find((label) => !labels.includes(label) && !isInterpolated(label));
   if (unknown !== undefined) place.problem(noSuchPort(unknown, labels));

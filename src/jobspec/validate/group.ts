@@ -1,4 +1,4 @@
-import type { Place } from '../../model/job/findings.ts';
+import type { JobLocation } from '../../model/job/findings.ts';
 import { excessOfVariables } from '../../model/job/variable-count.ts';
 import type { Job, TaskGroup } from '../../model/job.ts';
 import { checkName, checkNoNul, uniqueNames } from './names.ts';
@@ -8,7 +8,7 @@ import { validatePolicies } from './policies.ts';
 import { validateServices } from './services.ts';
 import { validateTask } from './task.ts';
 
-export function validateGroup(group: TaskGroup, job: Job, place: Place): void {
+export function validateGroup(group: TaskGroup, job: Job, place: JobLocation): void {
   checkName(group.Name, place.at('Name'));
   checkNoNul(group.Meta, place.at('Meta'));
   const excess = excessOfVariables(job, group);
@@ -29,7 +29,7 @@ export function validateGroup(group: TaskGroup, job: Job, place: Place): void {
   checkTasks(group, job, place);
 }
 
-function checkCount({ Count, Scaling }: TaskGroup, job: Job, place: Place): void {
+function checkCount({ Count, Scaling }: TaskGroup, job: Job, place: JobLocation): void {
   if (job.Type.startsWith('sys') && Count > 1) {
     place.at('Count').problem(`cannot be over 1: a ${job.Type} job runs once on each node`);
   }
@@ -44,7 +44,7 @@ function checkCount({ Count, Scaling }: TaskGroup, job: Job, place: Place): void
   }
 }
 
-function checkTasks(group: TaskGroup, job: Job, place: Place): void {
+function checkTasks(group: TaskGroup, job: Job, place: JobLocation): void {
   if (group.Tasks.every((task) => task.Lifecycle)) {
     place.at('Tasks').problem(`a group needs at least one task${group.Tasks.length ? ' with no lifecycle block' : ''}`);
   }

@@ -1,5 +1,5 @@
 import { cronProblem, everFires } from '../../model/cron.ts';
-import { type Place, quote } from '../../model/job/findings.ts';
+import { type JobLocation, quote } from '../../model/job/findings.ts';
 import { JOB_LIMITS } from '../../model/job/limits.ts';
 import type { Job, Parameterized, Periodic } from '../../model/job.ts';
 import { validateGroup } from './group.ts';
@@ -13,7 +13,7 @@ const MOST_SCHEDULES = 100;
 const LONGEST_SCHEDULE = 512;
 
 /** The rules that involve more than one field. Each field by itself has been checked against the schema. */
-export function validateJob(job: Job, place: Place): void {
+export function validateJob(job: Job, place: JobLocation): void {
   checkId(job, place.at('ID'));
   const { Name, ID } = job;
   if (Name !== ID && (!isPrintable(Name) || Name.length > JOB_LIMITS.idCharacters + JOB_LIMITS.childSuffix)) {
@@ -38,7 +38,7 @@ export function validateJob(job: Job, place: Place): void {
   warnOfConsul(job, place);
 }
 
-function checkId({ ID, ParentID }: Job, place: Place): void {
+function checkId({ ID, ParentID }: Job, place: JobLocation): void {
   const suffix = ParentID ? JOB_LIMITS.childSuffix : 0;
   // The gateway cuts a path at a decoded "?", and clients fold "." and ".." away: either would address another job.
   if (!isPrintable(ID) || /[ ?]/.test(ID)) place.problem('cannot hold a space, a "?" or a control character');
@@ -50,7 +50,7 @@ function checkId({ ID, ParentID }: Job, place: Place): void {
   }
 }
 
-function checkPeriodic({ Enabled, Specs, TimeZone }: Periodic, place: Place): void {
+function checkPeriodic({ Enabled, Specs, TimeZone }: Periodic, place: JobLocation): void {
   if ((Enabled && Specs.length === 0) || Specs.length > MOST_SCHEDULES) {
     place.at('Specs').problem(`needs 1 to ${MOST_SCHEDULES} schedules, such as crons = ["0 3 * * *"]`);
     return;
@@ -70,13 +70,13 @@ function checkPeriodic({ Enabled, Specs, TimeZone }: Periodic, place: Place): vo
   }
 }
 
-function checkParameterized({ MetaRequired, MetaOptional }: Parameterized, place: Place): void {
+function checkParameterized({ MetaRequired, MetaOptional }: Parameterized, place: JobLocation): void {
   const required = new Set(MetaRequired);
   const both = MetaOptional.find((key) => required.has(key));
   if (both !== undefined) place.at('MetaOptional').problem(`${quote(both)} cannot be both required and optional`);
 }
 
-function checkGroups(job: Job, place: Place): void {
+function checkGroups(job: Job, place: JobLocation): void {
   if (job.TaskGroups.length === 0) place.at('TaskGroups').problem('a job needs at least one group');
   if (job.TaskGroups.reduce((sum, group) => sum + group.Count, 0) > JOB_LIMITS.count) {
     place.at('TaskGroups').problem(`the counts add up to more than the limit of ${JOB_LIMITS.count}`);

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { type Place, quote } from '../../model/job/findings.ts';
+import { type JobLocation, quote } from '../../model/job/findings.ts';
 import { JOB_LIMITS } from '../../model/job/limits.ts';
 
 /** Control characters, and halves of surrogate pairs, which no key or path can hold. */
@@ -8,13 +8,13 @@ export const isPrintable = (text: string): boolean => !/[\p{Cc}\p{Cs}]/u.test(te
 /** Whether the node fills in part of a value, so that only the node can judge it. */
 export const isInterpolated = (text: string): boolean => text.includes('${');
 
-export function checkName(name: string, place: Place): void {
+export function checkName(name: string, place: JobLocation): void {
   if (!isPrintable(name)) place.problem('cannot hold control characters');
   if (Buffer.byteLength(name) > JOB_LIMITS.nameBytes)
     place.problem(`is over the limit of ${JOB_LIMITS.nameBytes} bytes`);
 }
 
-export type Uniqueness = (name: string, place: Place) => void;
+export type Uniqueness = (name: string, place: JobLocation) => void;
 
 /** Gives a check that refuses a name that it has been given before. */
 export function uniqueNames(noun: string, taken: readonly string[] = []): Uniqueness {
@@ -26,14 +26,14 @@ export function uniqueNames(noun: string, taken: readonly string[] = []): Unique
 }
 
 /** A path from a task's directory may go up to its allocation's, and no further. The node checks again, with links. */
-export function checkInsideAllocation(path: string, place: Place): void {
+export function checkInsideAllocation(path: string, place: JobLocation): void {
   if (path.includes('\0') || /^\.\.(\/|$)/.test(posix.join('task', path))) {
     place.problem(`${quote(path)} is outside the allocation's directory`);
   }
 }
 
 /** What ends up in a task's environment or arguments cannot hold a NUL, which would end it there. */
-export function checkNoNul(value: unknown, place: Place): void {
+export function checkNoNul(value: unknown, place: JobLocation): void {
   if (typeof value === 'string' && value.includes('\0')) place.problem('cannot hold a NUL character');
   if (typeof value !== 'object' || value === null) return;
   for (const [key, inner] of Object.entries(value)) {

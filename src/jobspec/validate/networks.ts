@@ -1,6 +1,6 @@
 import type { DriverKind } from '../../model/drivers/driver-kind.ts';
 import { driversThat } from '../../model/drivers/list.ts';
-import { type Place, quote } from '../../model/job/findings.ts';
+import { type JobLocation, quote } from '../../model/job/findings.ts';
 import { JOB_LIMITS } from '../../model/job/limits.ts';
 import { didYouMean } from '../../model/job/suggest.ts';
 import type { Network, Port, Task, TaskGroup } from '../../model/job.ts';
@@ -21,7 +21,7 @@ export function portLabels(group: TaskGroup, task?: Task): string[] {
 export const noSuchPort = (label: string, labels: string[]): string =>
   `the group's network has no port ${quote(label)}${didYouMean(label, labels)}`;
 
-export function validateNetworks(group: TaskGroup, place: Place): void {
+export function validateNetworks(group: TaskGroup, place: JobLocation): void {
   const cores = group.Tasks.reduce((sum, task) => sum + task.Resources.Cores, 0);
   if (portsOf(allNetworks(group)).length + cores > JOB_LIMITS.portsAndCoresPerGroup) {
     place.at('Networks').problem(`a group may have at most ${JOB_LIMITS.portsAndCoresPerGroup} ports and cores`);
@@ -40,11 +40,11 @@ export function validateNetworks(group: TaskGroup, place: Place): void {
 function checkPorts(
   owner: { Networks: Network[] },
   unique: Record<'label' | 'number', Uniqueness>,
-  place: Place,
+  place: JobLocation,
 ): void {
   if (owner.Networks.length > 1) place.at('Networks', 1).problem('only one network block is allowed here');
   place.each(owner, 'Networks', (network, networkAt) => {
-    const check = ({ Label, Value, HostNetwork, IgnoreCollision }: Port, at: Place) => {
+    const check = ({ Label, Value, HostNetwork, IgnoreCollision }: Port, at: JobLocation) => {
       checkName(Label, at);
       checkName(HostNetwork, at.at('HostNetwork'));
       unique.label(Label, at);
@@ -58,7 +58,7 @@ function checkPorts(
 }
 
 /** Warns of each task whose driver cannot join the group's network, and refuses a network that no task can join. */
-function checkMode(group: TaskGroup, place: Place): void {
+function checkMode(group: TaskGroup, place: JobLocation): void {
   const [network] = group.Networks;
   if (!network) return;
   const joins = ({ networkModes }: DriverKind) => networkModes.includes(network.Mode);

@@ -1,5 +1,5 @@
 import { RE2JS, RE2JSException } from 're2js';
-import type { Place } from '../../model/job/findings.ts';
+import type { JobLocation } from '../../model/job/findings.ts';
 import { JOB_LIMITS } from '../../model/job/limits.ts';
 import type { Constraint, Job } from '../../model/job.ts';
 
@@ -7,7 +7,7 @@ import type { Constraint, Job } from '../../model/job.ts';
 const OVERHEAD = 20;
 
 /** Compiles each regular expression of a job once, within one allowance: the scheduler runs them on every node. */
-export function validatePatterns(job: Job, place: Place): void {
+export function validatePatterns(job: Job, place: JobLocation): void {
   const problems = new Map<string, string | undefined>();
   let instructions = 0;
 
@@ -24,13 +24,13 @@ export function validatePatterns(job: Job, place: Place): void {
       ? "the job's regular expressions are too large in all"
       : undefined;
   };
-  const check = ({ Operand, RTarget }: Constraint, at: Place) => {
+  const check = ({ Operand, RTarget }: Constraint, at: JobLocation) => {
     if (Operand !== 'regexp' || RTarget.startsWith('${') || instructions > JOB_LIMITS.patternInstructions) return;
     if (!problems.has(RTarget)) problems.set(RTarget, compile(RTarget));
     const problem = problems.get(RTarget);
     if (problem) at.at('RTarget').problem(problem);
   };
-  const visit = (owner: Record<'Constraints' | 'Affinities', Constraint[]>, at: Place) => {
+  const visit = (owner: Record<'Constraints' | 'Affinities', Constraint[]>, at: JobLocation) => {
     at.each(owner, 'Constraints', check);
     at.each(owner, 'Affinities', check);
   };

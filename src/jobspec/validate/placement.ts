@@ -1,4 +1,4 @@
-import { type Place, quote } from '../../model/job/findings.ts';
+import { type JobLocation, quote } from '../../model/job/findings.ts';
 import type { Affinity, Constraint, Job, Spread } from '../../model/job.ts';
 import { isInterpolated, uniqueNames } from './names.ts';
 
@@ -12,7 +12,7 @@ const TARGET = /^\$\{(?:(?:attr|meta)\..+|node\.(?:unique\.id|unique\.name|datac
 const VERSION_RANGE = /^(?:=|!=|>=?|<=?|~>)?\s*v?\d+(?:\.\d+)*(?:[-+A-Za-z~][\w.~+-]*)?$/;
 
 /** The constraints, affinities and spreads of a job, a group or a task. */
-export function validatePlacement(rules: Rules, job: Job, place: Place): void {
+export function validatePlacement(rules: Rules, job: Job, place: JobLocation): void {
   place.each(rules, 'Constraints', checkConstraint);
   place.each(rules, 'Affinities', (affinity, at) => {
     if (affinity.Weight === 0) at.at('Weight').problem('cannot be 0');
@@ -25,7 +25,7 @@ export function validatePlacement(rules: Rules, job: Job, place: Place): void {
   }
 }
 
-function checkConstraint(constraint: Constraint, place: Place): void {
+function checkConstraint(constraint: Constraint, place: JobLocation): void {
   const { Operand, LTarget, RTarget } = constraint;
   const value = place.at('RTarget');
   if (Operand === 'distinct_hosts') {
@@ -41,7 +41,7 @@ function checkConstraint(constraint: Constraint, place: Place): void {
   }
 }
 
-function checkAttribute(target: string, place: Place): void {
+function checkAttribute(target: string, place: JobLocation): void {
   if (target === '') place.problem('is required');
   else if (isInterpolated(target) && !TARGET.test(target)) {
     const level = /^\$\{(?!attr|meta|node)/.test(target) ? 'problem' : 'warning';
@@ -52,7 +52,7 @@ function checkAttribute(target: string, place: Place): void {
   }
 }
 
-function checkComparison({ Operand, LTarget, RTarget }: Constraint, place: Place): void {
+function checkComparison({ Operand, LTarget, RTarget }: Constraint, place: JobLocation): void {
   const value = place.at('RTarget');
   checkAttribute(LTarget, place.at('LTarget'));
   if (RTarget === '') value.problem('is required');
@@ -64,7 +64,7 @@ function checkComparison({ Operand, LTarget, RTarget }: Constraint, place: Place
   }
 }
 
-function checkSpread(spread: Spread, place: Place): void {
+function checkSpread(spread: Spread, place: JobLocation): void {
   checkAttribute(spread.Attribute, place.at('Attribute'));
   const unique = uniqueNames('target');
   place.each(spread, 'SpreadTarget', (target, at) => unique(target.Value, at));

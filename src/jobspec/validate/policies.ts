@@ -1,5 +1,5 @@
 import { formatDuration, SECOND } from '../../model/job/duration.ts';
-import type { Finding, Place } from '../../model/job/findings.ts';
+import type { Finding, JobLocation } from '../../model/job/findings.ts';
 import type {
   Disconnect,
   Job,
@@ -14,7 +14,7 @@ const SHORTEST_RESTART_INTERVAL = 5 * SECOND;
 const SHORTEST_RESCHEDULE_DELAY = 5 * SECOND;
 const SHORTEST_RESCHEDULE_INTERVAL = 15 * SECOND;
 
-export function validatePolicies(group: TaskGroup, job: Job, place: Place): void {
+export function validatePolicies(group: TaskGroup, job: Job, place: JobLocation): void {
   checkRestart(group.RestartPolicy, 'problem', place.at('RestartPolicy'));
   if (group.ReschedulePolicy) checkReschedule(group.ReschedulePolicy, place.at('ReschedulePolicy'));
   if (group.Update) checkUpdate(group.Update, job, place.at('Update'));
@@ -22,7 +22,7 @@ export function validatePolicies(group: TaskGroup, job: Job, place: Place): void
   if (group.Disconnect) checkDisconnect(group.Disconnect, place.at('Disconnect'));
 }
 
-export function checkRestart(policy: RestartPolicy, level: Finding['level'], place: Place): void {
+export function checkRestart(policy: RestartPolicy, level: Finding['level'], place: JobLocation): void {
   const { Attempts, Delay, Interval, Mode } = policy;
   if (Mode === 'delay' && Attempts === 0) place.at('Attempts').note(level, 'should not be 0 when mode is "delay"');
   if (Interval < SHORTEST_RESTART_INTERVAL) place.at('Interval').note(level, 'should be at least 5s');
@@ -32,7 +32,7 @@ export function checkRestart(policy: RestartPolicy, level: Finding['level'], pla
   }
 }
 
-function checkReschedule(policy: ReschedulePolicy, place: Place): void {
+function checkReschedule(policy: ReschedulePolicy, place: JobLocation): void {
   const { Attempts, Interval, Delay, DelayFunction, MaxDelay, Unlimited } = policy;
   if (!Unlimited && Attempts === 0) return;
   if (Unlimited && Attempts > 0) {
@@ -43,7 +43,7 @@ function checkReschedule(policy: ReschedulePolicy, place: Place): void {
   if (!Unlimited && Interval < SHORTEST_RESCHEDULE_INTERVAL) place.at('Interval').problem('must be at least 15s');
 }
 
-function checkUpdate(update: UpdateStrategy, job: Job, place: Place): void {
+function checkUpdate(update: UpdateStrategy, job: Job, place: JobLocation): void {
   checkHealthTimes(update, place);
   if (update.MinHealthyTime === update.HealthyDeadline) {
     place.at('MinHealthyTime').problem('must be less than the healthy deadline, or nothing is ever healthy in time');
@@ -58,12 +58,15 @@ function checkUpdate(update: UpdateStrategy, job: Job, place: Place): void {
   }
 }
 
-function checkHealthTimes({ MinHealthyTime, HealthyDeadline }: MigrateStrategy | UpdateStrategy, place: Place): void {
+function checkHealthTimes(
+  { MinHealthyTime, HealthyDeadline }: MigrateStrategy | UpdateStrategy,
+  place: JobLocation,
+): void {
   if (MinHealthyTime <= HealthyDeadline) return;
   const limit = formatDuration(HealthyDeadline);
   place.at('MinHealthyTime').problem(`cannot be more than the healthy deadline, which is ${limit}`);
 }
 
-function checkDisconnect({ LostAfter, StopOnClientAfter }: Disconnect, place: Place): void {
+function checkDisconnect({ LostAfter, StopOnClientAfter }: Disconnect, place: JobLocation): void {
   if (LostAfter && StopOnClientAfter) place.at('StopOnClientAfter').problem('cannot be combined with lost_after');
 }

@@ -1,5 +1,5 @@
 import { SECOND } from '../../model/job/duration.ts';
-import { type Place, quote } from '../../model/job/findings.ts';
+import { type JobLocation, quote } from '../../model/job/findings.ts';
 import { JOB_LIMITS } from '../../model/job/limits.ts';
 import type { Check, Job, Service, Task, TaskGroup } from '../../model/job.ts';
 import { isInterpolated, uniqueNames } from './names.ts';
@@ -14,8 +14,8 @@ interface Setting {
 
 const DNS_LABEL = /^[a-z\d](?:[a-z\d-]{0,61}[a-z\d])?$/i;
 
-export function validateServices(group: TaskGroup, place: Place): void {
-  const visit = (task: Task | undefined, at: Place) => {
+export function validateServices(group: TaskGroup, place: JobLocation): void {
+  const visit = (task: Task | undefined, at: JobLocation) => {
     const setting = { group, task, labels: portLabels(group, task) };
     const unique = uniqueNames('service with the name and port');
     at.each(task ?? group, 'Services', (service, serviceAt) => {
@@ -31,7 +31,7 @@ export function validateServices(group: TaskGroup, place: Place): void {
   );
 }
 
-function checkNumbers(services: Service[], place: Place): void {
+function checkNumbers(services: Service[], place: JobLocation): void {
   const { serviceNamesPerGroup, servicesPerGroup } = JOB_LIMITS;
   const numbers = [
     ['service names', new Set(services.map(({ Name }) => Name)).size, serviceNamesPerGroup],
@@ -44,9 +44,9 @@ function checkNumbers(services: Service[], place: Place): void {
 }
 
 /** Warns once for the job, at its first service that names Consul. */
-export function warnOfConsul(job: Job, place: Place): void {
-  let first: Place | undefined;
-  const visit = (owner: { Services: Service[] }, at: Place) =>
+export function warnOfConsul(job: Job, place: JobLocation): void {
+  let first: JobLocation | undefined;
+  const visit = (owner: { Services: Service[] }, at: JobLocation) =>
     at.each(owner, 'Services', (service, serviceAt) => {
       if (service.Provider === 'consul') first ??= serviceAt;
     });
@@ -57,7 +57,7 @@ export function warnOfConsul(job: Job, place: Place): void {
   first?.warn(`services go into Drover's own catalogue, not into Consul; set provider = "nomad" on each to agree`);
 }
 
-function checkService(service: Service, setting: Setting, place: Place): void {
+function checkService(service: Service, setting: Setting, place: JobLocation): void {
   if (!DNS_LABEL.test(service.Name.replace(/\$\{[^${}]+\}/g, 'x'))) {
     place.at('Name').problem(`${quote(service.Name)} must be 1 to 63 letters, digits and inner dashes`);
   }
@@ -68,13 +68,13 @@ function checkService(service: Service, setting: Setting, place: Place): void {
   place.each(service, 'Checks', (check, at) => checkCheck(check, service, setting, at));
 }
 
-function checkTaskName(name: string, { group }: Setting, place: Place): void {
+function checkTaskName(name: string, { group }: Setting, place: JobLocation): void {
   if (name === '' || group.Tasks.some((task) => task.Name === name)) return;
   place.at('TaskName').problem(`the group has no task ${quote(name)}`);
 }
 
 /** A number will do in place of a label, unless the address is the host's. */
-function checkPort(label: string, mode: string, { task, labels }: Setting, place: Place): void {
+function checkPort(label: string, mode: string, { task, labels }: Setting, place: JobLocation): void {
   if (mode === 'driver' && !task) place.at('AddressMode').problem('"driver" works only in a service of a task');
   if (label === '' || labels.includes(label) || isInterpolated(label)) return;
   const at = place.at('PortLabel');
@@ -83,7 +83,7 @@ function checkPort(label: string, mode: string, { task, labels }: Setting, place
   else if (task && ['', 'auto', 'host'].includes(mode)) at.problem('a port number needs address_mode = "driver"');
 }
 
-function checkCheck(check: Check, service: Service, setting: Setting, place: Place): void {
+function checkCheck(check: Check, service: Service, setting: Setting, place: JobLocation): void {
   for (const field of ['Interval', 'Timeout'] as const) {
     if (check[field] < SECOND) place.at(field).problem(check[field] ? 'must be at least 1s' : 'is required');
   }

@@ -1,12 +1,12 @@
 import { isObject } from '../../model/job/field.ts';
-import type { Place } from '../../model/job/findings.ts';
+import type { JobLocation } from '../../model/job/findings.ts';
 import { JOB_LIMITS } from '../../model/job/limits.ts';
 import type { Job, JobDraft } from '../../model/job.ts';
 
 const TOO_LARGE = `is larger than the limit of ${JOB_LIMITS.bytes / 2 ** 20} MiB; fetch large files with an artifact`;
 
 /** The limits that must hold before defaults are filled in, since filling them in multiplies what is there. */
-export function fitsLimits(job: JobDraft, place: Place): boolean {
+export function fitsLimits(job: JobDraft, place: JobLocation): boolean {
   const groups = job.TaskGroups ?? [];
   const crowded = groups.findIndex((group) => (group.Tasks?.length ?? 0) > JOB_LIMITS.tasksPerGroup);
   if (groups.length > JOB_LIMITS.groups) {
@@ -52,6 +52,6 @@ function inheritedNames(job: JobDraft): number {
   return total;
 }
 
-export function checkStoredSize(job: Job, place: Place): void {
+export function checkStoredSize(job: Job, place: JobLocation): void {
   if (Buffer.byteLength(JSON.stringify(job)) > JOB_LIMITS.bytes) place.problem(TOO_LARGE);
 }

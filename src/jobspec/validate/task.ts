@@ -2,7 +2,7 @@ import { constants } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
 import { checkArtifactSource } from '../../model/artifact-source.ts';
 import { formatDuration } from '../../model/job/duration.ts';
-import { type Place, quote } from '../../model/job/findings.ts';
+import { type JobLocation, quote } from '../../model/job/findings.ts';
 import { didYouMean } from '../../model/job/suggest.ts';
 import type { Artifact, Job, Resources, Task, TaskGroup, Template } from '../../model/job.ts';
 import { checkTemplate } from '../../template/check.ts';
@@ -11,7 +11,7 @@ import { checkInsideAllocation, checkName, checkNoNul, uniqueNames } from './nam
 import { validatePlacement } from './placement.ts';
 import { checkRestart } from './policies.ts';
 
-export function validateTask(task: Task, group: TaskGroup, job: Job, place: Place): void {
+export function validateTask(task: Task, group: TaskGroup, job: Job, place: JobLocation): void {
   checkTaskName(task.Name, place.at('Name'));
   for (const field of ['Meta', 'Config', 'User'] as const) checkNoNul(task[field], place.at(field));
   checkDriver(task, group, place);
@@ -39,14 +39,14 @@ export function validateTask(task: Task, group: TaskGroup, job: Job, place: Plac
 }
 
 /** A task's name is also its directory's, beside the one named `alloc`. */
-function checkTaskName(name: string, place: Place): void {
+function checkTaskName(name: string, place: JobLocation): void {
   checkName(name, place);
   if (/[/\\]/.test(name) || ['.', '..', 'alloc'].includes(name)) {
     place.problem('cannot hold a slash, or be ".", ".." or "alloc", since it names a directory');
   }
 }
 
-function checkResources({ CPU, Cores, MemoryMB, MemoryMaxMB }: Resources, place: Place): void {
+function checkResources({ CPU, Cores, MemoryMB, MemoryMaxMB }: Resources, place: JobLocation): void {
   if (CPU > 0 && Cores > 0) place.at('Cores').problem('a task takes cpu or cores, not both');
   if (CPU === 0 && Cores === 0) place.at('CPU').problem('must be at least 1');
   if (MemoryMaxMB > 0 && MemoryMaxMB < MemoryMB) {
@@ -54,13 +54,13 @@ function checkResources({ CPU, Cores, MemoryMB, MemoryMaxMB }: Resources, place:
   }
 }
 
-function checkSignal(signal: string, place: Place): void {
+function checkSignal(signal: string, place: JobLocation): void {
   if (signal === '' || Object.hasOwn(constants.signals, signal.toUpperCase())) return;
   const guess = /^sig/i.test(signal) ? signal : `SIG${signal}`;
   place.problem(`${quote(signal)} is not a signal${didYouMean(guess, Object.keys(constants.signals))}`);
 }
 
-function checkAgainstGroup(task: Task, { EphemeralDisk, Update, Volumes }: TaskGroup, place: Place): void {
+function checkAgainstGroup(task: Task, { EphemeralDisk, Update, Volumes }: TaskGroup, place: JobLocation): void {
   const logs = task.LogConfig.MaxFiles * task.LogConfig.MaxFileSizeMB;
   if (!task.LogConfig.Disabled && logs >= EphemeralDisk.SizeMB) {
     place.at('LogConfig').problem(`${logs} MB of logs need an ephemeral_disk larger than ${EphemeralDisk.SizeMB} MB`);
@@ -74,12 +74,12 @@ function checkAgainstGroup(task: Task, { EphemeralDisk, Update, Volumes }: TaskG
   });
 }
 
-function checkArtifact({ GetterSource, GetterOptions, RelativeDest }: Artifact, place: Place): void {
+function checkArtifact({ GetterSource, GetterOptions, RelativeDest }: Artifact, place: JobLocation): void {
   for (const problem of checkArtifactSource(GetterSource, GetterOptions)) place.at('GetterSource').problem(problem);
   checkInsideAllocation(RelativeDest, place.at('RelativeDest'));
 }
 
-function checkTemplateBlock(template: Template, place: Place): void {
+function checkTemplateBlock(template: Template, place: JobLocation): void {
   const { SourcePath, EmbeddedTmpl, ChangeMode, Wait } = template;
   if (!SourcePath && !EmbeddedTmpl) place.problem('a template needs data or a source');
   if (SourcePath && EmbeddedTmpl) place.at('SourcePath').problem('a template takes data or a source, not both');

@@ -15,14 +15,14 @@ const MOST_WARNINGS = 1000;
 const MOST_PROBLEMS = 2 * MOST_WARNINGS;
 
 /** A place in a job, at which problems and warnings can be noted. */
-export class Place {
+export class JobLocation {
   constructor(
     readonly findings: Finding[] = [],
     readonly path: Path = [],
   ) {}
 
-  at(...steps: Path): Place {
-    return new Place(this.findings, [...this.path, ...steps]);
+  at(...steps: Path): JobLocation {
+    return new JobLocation(this.findings, [...this.path, ...steps]);
   }
 
   /** True once so much is wrong that looking for more would only waste time. */
@@ -47,7 +47,7 @@ export class Place {
   each<K extends string, B extends { [P in K]?: readonly unknown[] }>(
     block: B,
     key: K,
-    visit: (item: NonNullable<B[K]>[number], place: Place) => void,
+    visit: (item: NonNullable<B[K]>[number], place: JobLocation) => void,
   ): void {
     for (const [index, item] of (block[key] ?? []).entries()) visit(item, this.at(key, index));
   }

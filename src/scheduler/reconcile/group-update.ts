@@ -76,7 +76,7 @@ export class GroupUpdate {
       if (!this.canKeep(holder)) outdated.push(holder);
       else if (this.isDistinct(holder)) inPlace.push(holder);
       else {
-        // With this allocation gone, the one that it crowds may stay.
+        // Of two allocations that break a distinct constraint, only one is replaced: it no longer counts.
         this.decisions.counts.mark(holder, false);
         outdated.push(holder);
       }

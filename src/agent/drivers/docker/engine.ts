@@ -32,7 +32,7 @@ export const allowing =
     if (!refusedWith(error, ...statuses)) throw error;
   };
 
-export interface Call {
+export interface EngineRequest {
   query?: Record<string, string>;
   /** The body is sent as JSON, unless it is a stream. */
   body?: object;
@@ -67,17 +67,21 @@ export class Engine {
   }
 
   /** Opens a reply that may go on for ever. */
-  async open(method: string, path: string, call: Call = {}): Promise<IncomingMessage> {
+  async open(method: string, path: string, call: EngineRequest = {}): Promise<IncomingMessage> {
     return this.send(method, (this.prefix ?? (await this.ping(call.signal))) + path, call);
   }
 
-  async call(method: string, path: string, call: Call = {}): Promise<unknown> {
+  async call(method: string, path: string, call: EngineRequest = {}): Promise<unknown> {
     const response = await this.open(method, path, { signal: AbortSignal.timeout(CALL_TIMEOUT_MS), ...call });
     const body = await text(response).catch((error: unknown) => this.lost(error));
     return body === '' ? null : JSON.parse(body);
   }
 
-  private async send(method: string, path: string, { query, body, headers, signal }: Call): Promise<IncomingMessage> {
+  private async send(
+    method: string,
+    path: string,
+    { query, body, headers, signal }: EngineRequest,
+  ): Promise<IncomingMessage> {
     const type = body instanceof Readable ? 'application/x-tar' : 'application/json';
     const options = {
       ...targetOf(this.endpoint),

@@ -9,7 +9,7 @@ import { loadRecord, trySaveRecord } from '../../host/records.ts';
 import { messageOf } from '../../log.ts';
 import { PermanentError, type TaskDirectories } from '../driver.ts';
 import { type Credentials, credentialsFor } from './credentials.ts';
-import { allowing, type Call, type Engine, refusedWith } from './engine.ts';
+import { allowing, type Engine, type EngineRequest, refusedWith } from './engine.ts';
 import type { DockerSettings } from './settings.ts';
 
 const Image = z.object({ Id: z.string() });
@@ -102,7 +102,7 @@ export class Images {
   }
 
   /** Reads a reply that reports its progress, and its failure, line by line after a 200. */
-  async follow(path: string, call: Call): Promise<void> {
+  async follow(path: string, call: EngineRequest): Promise<void> {
     const input = await this.engine.open('POST', path, call);
     try {
       for await (const line of createInterface({ input })) {

@@ -2,7 +2,7 @@ import { isActive } from '../../../model/deployment.ts';
 import type { Head } from '../../../model/head.ts';
 import type { Platform } from '../../../platform/platform.ts';
 import type { Operation } from '../../../platform/table.ts';
-import type { Outcome } from '../../../scheduler/plan.ts';
+import type { PlanResult } from '../../../scheduler/plan.ts';
 import type { JobState, PassContext } from '../../../scheduler/state.ts';
 import type { Committer } from './committer.ts';
 /** What the steps that end a pass can see. */
@@ -11,7 +11,7 @@ export interface Closing {
   committer: Committer;
   /** The job as its last plan found it. */
   state: JobState;
-  outcome: Outcome;
+  outcome: PlanResult;
   context: PassContext;
   /** Whether the job may preempt others. */
   preempts: boolean;
