@@ -60,7 +60,7 @@ export async function startDev(options: DevOptions): Promise<Dev> {
     log,
     // A store that cannot be written renews no lease.
     probeSync: async () => !fault() && probeSync(address),
-    settings: { leaseMs, tokensRequired: acl, secrets: async () => secrets },
+    settings: { leaseMs, tokensRequired: acl, startedAt: Date.now(), secrets: async () => secrets },
   });
 
   const listeners: Listener[] = [];

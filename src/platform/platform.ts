@@ -36,6 +36,8 @@ export interface Settings {
   secrets(): Promise<Secrets>;
   /** The pool that each IAM role joins, by the role's name. Any other role joins the default pool. */
   rolePools?: ReadonlyMap<string, string>;
+  /** When `drover dev` started. A pass that began earlier was cut short with the whole process, and not by its job. */
+  startedAt?: number;
   /** Origin of the `follow` function. */
   followUrl?: string;
 }

@@ -13,6 +13,8 @@ const Attempts = z.object({
   incarnation: z.string(),
   atFence: z.int(),
   count: z.int(),
+  /** When the last of them began. */
+  begunAt: z.number().optional(),
   /** The job is set aside, and gets no pass before this. */
   asideUntil: z.number().optional(),
   /** How many passes in a row have ended in an error, wherever the fence has moved. */

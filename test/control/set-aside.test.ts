@@ -57,6 +57,17 @@ test('a job that keeps killing its worker is set aside, and the job that shared 
   expect([world.running('poison').length, await getAttempts(world.platform, ref('poison'))]).toEqual([1, undefined]);
 });
 
+test('passes that end with the whole of `drover dev` are not held against their job', async () => {
+  const world = worldForTest();
+  await world.addNode();
+  await submitJob(world, jobOf('poison'));
+  for (let life = 0; life < 5; life++) {
+    const settings = { ...world.platform.settings, startedAt: world.now + 1 };
+    expect(await deliver({ platform: { ...world.platform, settings } }, ['poison'])).toBe(true);
+  }
+  expect(await asideOf(world, 'poison')).toBeUndefined();
+});
+
 test.each([false, true])('a job that is set aside can be stopped at once, with purge %s', async (purge) => {
   const world = await poisoned();
   await stopJob(world, ref('poison'), { purge });

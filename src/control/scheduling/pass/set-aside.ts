@@ -30,6 +30,10 @@ export function setAside(head: Head, stored: Attempts | undefined, now: number) 
   return { crashes: attempts.count, until: attempts.asideUntil ?? now };
 }
 
+/** Whether a count is void because the whole control plane has restarted. A job that is already set aside stays so. */
+const isInnocent = ({ settings }: Platform, { count, asideUntil, begunAt = 0 }: Attempts): boolean =>
+  asideUntil === undefined && count <= MAX_UNFINISHED && begunAt < (settings.startedAt ?? 0);
+
 const lines = perWorker((): { last: Promise<unknown> } => ({ last: Promise.resolve() }));
 
 /** A worker's suspects take turns, so that the next crash is counted against one of them alone. */
@@ -41,7 +45,7 @@ function inTurn<T>(platform: Platform, run: () => Promise<T>): Promise<T> {
 }
 
 async function counted(platform: Platform, head: Head, count: number, errors: number, pass: () => Promise<boolean>) {
-  const begun = { incarnation: head.incarnation, atFence: head.fence, count, errors };
+  const begun = { incarnation: head.incarnation, atFence: head.fence, count, errors, begunAt: platform.clock.now() };
   await write(platform, [putAttempts(head, begun)]);
   const finished = await pass().catch(async (error: unknown) => {
     await write(platform, [putAttempts(head, { ...begun, count: 0, errors: errors + 1 })]);
@@ -67,7 +71,7 @@ export async function unlessSetAside(
   }
   const attempts = standingFor(head, stored);
   const errors = stored?.errors ?? 0;
-  if (!attempts?.count) return counted(platform, head, 1, errors, pass);
+  if (!attempts?.count || isInnocent(platform, attempts)) return counted(platform, head, 1, errors, pass);
   const { count, asideUntil } = attempts;
   if (asideUntil !== undefined && asideUntil > now) return 'set aside';
   if (asideUntil === undefined && count >= MAX_UNFINISHED) {
