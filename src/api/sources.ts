@@ -79,6 +79,9 @@ const SOURCES: Record<string, Source> = {
   '/drover/v1/overview/jobs': worded(WORK),
   '/drover/v1/overview/job/*id': JOB,
   '/drover/v1/overview/launches/*id': worded(WORK),
+  '/drover/v1/overview/services': families('jobs', 'nodes', 'settings'),
+  // A consumer comes and goes with its allocation, but its troubles raise no revision.
+  '/drover/v1/overview/service/*id': { ...WORK, lifeMs: () => FINDING_LIFE_MS },
   '/drover/v1/overview/nodes': WORK,
   '/drover/v1/overview/node/:id': WORK,
   '/drover/v1/job/*id/why': worded({ revision: (call) => explanationRevision(call.platform, jobOf(call)) }),

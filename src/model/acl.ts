@@ -162,6 +162,13 @@ export class Permissions {
     );
   }
 
+  /** Whether some path could be written: in a namespace, or without one in any. */
+  writesSomeVariable(namespace: string | undefined): boolean {
+    if (!this.seesNamespace(namespace)) return false;
+    const grants = this.namespaceGrants(namespace).flatMap((grant) => grant.variables);
+    return this.management || grants.some((grant) => give([grant], 'write'));
+  }
+
   deniesVariable(namespace: string, path: string): boolean {
     return denies(this.namespaceGrants(namespace)) || denies(this.onPath(namespace, path));
   }

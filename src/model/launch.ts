@@ -2,6 +2,8 @@ import type { Allocation } from './allocation.ts';
 
 /** The jobs that a periodic or parameterized job launches. */
 
+export const MAX_PAYLOAD_BYTES = 16 * 1024;
+
 /** When a launch was made, in seconds, which its ID holds. */
 const launchTime = (jobId: string): number => Number(/-(\d{9,})(-[\da-f]{8})?$/.exec(jobId)?.[1] ?? 0);
 

@@ -68,6 +68,38 @@ export const LaunchList = z.object({
 });
 export type LaunchList = z.infer<typeof LaunchList>;
 
+export const ServiceRow = z.object({
+  Namespace: text,
+  Name: text,
+  Instances: count,
+  Passing: count,
+  Starting: count,
+  Jobs: z.array(text),
+  Tags: z.array(text),
+});
+export type ServiceRow = z.infer<typeof ServiceRow>;
+
+const Placed = z.object({ Namespace: text, JobID: text, AllocID: text });
+
+export const ServiceDetail = z.object({
+  Instances: z.array(
+    z.extend(Placed, {
+      ID: text,
+      NodeID: text,
+      NodeName: text,
+      Address: text,
+      Port: count,
+      Tags: z.array(text),
+      Canary: z.boolean(),
+      /** `passing`, `starting` or `failing`. */
+      Health: text,
+    }),
+  ),
+  /** Tasks that route to it by a template. `Problem` says why one cannot take up a change. */
+  Consumers: z.array(z.extend(Placed, { Task: text, Problem: z.optional(text) })),
+});
+export type ServiceDetail = z.infer<typeof ServiceDetail>;
+
 /** What the console offers only to some tokens. */
 export type ActionName =
   | 'plan'
@@ -78,6 +110,11 @@ export type ActionName =
   | 'purge'
   | 'promote'
   | 'fail'
+  | 'launch'
+  | 'dispatch'
+  | 'create-variable'
+  | 'write-variable'
+  | 'delete-variable'
   | 'read-logs'
   | 'exec'
   | 'restart-allocation'
@@ -85,4 +122,6 @@ export type ActionName =
   | 'drain'
   | 'set-eligibility';
 
-export const Allowed = z.object({ Actions: z.array(text) });
+/** `Needs` says what each of the other actions would take. */
+export const Allowed = z.object({ Actions: z.array(text), Needs: z.record(text, text) });
+export type Allowed = z.infer<typeof Allowed>;

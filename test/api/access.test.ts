@@ -60,6 +60,7 @@ const LEAST = {
     'GET /v1/evaluations /v1/evaluation/:id /v1/evaluation/:id/allocations',
     'GET /v1/deployments /v1/deployment/:id /v1/deployment/allocations/:id',
     'GET /drover/v1/overview/jobs /drover/v1/overview/job/*id /drover/v1/overview/launches/*id',
+    'GET /drover/v1/overview/services /drover/v1/overview/service/*id',
     'GET /drover/v1/var/versions/*id',
   ],
   'cluster reader': [

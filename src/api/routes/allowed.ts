@@ -4,6 +4,12 @@ import { A_TOKEN, type Requirement } from '../requirements.ts';
 import { ALL_NAMESPACES, type Route, route } from '../route.ts';
 import { TO_PURGE } from './job-writes.ts';
 
+const TO_CREATE_VARIABLE: Requirement = {
+  name: 'write on a path of variables',
+  scope: 'list',
+  allows: (held, namespace) => held.writesSomeVariable(namespace),
+};
+
 /** Tells the console which of its actions a token may take, by asking the routes that would carry them out. */
 export function allowedAmong(routes: readonly Route[]): Route {
   function requirementOf(line: string): Requirement {
@@ -20,6 +26,11 @@ export function allowedAmong(routes: readonly Route[]): Route {
     purge: TO_PURGE,
     promote: requirementOf('PUT /v1/deployment/promote/:id'),
     fail: requirementOf('PUT /v1/deployment/fail/:id'),
+    launch: requirementOf('PUT /v1/job/*id/periodic/force'),
+    dispatch: requirementOf('PUT /v1/job/*id/dispatch'),
+    'create-variable': TO_CREATE_VARIABLE,
+    'write-variable': requirementOf('PUT /v1/var/*id'),
+    'delete-variable': requirementOf('DELETE /v1/var/*id'),
     'read-logs': requirementOf('GET /v1/client/fs/logs/:id'),
     exec: requirementOf('PUT /drover/v1/allocation/:id/exec'),
     'restart-allocation': requirementOf('PUT /v1/client/allocation/:id/restart'),
@@ -27,9 +38,12 @@ export function allowedAmong(routes: readonly Route[]): Route {
     drain: requirementOf('PUT /v1/node/:id/drain'),
     'set-eligibility': requirementOf('PUT /v1/node/:id/eligibility'),
   };
-  return route('GET /drover/v1/overview/allowed', A_TOKEN, ({ permissions, namespace }) => {
+  return route('GET /drover/v1/overview/allowed', A_TOKEN, ({ permissions, namespace, request }) => {
     const within = namespace === ALL_NAMESPACES ? undefined : namespace;
-    const allowed = Object.entries(requirements).filter(([, { allows }]) => allows(permissions, within, ''));
-    return json({ Actions: allowed.map(([name]) => name) } satisfies wire.Sent<typeof wire.Allowed>);
+    const path = request.query.get('path') ?? '';
+    const all = Object.entries(requirements);
+    const Actions = all.filter(([, { allows }]) => allows(permissions, within, path)).map(([action]) => action);
+    const needs = all.filter(([action]) => !Actions.includes(action)).map(([action, { name }]) => [action, name]);
+    return json({ Actions, Needs: Object.fromEntries(needs) } satisfies wire.Sent<typeof wire.Allowed>);
   });
 }

@@ -20,6 +20,7 @@ import { inArea, inNamespace, toList } from '../requirements.ts';
 import { type Call, route } from '../route.ts';
 import { keptPart } from '../watch.ts';
 import { headsFor, requireView } from './job-reads.ts';
+import { OVERVIEW_OF_SERVICES } from './overview-services.ts';
 
 /** What the console draws. Nomad's lists would take ten times the bytes, and read every allocation twice. */
 
@@ -145,4 +146,5 @@ export const OVERVIEW = [
     }),
   ),
   route('GET /drover/v1/overview/node/:id', inArea('node', 'read'), node),
+  ...OVERVIEW_OF_SERVICES,
 ];

@@ -2,6 +2,7 @@ import { prepareJob } from '../../jobspec/prepare/prepare.ts';
 import type { Head, JobRef } from '../../model/head.ts';
 import type { Job, Parameterized } from '../../model/job.ts';
 import { isParameterized, isPeriodic } from '../../model/job-kind.ts';
+import { MAX_PAYLOAD_BYTES } from '../../model/launch.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { Operation } from '../../platform/table.ts';
 import { childByToken, readChildren } from '../../store/children.ts';
@@ -13,8 +14,6 @@ import { type Accepted, checkOpenForJobs, commitJob, onJob } from './jobs.ts';
 import { type JobProposal, proposeVersion, withEvaluation } from './new-version.ts';
 
 /** Children of periodic and parameterized jobs. */
-
-export const MAX_PAYLOAD_BYTES = 16 * 1024;
 
 const seconds = (ms: number): number => Math.floor(ms / 1000);
 
