@@ -11,3 +11,4 @@ export * from './job.ts';
 export * from './node.ts';
 export * from './overview.ts';
 export * from './pipeline.ts';
+export * from './usage.ts';
