@@ -1,3 +1,4 @@
+import type { Actor } from '../model/audit.ts';
 import type { JobRef } from '../model/head.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Operation } from '../platform/table.ts';
@@ -20,20 +21,60 @@ export interface Operator extends Pick<Caller, 'token'> {
   system?: string;
   /** Runs each write of a change, for a caller who must know whether any was made. */
   guard?(write: () => Promise<void>): Promise<void>;
+  /** Set by `inSteps`. Runs a write, and gives it the audit entry unless an earlier step has written that. */
+  step?(write: (audit: Operation[]) => Promise<void>): Promise<void>;
 }
 
-/** What an operator does. `code` is such as `job.stop`, and the rest names what it is done to. It holds no secret. */
-export type OperatorAction = { code: `${string}.${string}` } & Record<string, string | number | boolean | undefined>;
+/** Names, numbers and flags for the audit. Never a secret, nor text that a user may have put one in. */
+export type Facts = Record<string, string | number | boolean | undefined>;
+
+/**
+ * What an operator does. `code` is such as `job.stop`, and the rest names what it is done to. The audit finds an entry
+ * by `namespace`, `jobId` and `nodeId`.
+ */
+export type OperatorAction = { code: `${string}.${string}` } & Facts;
 
 /** A change that is ready to write, and what its use case answers once it is written. */
 export interface Proposal<T> {
-  /** The change, as one transaction. Empty when it would leave everything as it is. */
+  /** The change, as one transaction with room for its audit entry. Empty when it would leave everything as it is. */
   operations: readonly Operation[];
   result: T;
+  /** What the audit entry says besides the action, such as the version that the change makes. */
+  facts?: Facts;
+  /** The write only keeps something alive, as a lock's holder does, and would flood the audit. */
+  isHeartbeat?: boolean;
 }
 
-const actorOf = ({ token, system }: Operator) =>
-  token ? { accessorId: token.accessorId, name: token.name } : { name: system ?? 'anonymous' };
+export function actorOf({ token, system }: Operator): Actor {
+  if (!token) return system ? { kind: 'system', name: system } : { kind: 'anonymous', name: 'anonymous' };
+  // Of client tokens, only one that stands for a task has no secret of its own.
+  const kind = token.type === 'client' && token.secretHash === '' ? 'task' : 'token';
+  return { kind, name: token.name, accessorId: token.accessorId };
+}
+
+/**
+ * An operator for a change of several commits, which leave one audit entry between them. It goes with the first that is
+ * written, and the others wait for that one, so no part of the change is made without it.
+ */
+export function inSteps(operator: Operator, action: OperatorAction): Operator {
+  if (operator.step) return operator;
+  let entry: Operation | undefined;
+  let isRecorded = false;
+  let turn: Promise<unknown> = Promise.resolve();
+  const step: Operator['step'] = async (write) => {
+    const first = turn.then(async () => {
+      if (isRecorded) return false;
+      // The entry keeps its key, so a write whose outcome is unknown cannot lead to two.
+      entry ??= auditOf(operator.platform, actorOf(operator), action);
+      await write([entry]);
+      isRecorded = true;
+      return true;
+    });
+    turn = first.catch(() => {});
+    if (!(await first)) await write([]);
+  };
+  return { ...operator, step };
+}
 
 const jobOf = ({ namespace, jobId }: OperatorAction): JobRef | undefined =>
   typeof namespace === 'string' && typeof jobId === 'string' ? { namespace, jobId } : undefined;
@@ -64,8 +105,8 @@ async function withRightOfWay<T>(platform: Platform, job: JobRef | undefined, at
 }
 
 /**
- * The one way in which an operator's change reaches the table. `propose` reads what it needs and builds the change. It
- * is called again if another writer has meanwhile changed what it read.
+ * The one way in which an operator's change reaches the table, and the audit. `propose` reads what it needs and builds
+ * the change. It is called again if another writer has meanwhile changed what it read.
  */
 export async function commit<T>(
   operator: Operator,
@@ -77,9 +118,12 @@ export async function commit<T>(
     const proposal = await propose();
     const { operations } = proposal;
     if (operations.length > 0) {
-      const change = () => platform.table.write([...operations, ...auditOf(platform, actorOf(operator), action)]);
+      const [actor, done] = [actorOf(operator), { ...action, ...proposal.facts }];
+      const withEntry = (audit: Operation[]) => platform.table.write([...operations, ...audit]);
+      const change = () =>
+        operator.step?.(withEntry) ?? withEntry(proposal.isHeartbeat ? [] : [auditOf(platform, actor, done)]);
       await (operator.guard ? operator.guard(change) : change());
-      platform.log.info('change', { ...action, by: actorOf(operator) });
+      platform.log.info('change', { ...done, by: actor });
     }
     return proposal;
   });

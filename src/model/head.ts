@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { Actor } from './audit.ts';
 
 export interface JobRef {
   namespace: string;
@@ -88,6 +89,8 @@ export const Version = z.object({
   version: z.int(),
   stable: z.boolean(),
   origin: Origin.optional(),
+  /** Absent if the control plane made the version by itself, or an earlier release did. */
+  author: Actor.optional(),
   /** A user's name for the version, which keeps it and its job from collection. `index` is when it was given. */
   tag: z.object({ name: z.string(), description: z.string(), index: z.int() }).optional(),
   /** The index of the write that made the version, which is also its submit time. */

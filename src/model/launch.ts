@@ -13,3 +13,7 @@ export const newestFirst = <T extends { jobId: string }>(launches: readonly T[])
 /** Whether some of a finished job's work failed, and was not done by a later attempt. */
 export const endedInFailure = (allocations: readonly Allocation[]): boolean =>
   allocations.some(({ desired, next, report }) => desired === 'run' && !next && report?.status === 'failed');
+
+/** The job that launched this one, by its ID, or else the job itself. */
+export const familyOf = (jobId: string): string =>
+  /^(.+?)\/(periodic-\d+|dispatch-(.*-)?\d+-[\da-f]{8})$/s.exec(jobId)?.[1] ?? jobId;

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { Actor } from './audit.ts';
 import { PlacementMetric } from './evaluation.ts';
 import { count, flag, listOf, mapOf, maybe, nanoseconds, Scheduled, text, timestamp } from './fields.ts';
 
@@ -111,8 +112,8 @@ export const JobDiff = z.object({
 });
 export type JobDiff = z.infer<typeof JobDiff>;
 
-/** `Origin` is `scale`, `rerun`, `revert` or `auto-revert`, and `From` is the version that was copied. */
-export const VersionOrigin = z.object({ Origin: text, From: count, DeploymentID: text });
+/** `Origin` is `scale`, `rerun`, `revert` or `auto-revert`, or empty for a submission. `From` is the version that was copied. */
+export const VersionOrigin = z.object({ Origin: text, From: count, DeploymentID: text, Author: maybe(Actor) });
 export type VersionOrigin = z.infer<typeof VersionOrigin>;
 
 const ListedVersion = z.object({

@@ -1,6 +1,7 @@
 /** How a version came about. A code of a later release is shown as it is. */
 export function wordOrigin(code: string, from: number): string {
   const words = new Map([
+    ['', 'Submission'],
     ['scale', `Scale of version ${from}`],
     ['rerun', `Version ${from}, run again`],
     ['revert', `Revert to version ${from}`],

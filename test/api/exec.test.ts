@@ -40,9 +40,11 @@ async function withTask(driver = 'docker') {
     });
     return api.send(`PUT /drover/v1/allocation/${allocId}/exec`, { Task: 't', Command: ['sh'], ...body }, sending);
   }
-  const audit = () => api.get('/drover/v1/audit');
+  const audit = () => api.get(SESSIONS);
   return { ...api, node, allocId, orders, open, audit, run };
 }
+
+const SESSIONS = `/drover/v1/audit?filter=${encodeURIComponent('Action matches "^allocation"')}`;
 
 const capable = (...capabilities) => `namespace "default" { capabilities = ${JSON.stringify(capabilities)} }`;
 
@@ -177,7 +179,7 @@ describe('the audit', () => {
     const { open, pages, platform, get, audit } = await withTask();
     const programs = ['a', 'b', 'c', 'd', 'e', 'f', 'g'];
     for (const program of programs) await open({ Command: [program] });
-    const listed = (await pages('/drover/v1/audit?per_page=2')).flat();
+    const listed = (await pages(`${SESSIONS}&per_page=2`)).flat();
     expect(listed.map(({ Subject }) => Subject.program)).toEqual(programs.toReversed());
     expect(await get(`/drover/v1/audit?since=${listed[1].Time}`)).toHaveLength(2);
     expect(await get('/drover/v1/audit?namespace=other')).toEqual([]);
@@ -191,8 +193,8 @@ describe('the audit', () => {
     const nextHour = Math.ceil(platform.clock.now() / HOUR_MS) * HOUR_MS;
     const now = vi.spyOn(platform.clock, 'now');
     for (const [days, shown, rows] of [
-      [0, 7, 14],
-      [2, 7, 7],
+      [0, 7, 15],
+      [2, 7, 8],
       [90, 0, 0],
     ]) {
       now.mockReturnValue(nextHour + days * 24 * HOUR_MS);

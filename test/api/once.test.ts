@@ -3,12 +3,16 @@ import { ROUTES } from '../../src/api/routes.ts';
 import { ensureKeyring } from '../../src/control/encryption/keyring.ts';
 import { RECEIPT_LIFE_MS, sweepReceipts } from '../../src/control/load/receipts.ts';
 import { Contended } from '../../src/platform/table.ts';
+import { unpack } from '../../src/store/core/record.ts';
 import { readSomeReceipts } from '../../src/store/receipts.ts';
 import { REDIRECT, scriptedProvider, settingsOf } from '../login/provider.ts';
 import { apiForTest, refused, submission } from './api.ts';
 
 const keyed = (name = 'first') => ({ headers: { 'idempotency-key': name.padEnd(16, '.') } });
 const receiptsOf = async ({ platform }) => (await platform.leases.query({ partition: 'receipts' })).items;
+
+/** Goes wherever a request can hold a secret. No audit entry may. */
+const SECRET = 'hunter2';
 
 /** These change no record, so they have nothing to do twice. */
 const READ_ONLY = [
@@ -20,7 +24,6 @@ const READ_ONLY = [
   'PUT /drover/v1/pipeline/blob',
   'PUT /v1/acl/bootstrap',
   'PUT /v1/acl/oidc/auth-url',
-  'PUT /v1/system/reconcile/summaries',
 ];
 
 async function* loginWrites(api) {
@@ -42,7 +45,7 @@ async function* loginWrites(api) {
 
 /** Each write route, as a request that changes the cluster, in an order in which all of them do. */
 async function* everyWrite(api, node) {
-  const versioned = (version, group = {}) => submission('web', group, { Meta: { version } });
+  const versioned = (version, group = {}) => submission('web', group, { Meta: { version, password: SECRET } });
   const canaried = (version, HealthCheck = 'task_states') => versioned(version, { Update: { Canary: 1, HealthCheck } });
   const deployment = async () => (await api.get('/v1/job/web/deployment')).ID;
   const allocation = () => node.running.find(({ jobId }) => jobId === 'web').allocId;
@@ -51,7 +54,7 @@ async function* everyWrite(api, node) {
   yield ['PUT /v1/client/allocation/:id/signal', allocation(), { Signal: 'HUP' }];
   yield ['PUT /v1/client/allocation/:id/restart', allocation(), {}];
   api.platform.settings.relayUrl = 'ws://127.0.0.1:1/exec';
-  yield ['PUT /drover/v1/allocation/:id/exec', allocation(), { Task: 't', Command: ['sh'] }];
+  yield ['PUT /drover/v1/allocation/:id/exec', allocation(), { Task: 't', Command: ['sh', SECRET] }];
   const instance = { id: 'i', name: 'web', address: '::1', port: 80, tags: [], meta: {}, passing: true };
   node.report(allocation(), { services: [instance] });
   await api.world.settle();
@@ -70,18 +73,19 @@ async function* everyWrite(api, node) {
   yield ['PUT /v1/job/*id/tag', 'web/versions/golden', {}];
   yield ['DELETE /v1/job/*id/tag', 'web/versions/golden'];
   yield ['PUT /v1/job/*id/evaluate', 'web', {}];
-  yield ['PUT /v1/job/*id/scale', 'web', { Target: { Group: 'g' }, Count: 2 }];
+  yield ['PUT /v1/job/*id/scale', 'web', { Target: { Group: 'g' }, Count: 2, Message: SECRET }];
   yield ['PUT /v1/job/*id/revert', 'web', { JobVersion: 1 }];
-  await api.run('greet', {}, { Type: 'batch', ParameterizedJob: {} });
-  yield ['PUT /v1/job/*id/dispatch', 'greet', {}];
+  await api.run('greet', {}, { Type: 'batch', ParameterizedJob: { MetaOptional: ['key'] } });
+  yield ['PUT /v1/job/*id/dispatch', 'greet', { Payload: btoa(SECRET), Meta: { key: SECRET } }];
   await api.run('nightly', {}, { Type: 'batch', Periodic: { Specs: ['0 3 * * *'] } });
   yield ['PUT /v1/job/*id/periodic/force', 'nightly'];
   yield ['DELETE /v1/job/*id', 'web'];
+  yield ['PUT /v1/system/reconcile/summaries', ''];
   yield ['PUT /v1/system/gc', ''];
   yield ['PUT /drover/v1/pipeline/tracer', ''];
 
-  yield ['PUT /v1/var/*id', 'db', { Items: { k: 'v' } }];
-  yield ['PUT /drover/v1/var/items/*id', 'db', { Items: { k: 'w' } }];
+  yield ['PUT /v1/var/*id', 'db', { Items: { [SECRET]: SECRET } }];
+  yield ['PUT /drover/v1/var/items/*id', 'db', { Items: { k: SECRET } }];
   yield ['PUT /drover/v1/var/revert/*id', 'db', { Version: 1 }];
   yield ['DELETE /v1/var/*id', 'db'];
   const [{ KeyID }] = await api.get('/v1/operator/keyring/keys');
@@ -104,7 +108,7 @@ async function* everyWrite(api, node) {
   yield ['DELETE /v1/acl/token/:id', AccessorID];
   yield* loginWrites(api);
   yield ['DELETE /v1/acl/policy/:id', 'p'];
-  yield ['PUT /v1/client/metadata', '', { NodeID: node.id, Meta: { a: 'b' } }];
+  yield ['PUT /v1/client/metadata', '', { NodeID: node.id, Meta: { a: SECRET } }];
   yield ['PUT /v1/node/:id/eligibility', node.id, { Eligibility: 'ineligible' }];
   yield ['PUT /v1/node/:id/drain', node.id, { DrainSpec: { Deadline: 3600e9 } }];
   node.silent = true;
@@ -112,7 +116,24 @@ async function* everyWrite(api, node) {
   yield ['PUT /v1/node/:id/purge', node.id];
 }
 
-test('every write route answers a repeat with its first reply, and changes nothing more', async () => {
+/** The secrets that a request or its reply holds under a telling name. */
+const secretsIn = (...messages) =>
+  [...JSON.stringify(messages).matchAll(/"\w*(?:Secret|Token|Ticket)(?:ID)?":"([^"]{8,})"/g)].map(
+    ([, secret]) => secret,
+  );
+
+/** What is wrong with the audit of one request, given each write that it made. */
+function faultsOfAudit(writes, secrets) {
+  const entriesOf = (operations) => operations.filter(({ item }) => item?.kind === 'audit');
+  const entries = writes.flatMap(entriesOf);
+  if (entries.length !== 1) return [`left ${entries.length} audit entries`];
+  if (writes.find((each) => entriesOf(each).length > 0).length < 2)
+    return ['wrote its audit entry apart from its change'];
+  const entry = JSON.stringify(unpack(entries[0].item.data));
+  return secrets.filter((secret) => entry.includes(secret)).map((secret) => `put ${secret} in the audit`);
+}
+
+test('every write route leaves one audit entry with no secret, and answers a repeat with its first reply alone', async () => {
   const api = await apiForTest({ acl: true });
   const writes = everyWrite(api, await api.world.addNode());
   const [walked, wrong] = [[], []];
@@ -120,7 +141,17 @@ test('every write route answers a repeat with its first reply, and changes nothi
     const [pattern, id, body] = step.value;
     const replies = [];
     const send = async () => replies.push(await api.send(pattern.replace(/[:*]id/, id), body, keyed()));
+    const write = vi.spyOn(api.platform.table, 'write');
     const units = [await api.writesOf(send)];
+    const made = write.mock.calls.map(([operations]) => operations);
+    write.mockRestore();
+    const secrets = [
+      SECRET,
+      btoa(SECRET),
+      api.secrets.managementToken,
+      ...secretsIn(body, replies[0].status === 200 && replies[0].json),
+    ];
+    wrong.push(...faultsOfAudit(made, secrets).map((fault) => `${pattern} ${fault}`));
     await api.world.settle();
     units.push(await api.writesOf(send));
     const [first, second] = replies;

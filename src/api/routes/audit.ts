@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import { readAudit } from '../../control/history/audit.ts';
-import type * as wire from '../../wire/index.ts';
+import { auditCandidates } from '../../control/history/audit.ts';
 import { invalid, queryOf } from '../input.ts';
 import { page, spanOf } from '../page.ts';
 import { INDEX_HEADER } from '../reply.ts';
 import { MANAGEMENT } from '../requirements.ts';
 import { route } from '../route.ts';
+import { auditEntryShape } from '../shapes/audit.ts';
 
 const Query = z.object({
   since: z.iso
@@ -20,14 +20,9 @@ export const AUDIT = [
     const { from } = spanOf(call);
     if (!/^[\da-f-]*$/.test(from)) throw invalid('next_token: not a token of this list');
     const namespace = call.request.query.get('namespace') || '*';
-    const entries = await page(call, readAudit(call.platform, { since, upTo: from || undefined }), {
+    const entries = await page(call, auditCandidates(call.platform, { since, upTo: from || undefined }), {
       token: ({ id }) => id,
-      row({ id, at, actor, action, subject }) {
-        if (namespace !== '*' && subject.namespace !== namespace) return undefined;
-        const Actor = { Name: actor.name, AccessorID: actor.accessorId ?? '' };
-        const entry = { ID: id, Time: new Date(at).toISOString(), Actor, Action: action, Subject: subject };
-        return entry satisfies wire.Sent<typeof wire.AuditEntry>;
-      },
+      row: (entry) => (namespace === '*' || entry.subject.namespace === namespace ? auditEntryShape(entry) : undefined),
     });
     // With no index, no query blocks. The audit has no revision, so each look would read all of it again.
     delete entries.headers[INDEX_HEADER];

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { inSteps } from '../../control/commit.ts';
 import { deleteEvaluations, isDeletable } from '../../control/jobs/delete-evaluations.ts';
 import { getEvaluations, listEvaluations } from '../../control/jobs/reads.ts';
 import { Rejection } from '../../control/rejection.ts';
@@ -44,12 +45,14 @@ async function deleteNamed(call: Call, ids: string[]): Promise<wire.Sent<typeof 
       `eval ${blocked.id} is blocked, and says why job "${blocked.jobId}" waits. ${remedy}`,
     );
   }
-  return { Count: await deleteEvaluations(call, evaluations), Drover: undefined };
+  const operator = inSteps(call, { code: 'evaluation.delete', count: ids.length, evalIds: ids.join() });
+  return { Count: await deleteEvaluations(operator, evaluations), Drover: undefined };
 }
 
 async function deleteMatching(call: Call, filter: string): Promise<wire.Sent<typeof wire.EvaluationsDeleted>> {
   const { platform } = call;
   const matches = matcher(filter);
+  const operator = inSteps(call, { code: 'evaluation.delete', filter });
   const until = platform.clock.now() + MAX_WALK_MS;
   const batch: Evaluation[] = [];
   let [Count, Blocked] = [0, 0];
@@ -61,9 +64,9 @@ async function deleteMatching(call: Call, filter: string): Promise<wire.Sent<typ
     }
     if (!isListed(call, evaluation.namespace) || !matches(evaluation)) continue;
     if (!isDeletable(evaluation)) Blocked++;
-    else if (batch.push(evaluation) === MAX_IDS) Count += await deleteEvaluations(call, batch.splice(0));
+    else if (batch.push(evaluation) === MAX_IDS) Count += await deleteEvaluations(operator, batch.splice(0));
   }
-  Count += await deleteEvaluations(call, batch);
+  Count += await deleteEvaluations(operator, batch);
   return { Count, Drover: { Blocked, NextToken } };
 }
 

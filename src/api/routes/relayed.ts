@@ -53,8 +53,8 @@ async function checkTask({ platform }: Call, allocation: Allocation, name: strin
 const ask = <A extends Action>(call: Call, { nodeId }: { nodeId: string }, action: A) =>
   asTrip(call.platform, () => askNode(call.platform, nodeId, action, { signal: call.request.signal }));
 
-const order = (call: Call, { nodeId }: Allocation, action: Parameters<typeof orderTasks>[2], waitMs?: number) =>
-  asTrip(call.platform, () => orderTasks(call, nodeId, action, { waitMs, signal: call.request.signal }));
+const order = (call: Call, allocation: Allocation, action: Parameters<typeof orderTasks>[2], waitMs?: number) =>
+  asTrip(call.platform, () => orderTasks(call, allocation, action, { waitMs, signal: call.request.signal }));
 
 type How = Omit<Streamed, 'namespace' | 'jobId' | 'read'> & { part: boolean };
 

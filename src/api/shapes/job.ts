@@ -5,6 +5,7 @@ import type { JobAtVersion } from '../../control/jobs/versions.ts';
 import { allocationIndex, clientStatus, healthOf, isWanted } from '../../model/allocation.ts';
 import type { Head, JobStatus, ScalingEvent, Submission, Version } from '../../model/head.ts';
 import type * as wire from '../../wire/index.ts';
+import { actorShape } from './audit.ts';
 import { withZeroes } from './job-zeroes.ts';
 import { nanosOfIndex } from './time.ts';
 
@@ -31,12 +32,13 @@ export function fullJob({ head, job, version, status }: JobAtVersion) {
   } satisfies wire.Sent<typeof wire.Job>;
 }
 
-/** A version in a job's history, with how it came about. */
+/** A version in a job's history, with how it came about and who made it. */
 export function listedVersion(state: JobAtVersion) {
-  const { origin } = state.version;
+  const { origin, author } = state.version;
+  const made = { Origin: origin?.code, From: origin?.from, DeploymentID: origin?.deploymentId };
   return {
     ...fullJob(state),
-    Drover: origin && { Origin: origin.code, From: origin.from, DeploymentID: origin.deploymentId },
+    Drover: { ...made, Author: author && actorShape(author) },
   };
 }
 

@@ -75,12 +75,21 @@ const putToken = (read: Token | undefined, token: Token) => [
 
 export const removeToken = (read: Token) => [tokens.delete(read), tokensBySecret.delete(read)];
 
+/** What the audit says of a token, which ties its accessor to a name and to rights. */
+const factsOf = ({ accessorId, name, type, policies, roleIds = [] }: Token) => ({
+  accessorId,
+  name,
+  type,
+  policies: policies.join() || undefined,
+  roleIds: roleIds.join() || undefined,
+});
+
 /** A new token that keeps only its secret's hash, so that nobody but its bearer is ever shown it. */
 export function proposeToken(platform: Platform, accessorId: string, settings: TokenSettings) {
   checkSettings(settings);
   const secret = platform.random.uuid();
   const token: Token = { ...settings, accessorId, secretHash: sha256(secret), ...indexesAfter(platform, undefined) };
-  return { operations: putToken(undefined, token), result: { token, secret } };
+  return { operations: putToken(undefined, token), result: { token, secret }, facts: factsOf(token) };
 }
 
 export async function createToken(operator: Operator, settings: TokenSettings) {
@@ -88,7 +97,7 @@ export async function createToken(operator: Operator, settings: TokenSettings) {
   const accessorId = platform.random.uuid();
   const { token: hashed, secret } = proposeToken(platform, accessorId, settings).result;
   const token = { ...hashed, secret: await keepSecret(platform, accessorId, secret) };
-  const proposal = { operations: putToken(undefined, token), result: { token, secret } };
+  const proposal = { operations: putToken(undefined, token), result: { token, secret }, facts: factsOf(token) };
   return commit(operator, { code: 'token.create', accessorId }, async () => proposal);
 }
 
@@ -119,7 +128,8 @@ export function updateToken(operator: Operator, accessorId: string, settings: To
     if (expiresAt !== read.expiresAt || (ttl && ttl !== ttlOf(read)))
       throw new Rejection('invalid', "a token's expiry cannot change");
     const token: Token = { ...read, ...rest, ...indexesAfter(platform, read) };
-    return { operations: putToken(read, token), result: { token, secret: await secretOfToken(platform, read) } };
+    const result = { token, secret: await secretOfToken(platform, read) };
+    return { operations: putToken(read, token), result, facts: factsOf(token) };
   });
 }
 
@@ -129,7 +139,7 @@ export async function deleteToken(operator: Operator, accessorId: string): Promi
   try {
     await commit(operator, { code: 'token.delete', accessorId }, async () => {
       const read = await requireChangeable(platform, accessorId);
-      return { operations: removeToken(read), result: undefined };
+      return { operations: removeToken(read), result: undefined, facts: { name: read.name } };
     });
   } finally {
     if (accessorId !== ROOT_TOKEN.accessorId) await endSessionsOf(platform, accessorId);

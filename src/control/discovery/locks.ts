@@ -47,7 +47,7 @@ export async function acquireLock(
     const { operations, result } = await proposeItems(platform, ref, { read, before }, held, lock);
     const at = Math.max(own?.renewal.at ?? 0, platform.clock.now());
     const renewal = putRenewal(ref, state?.renewal, { lockId: id, at });
-    return { operations: [...operations, renewal], result };
+    return { operations: [...operations, renewal], result, isHeartbeat: operations.length === 0 };
   });
 }
 

@@ -1,28 +1,85 @@
-import { AUDIT_RETENTION_DAYS, type AuditEntry } from '../../model/audit.ts';
+import type { Permissions } from '../../model/acl.ts';
+import { type Actor, AUDIT_RETENTION_DAYS, type AuditEntry } from '../../model/audit.ts';
+import type { JobRef } from '../../model/head.ts';
+import { familyOf } from '../../model/launch.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { Operation } from '../../platform/table.ts';
-import { auditId, deleteAuditEntries, listAuditEntries, putAuditEntry } from '../../store/audit.ts';
+import { auditId, deleteAuditEntries, earlierId, listAuditEntries, putAuditEntry } from '../../store/audit.ts';
 import type { OperatorAction } from '../commit.ts';
 
-const RETENTION_MS = AUDIT_RETENTION_DAYS * 24 * 3_600_000;
+const DAY_MS = 24 * 3_600_000;
+/** Longer than the ID of any job, so no name that an entry is found by is cut. */
+const MAX_FACT_CHARACTERS = 400;
+/** Bounds what one page reads, however few entries match: about 130 read units. */
+export const MAX_EXAMINED = 1000;
+/** Sorts after the ID of every entry. */
+const LAST = '~';
 
-/** The actions that leave an entry. Each takes one operation of its transaction. */
-const AUDITED: ReadonlySet<OperatorAction['code']> = new Set(['allocation.exec', 'allocation.action']);
+const oldestKept = ({ clock }: Platform): number => Math.max(clock.now() - AUDIT_RETENTION_DAYS.usual * DAY_MS, 0);
+
+const clipped = <T>(fact: T) =>
+  typeof fact === 'string' && fact.length > MAX_FACT_CHARACTERS ? `${fact.slice(0, MAX_FACT_CHARACTERS)}…` : fact;
 
 /** What `commit` writes with a change, so that there is an entry if and only if the change was made. */
-export function auditOf(platform: Platform, actor: AuditEntry['actor'], action: OperatorAction): Operation[] {
+export function auditOf(platform: Platform, actor: Actor, action: OperatorAction): Operation {
   const { code, ...named } = action;
-  if (!AUDITED.has(code)) return [];
   const at = platform.clock.now();
   const subject = Object.fromEntries(
-    Object.entries(named).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])),
+    Object.entries(named).flatMap(([name, value]) => (value === undefined ? [] : [[name, clipped(value)]])),
   );
-  return [putAuditEntry({ id: auditId(at, platform.random.uuid()), at, actor, action: code, subject })];
+  return putAuditEntry({ id: auditId(at, platform.random.uuid()), at, actor, action: code, subject });
 }
 
-/** Entries, newest first. One that has expired is not shown, whether or not it has been swept. */
-export const readAudit = (platform: Platform, { since = 0, upTo }: { since?: number; upTo?: string }) =>
-  listAuditEntries(platform, Math.max(since, platform.clock.now() - RETENTION_MS, 0), upTo);
+export interface AuditSearch {
+  since?: number | undefined;
+  until?: number | undefined;
+  /** The ID of the entry to start at. */
+  upTo?: string | undefined;
+  /** A periodic or parameterized job stands for its launches too. */
+  job?: JobRef | undefined;
+  nodeId?: string | undefined;
+  /** Part of a token's name, in any case, or the start of its accessor ID. */
+  actor?: string | undefined;
+}
+
+function isAbout({ subject }: AuditEntry, { namespace, jobId }: JobRef): boolean {
+  if (subject.namespace !== namespace || typeof subject.jobId !== 'string') return false;
+  return [subject.jobId, familyOf(subject.jobId), subject.launch].includes(jobId);
+}
+
+const isBy = ({ name, accessorId }: Actor, wanted: string): boolean =>
+  name.toLowerCase().includes(wanted.toLowerCase()) || (wanted.length >= 8 && accessorId?.startsWith(wanted) === true);
+
+export const isSought = (entry: AuditEntry, { job, nodeId, actor }: AuditSearch): boolean =>
+  (!job || isAbout(entry, job)) && (!nodeId || entry.subject.nodeId === nodeId) && (!actor || isBy(entry.actor, actor));
+
+/**
+ * The entries that a search must examine, newest first. `isSought` says which of them it wants. One that has expired is
+ * not among them, whether or not it has been swept.
+ */
+export function auditCandidates(platform: Platform, search: AuditSearch): AsyncGenerator<AuditEntry> {
+  const { since = 0, until, upTo = LAST, job, nodeId } = search;
+  const end = until === undefined ? LAST : auditId(Math.max(until, 0), LAST);
+  const span = { since: Math.max(since, oldestKept(platform)), upTo: earlierId(upTo, end) };
+  return listAuditEntries(platform, { ...span, job, nodeId });
+}
+
+/** What a search finds among the first `MAX_EXAMINED` candidates, newest first. */
+export async function* readAudit(platform: Platform, search: AuditSearch): AsyncGenerator<AuditEntry> {
+  let examined = 0;
+  for await (const entry of auditCandidates(platform, search)) {
+    if (isSought(entry, search)) yield entry;
+    if (++examined === MAX_EXAMINED) return;
+  }
+}
+
+/** Whoever may read a job or a node may see who changed it. Entries of other things need the right to the whole audit. */
+export function mayReadEntry(permissions: Permissions, { action, subject }: AuditEntry): boolean {
+  const { namespace, jobId } = subject;
+  if (permissions.management) return true;
+  if (typeof namespace === 'string' && typeof jobId === 'string') return permissions.inNamespace(namespace, 'read-job');
+  return action.startsWith('node.') && permissions.inArea('node', 'read');
+}
 
 export const expiredAuditEntries = (platform: Platform, limit: number): Promise<Operation[]> =>
-  deleteAuditEntries(platform, Math.max(platform.clock.now() - RETENTION_MS, 0), limit);
+  deleteAuditEntries(platform, oldestKept(platform), limit);

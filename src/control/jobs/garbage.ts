@@ -4,14 +4,15 @@ import { listHeads } from '../../store/heads.ts';
 import { readAllLedgers } from '../../store/ledgers.ts';
 import { putPrompt } from '../../store/prompts.ts';
 import { collectTokens } from '../access/expired-tokens.ts';
-import { commit, type Operator } from '../commit.ts';
+import { commit, inSteps, type Operator } from '../commit.ts';
 import { retireNode } from '../nodes/nodes.ts';
 import { onJob } from './jobs.ts';
 
 const WRITES_AT_ONCE = 32;
 
 /** `system gc`: each job's next pass collects without waiting. A node that is down goes only if it holds nothing. */
-export async function collectGarbage(operator: Operator): Promise<void> {
+export async function collectGarbage(caller: Operator): Promise<void> {
+  const operator = inSteps(caller, { code: 'system.gc' });
   const { platform } = operator;
   const options = { concurrency: WRITES_AT_ONCE };
   const collect = (head: Head) =>

@@ -1,4 +1,5 @@
 import type { Permissions } from '../../model/acl.ts';
+import type { Actor } from '../../model/audit.ts';
 import type { Head, JobRef, Origin, Submission } from '../../model/head.ts';
 import type { Job } from '../../model/job.ts';
 import { isSameJob } from '../../model/job.ts';
@@ -9,7 +10,7 @@ import { advance, getHead, putHead, unregisterSystemJob } from '../../store/head
 import { getCurrentDeployment, putVersion, readJobRows } from '../../store/job-rows.ts';
 import { getSchedulerConfig } from '../../store/scheduler-config.ts';
 import { getSpec, getSubmission } from '../../store/specs.ts';
-import { commit, type Operator, type OperatorAction } from '../commit.ts';
+import { actorOf, commit, type Operator, type OperatorAction } from '../commit.ts';
 import { Rejection } from '../rejection.ts';
 import { admitJob } from './admission.ts';
 import { currentSpec, jobNotFound, requireJob } from './job-view.ts';
@@ -30,8 +31,9 @@ export function commitJob(
   build: () => Promise<JobProposal>,
 ): Promise<Accepted> {
   return commit(operator, action, async () => {
-    const { head, evalId, operations } = await build();
-    return { operations, result: { evalId, jobModifyIndex: head.jobModifyIndex, index: head.modifyIndex } };
+    const { head, evalId, operations, facts } = await build();
+    const result = { evalId, jobModifyIndex: head.jobModifyIndex, index: head.modifyIndex };
+    return { operations, result, facts: head.jobId === action.jobId ? facts : { launch: head.jobId } };
   });
 }
 
@@ -90,6 +92,7 @@ export async function submitJob(
 ): Promise<Accepted & Submitted> {
   const { platform } = operator;
   const ref = { namespace: submitted.Namespace, jobId: submitted.ID };
+  const author = actorOf(operator);
   let result: Submitted = { outcome: 'new-version' };
   const accepted = await commitJob(operator, onJob('submit', ref), async () => {
     const [read] = await Promise.all([getHead(platform, ref), checkOpenForJobs(platform)]);
@@ -101,13 +104,13 @@ export async function submitJob(
     const text = submission && scaled ? { ...submission, scaled } : submission;
     const proposal: JobProposal & Submitted =
       current && isSameJob(current.job, job)
-        ? await proposeResubmission(platform, current, text)
+        ? await proposeResubmission(platform, current, text, author)
         : {
-            ...(await proposeVersion(platform, read, job, { trigger: 'job-register', submission: text })),
+            ...(await proposeVersion(platform, read, job, { trigger: 'job-register', submission: text, author })),
             outcome: 'new-version',
           };
     result = { outcome: proposal.outcome, finished: proposal.finished };
-    return proposal;
+    return { ...proposal, facts: { version: proposal.head.version, outcome: proposal.outcome } };
   });
   return { ...accepted, ...result };
 }
@@ -146,13 +149,22 @@ export function evaluateJob(operator: Operator, ref: JobRef, options: { forceRes
 }
 
 /** Stops one allocation. The pass that does so replaces it. */
-export function stopAllocation(operator: Operator, ref: JobRef, allocId: string, skipShutdownDelay = false) {
+export function stopAllocation(
+  operator: Operator,
+  ref: JobRef & { nodeId?: string },
+  allocId: string,
+  skipShutdownDelay = false,
+) {
   const { platform } = operator;
-  return commitJob(operator, { ...onJob('stop-allocation', ref), allocId }, async () => {
-    const { head } = await requireJob(platform, ref);
-    const request = { trigger: 'alloc-stop', stop: { allocId, skipShutdownDelay } } as const;
-    return withEvaluation(platform, head, advance(head, platform.clock.now()), request);
-  });
+  return commitJob(
+    operator,
+    { ...onJob('stop', ref), code: 'allocation.stop', allocId, nodeId: ref.nodeId },
+    async () => {
+      const { head } = await requireJob(platform, ref);
+      const request = { trigger: 'alloc-stop', stop: { allocId, skipShutdownDelay } } as const;
+      return withEvaluation(platform, head, advance(head, platform.clock.now()), request);
+    },
+  );
 }
 
 /** Proposes an earlier version again. Without a `code`, it is the revert that the current deployment's failure asks for. */
@@ -161,13 +173,14 @@ export async function proposeRevert(
   head: Head,
   version: number,
   code: Origin['code'] = 'auto-revert',
+  author?: Actor,
 ): Promise<JobProposal> {
   const ref = { incarnation: head.incarnation, version };
   const [job, submission] = await Promise.all([getSpec(platform, ref), getSubmission(platform, ref)]);
   if (!job) throw new Rejection('notFound', `job "${head.jobId}" has no version ${version}`);
   const failed = code === 'auto-revert' ? await getCurrentDeployment(platform, head) : undefined;
   const origin = { code, from: version, deploymentId: failed?.id };
-  return proposeVersion(platform, head, job, { trigger: 'job-register', submission, origin });
+  return proposeVersion(platform, head, job, { trigger: 'job-register', submission, origin, author });
 }
 
 /** The earlier version must be admitted again, as the namespace and the caller may no longer allow all that it uses. */
@@ -179,7 +192,7 @@ export async function revertJob(
 ) {
   const { platform } = operator;
   await checkOpenForJobs(platform);
-  return commitJob(operator, { ...onJob('revert', ref), version }, async () => {
+  return commitJob(operator, { ...onJob('revert', ref), to: version }, async () => {
     const { head } = await requireJob(platform, ref);
     if (enforcePriorVersion !== undefined && enforcePriorVersion !== head.version) {
       throw new Rejection('conflict', `the job is at version ${head.version}, not ${enforcePriorVersion}`);
@@ -188,7 +201,7 @@ export async function revertJob(
       throw new Rejection('invalid', `the job is already at version ${version}`);
     const job = await getSpec(platform, { ...head, version });
     if (job) await admitJob(platform, job, operator.permissions);
-    return proposeRevert(platform, head, version, version === head.version ? 'rerun' : 'revert');
+    return proposeRevert(platform, head, version, version === head.version ? 'rerun' : 'revert', actorOf(operator));
   });
 }
 

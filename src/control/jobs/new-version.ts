@@ -1,3 +1,4 @@
+import type { Actor } from '../../model/audit.ts';
 import { digest } from '../../model/digest.ts';
 import type { Evaluation, Trigger } from '../../model/evaluation.ts';
 import type { Head, Origin, Submission } from '../../model/head.ts';
@@ -14,6 +15,7 @@ import { advance, putHead, registerSystemJob } from '../../store/heads.ts';
 import { putVersion } from '../../store/job-rows.ts';
 import { putPrompt } from '../../store/prompts.ts';
 import { getSpec, putSpec } from '../../store/specs.ts';
+import type { Facts } from '../commit.ts';
 
 /** A change to a job, as one transaction that is not yet written. */
 export interface JobProposal {
@@ -21,6 +23,7 @@ export interface JobProposal {
   /** The evaluation that acts on the change. A periodic or parameterized job has none. */
   evalId?: string;
   operations: Operation[];
+  facts?: Facts;
 }
 
 type Request = Omit<Extract<Cause, { kind: 'evaluation' }>, 'kind' | 'evalId'> & {
@@ -88,7 +91,12 @@ export async function proposeVersion(
   platform: Platform,
   read: Head | undefined,
   job: Job,
-  { trigger, submission, origin }: { trigger: Trigger; submission?: Submission; origin?: Origin },
+  {
+    trigger,
+    submission,
+    origin,
+    author,
+  }: { trigger: Trigger; submission?: Submission; origin?: Origin; author?: Actor },
 ): Promise<JobProposal> {
   const head = headFor(platform, read, job);
   if (job.Periodic) {
@@ -99,14 +107,14 @@ export async function proposeVersion(
   }
   const { incarnation, version, jobModifyIndex } = head;
   const rows = [
-    putVersion(head, { incarnation, version, stable: false, origin, jobModifyIndex }),
+    putVersion(head, { incarnation, version, stable: false, origin, author, jobModifyIndex }),
     ...(await putSpec(platform, head, job, submission)),
   ];
   if (isParent(job)) {
     const prompt = putPrompt(platform, head, { kind: 'again' });
-    return { head, operations: [...putListed(read, head), prompt, ...rows] };
+    return { head, operations: [...putListed(read, head), prompt, ...rows], facts: { version } };
   }
   const proposal = withEvaluation(platform, read, head, { trigger });
   proposal.operations.push(...rows, ...(isSystemType(job.Type) ? [registerSystemJob(head)] : []));
-  return proposal;
+  return { ...proposal, facts: { version } };
 }

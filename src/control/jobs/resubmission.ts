@@ -1,3 +1,4 @@
+import type { Actor } from '../../model/audit.ts';
 import { type Deployment, isActive } from '../../model/deployment.ts';
 import type { Head, Submission } from '../../model/head.ts';
 import type { Job } from '../../model/job.ts';
@@ -40,13 +41,14 @@ export async function proposeResubmission(
   platform: Platform,
   { head: read, job }: { head: Head; job: Job },
   submitted: Submission | undefined,
+  author?: Actor,
 ): Promise<JobProposal & Submitted> {
   const [deployment, stored] = await Promise.all([getCurrentDeployment(platform, read), getSubmission(platform, read)]);
   const text = submitted && isWorthKeeping(submitted, stored) ? submitted : undefined;
   const trigger = 'job-register';
   if (needsRerun(read, job, deployment)) {
     const origin = { code: 'rerun', from: read.version } as const;
-    const proposal = await proposeVersion(platform, read, job, { trigger, submission: text ?? stored, origin });
+    const proposal = await proposeVersion(platform, read, job, { trigger, submission: text ?? stored, origin, author });
     return { ...proposal, outcome: read.stop ? 'new-version' : 'retry' };
   }
   if (isParent(job) && !text) return { head: read, operations: [], outcome: 'unchanged' };

@@ -1,4 +1,5 @@
 import { prepareJob } from '../../jobspec/prepare/prepare.ts';
+import type { Actor } from '../../model/audit.ts';
 import type { Head, JobRef, ScalingEvent } from '../../model/head.ts';
 import type { Job } from '../../model/job.ts';
 import { isParent } from '../../model/job-kind.ts';
@@ -8,7 +9,7 @@ import { advance, putHead } from '../../store/heads.ts';
 import { getCurrentDeployment } from '../../store/job-rows.ts';
 import { putScalingEvents } from '../../store/scaling-events.ts';
 import { getSubmission } from '../../store/specs.ts';
-import type { Operator } from '../commit.ts';
+import { actorOf, type Operator } from '../commit.ts';
 import { Rejection } from '../rejection.ts';
 import { requireJob } from './job-view.ts';
 import { type Accepted, checkIndex, checkOpenForJobs, commitJob, onJob } from './jobs.ts';
@@ -44,7 +45,7 @@ function scaled(job: Job, name: string, count: number, override = false): Job {
 }
 
 /** A scaled version belongs to the release that it scales, and keeps that one's text. */
-async function proposeScaled(platform: Platform, read: Head, job: Job): Promise<JobProposal> {
+async function proposeScaled(platform: Platform, read: Head, job: Job, author: Actor): Promise<JobProposal> {
   const [deployment, text] = await Promise.all([getCurrentDeployment(platform, read), getSubmission(platform, read)]);
   // The new version's deployment would go on with the rollout that an operator has held back.
   if (deployment?.status === 'paused')
@@ -59,6 +60,7 @@ async function proposeScaled(platform: Platform, read: Head, job: Job): Promise<
   return proposeVersion(platform, read, job, {
     trigger: 'job-scaling',
     origin,
+    author,
     submission: text && { ...text, scaled: true },
   });
 }
@@ -79,13 +81,18 @@ export async function scaleJob(operator: Operator, ref: JobRef, request: ScaleRe
     const head = advance(read, platform.clock.now());
     let proposal: JobProposal = { head, operations: [putHead(read, head)] };
     if (count !== undefined && count !== group.Count) {
-      proposal = await proposeScaled(platform, read, scaled(job, group.Name, count, request.override));
+      proposal = await proposeScaled(
+        platform,
+        read,
+        scaled(job, group.Name, count, request.override),
+        actorOf(operator),
+      );
     } else if (count !== undefined && !isParent(job)) proposal = withEvaluation(platform, read, head, { trigger });
 
     const facts = { group: group.Name, previousCount: group.Count, count, message, error };
     const event: ScalingEvent = { ...facts, index: proposal.head.modifyIndex, evalId: proposal.evalId };
     const events = [event, ...(await getScalingEvents(platform, read))].slice(0, MAX_SCALING_EVENTS);
     proposal.operations.push(putScalingEvents(read, events));
-    return proposal;
+    return { ...proposal, facts: { previousCount: group.Count, ...proposal.facts } };
   });
 }

@@ -8,7 +8,7 @@ import { checkNoHead, getHead, listHeads } from '../../store/heads.ts';
 import { putPrompt } from '../../store/prompts.ts';
 import { deleteReports, getReports, readHeadAndReports } from '../../store/reports.ts';
 import { getSpec } from '../../store/specs.ts';
-import { commit, type Operator } from '../commit.ts';
+import { commit, inSteps, type Operator } from '../commit.ts';
 import { readJobView } from './job-view.ts';
 import { onJob } from './jobs.ts';
 
@@ -58,7 +58,8 @@ export async function recount(platform: Platform, job: JobRef, count: number): P
 }
 
 /** `system reconcile summaries`: every job is counted again, by a pass. */
-export async function recountAll(operator: Operator): Promise<void> {
+export async function recountAll(caller: Operator): Promise<void> {
+  const operator = inSteps(caller, { code: 'system.reconcile-summaries' });
   const { platform } = operator;
   const prompt = (head: Head) =>
     commit(operator, onJob('recount', head), async () => ({

@@ -12,7 +12,7 @@ import { type JobView, readJob, readJobView, requireJob } from './job-view.ts';
 export interface JobAtVersion {
   head: Head;
   job: Job;
-  version: Pick<Version, 'version' | 'stable' | 'origin' | 'tag' | 'jobModifyIndex'>;
+  version: Pick<Version, 'version' | 'stable' | 'origin' | 'author' | 'tag' | 'jobModifyIndex'>;
   status: JobStatus;
 }
 

@@ -6,7 +6,7 @@ import { untilFresh, write } from '../../store/core/access.ts';
 import { addendumFor } from '../../store/core/addenda.ts';
 import { mirrorNode } from '../../store/ledgers.ts';
 import { nodesOfInstance, putNode, putNodePrompt } from '../../store/nodes.ts';
-import { commit, type Operator, type Proposal } from '../commit.ts';
+import { commit, type Facts, type Operator, type Proposal } from '../commit.ts';
 import { Rejection } from '../rejection.ts';
 import { requireNode } from './reads.ts';
 import { type DrainRequest, retired, withDrain, withEvent, withoutDrain } from './transitions.ts';
@@ -45,8 +45,11 @@ export const changeNode = (platform: Platform, nodeId: string, change: NodeChang
     return result;
   });
 
-const orderNode = (operator: Operator, verb: string, nodeId: string, change: NodeChange): Promise<Node> =>
-  commit(operator, { code: `node.${verb}`, nodeId }, () => proposeChange(operator.platform, nodeId, change));
+const orderNode = (operator: Operator, verb: string, nodeId: string, change: NodeChange, facts?: Facts) =>
+  commit(operator, { code: `node.${verb}`, nodeId }, async () => {
+    const proposal = await proposeChange(operator.platform, nodeId, change);
+    return { ...proposal, facts: { name: proposal.result.fingerprint.name, ...facts } };
+  });
 
 export const setEligibility = (operator: Operator, nodeId: string, eligible: boolean): Promise<Node> =>
   orderNode(operator, eligible ? 'enable' : 'disable', nodeId, (node, now) => {
@@ -57,7 +60,9 @@ export const setEligibility = (operator: Operator, nodeId: string, eligible: boo
   });
 
 export const drainNode = (operator: Operator, nodeId: string, request: DrainRequest): Promise<Node> =>
-  orderNode(operator, 'drain', nodeId, (node, now) => withDrain(node, now, request));
+  orderNode(operator, 'drain', nodeId, (node, now) => withDrain(node, now, request), {
+    deadlineMs: request.deadlineMs,
+  });
 
 export const cancelDrain = (operator: Operator, nodeId: string, markEligible: boolean): Promise<Node> =>
   orderNode(operator, 'cancel-drain', nodeId, (node, now) => ({
@@ -85,7 +90,7 @@ export const revokeNode = (operator: Operator, nodeId: string): Promise<Node> =>
 
 /** Retires a node. Its upkeep then ends its allocations as lost, and removes its ledger, lease and doorbell. */
 export const retireNode = (operator: Operator, nodeId: string, cause: NodeEventCode = 'purged'): Promise<Node> =>
-  orderNode(operator, 'retire', nodeId, (node, now) => retired(node, now, cause));
+  orderNode(operator, 'retire', nodeId, (node, now) => retired(node, now, cause), { cause });
 
 /** A node that has proved its instance comes before one that joined by token and only says so. */
 export async function findNodeByInstance(platform: Platform, instanceId: string): Promise<Node | undefined> {

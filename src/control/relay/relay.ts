@@ -1,3 +1,4 @@
+import type { JobRef } from '../../model/head.ts';
 import type { Node } from '../../model/node.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { Reader } from '../../platform/reader.ts';
@@ -106,16 +107,20 @@ export async function askNode<A extends Action>(platform: Platform, nodeId: stri
 /** Has a node's agent signal or restart tasks for an operator, and waits until it has. */
 export async function orderTasks(
   operator: Operator,
-  nodeId: string,
+  { namespace, jobId, nodeId }: JobRef & { nodeId: string },
   action: Action & { kind: 'signal' | 'restart' },
   asking: Asking = {},
 ): Promise<void> {
   const { platform } = operator;
   const { kind, ...target } = action;
-  const asked = await commit(operator, { code: `allocation.${kind}`, ...target }, async () => {
-    const result = await requestFor(platform, nodeId, action, asking);
-    return { operations: [putRequest(result.request)], result };
-  });
+  const asked = await commit(
+    operator,
+    { code: `allocation.${kind}`, namespace, jobId, nodeId, ...target },
+    async () => {
+      const result = await requestFor(platform, nodeId, action, asking);
+      return { operations: [putRequest(result.request)], result };
+    },
+  );
   await resultOf(platform, asked, asking);
 }
 

@@ -1,6 +1,7 @@
 import { type Command, Option } from '@commander-js/extra-typings';
 import { route } from '../../../client/route.ts';
 import { type JobDiff, JobVersions, type ListedVersion } from '../../../wire/job.ts';
+import { wordActor } from '../../../wording/actors.ts';
 import { wordOrigin } from '../../../wording/versions.ts';
 import { wholeNumber } from '../../arguments.ts';
 import { reader } from '../../declare.ts';
@@ -52,6 +53,7 @@ const headingOf = ({ Version, Stable, SubmitTime, Drover, VersionTag }: ListedVe
     ['Stable', Stable],
     ['Submit Date', time(SubmitTime)],
     ['Made By', Drover ? wordOrigin(Drover.Origin, Drover.From) : 'Submission'],
+    ['Author', Drover?.Author && wordActor(Drover.Author)],
     ['Tag Name', VersionTag?.Name],
     ['Tag Description', VersionTag?.Description],
   ]);

@@ -70,14 +70,12 @@ export async function grantToken(
     global: method.locality === 'global',
     expiresAt: platform.clock.now() + toMs(method.tokenTtl),
   };
-  const action = { code: 'token.login' as const, method: method.name, subject, accessorId: '' };
+  const action = { code: 'token.login', method: method.name, subject } as const;
   return commit({ ...operator, system: 'login' }, action, async () => {
     const candidates = accessorsFor(platform, jwt);
     const taken = new Set((await tokens.getMany(platform, candidates)).map(({ accessorId }) => accessorId));
     const free = candidates.find((id) => !taken.has(id));
     if (!free) throw new Busy(`login failed: this token has logged in ${LOGINS_PER_MINUTE} times within the minute`);
-    // The log's line ties the subject to the token that later changes are made with.
-    action.accessorId = free;
     return proposeToken(platform, free, settings);
   });
 }

@@ -6,7 +6,7 @@ import { LIMITS } from '../../../platform/table.ts';
 import { collect } from '../../../store/core/listing.ts';
 import { indexesAfter } from '../../../store/core/registry.ts';
 import { authMethods, bindingRules, getMethodDirectory, putMethodDirectory } from '../../../store/login.ts';
-import { commit, type Operator } from '../../commit.ts';
+import { commit, inSteps, type Operator } from '../../commit.ts';
 import { ensureKeyring } from '../../encryption/keyring.ts';
 import { decryptSecret, encryptSecret } from '../../encryption/secrets.ts';
 import { Rejection } from '../../rejection.ts';
@@ -14,8 +14,8 @@ import { checkTokenNameFormat } from './identity.ts';
 
 /** Bounds the directory, which anyone may read. */
 const MAX_METHODS = 50;
-/** A transaction has room for these, a method and the directory. */
-const RULES_PER_WRITE = LIMITS.transactionOperations - 2;
+/** A transaction has room for these, a method, the directory and an audit entry. */
+const RULES_PER_WRITE = LIMITS.transactionOperations - 3;
 
 /** Stands for the client secret that a method already has. */
 export const SAME_SECRET = Symbol('the same secret');
@@ -80,10 +80,12 @@ export function saveMethod(
 }
 
 /** A method's rules go with it, or they would admit people through the next method of that name. */
-export async function deleteMethod(operator: Operator, name: string): Promise<void> {
+export async function deleteMethod(caller: Operator, name: string): Promise<void> {
+  const action = { code: 'auth-method.delete', name } as const;
+  const operator = inSteps(caller, action);
   const { platform } = operator;
   for (let isGone = false; !isGone; ) {
-    isGone = await commit(operator, { code: 'auth-method.delete', name }, async () => {
+    isGone = await commit(operator, action, async () => {
       const directory = await getMethodDirectory(platform);
       const read = await requireMethod(platform, name);
       const rules = (await collect(bindingRules.list(platform))).filter(({ method }) => method === name);
