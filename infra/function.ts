@@ -55,7 +55,7 @@ export function createFunction(parent: Construct, name: FunctionName, settings: 
   accept(
     role,
     'IAM5',
-    "The wildcards are the objects of the cluster's bucket, the queues of its nodes, the roles of its bindings, the connections of its relay, and ListStreams, which takes no resource.",
+    "The wildcards are the objects of the cluster's bucket, the queues of its nodes, the roles of its bindings, the connections of its relay, volumes that have the cluster's tag, and ListStreams and EC2's descriptions, which take no resource.",
   );
   accept(scope, 'L1', 'Node.js 24 is supported until April 2028. The runtime changes only with a release of Drover.');
   return new lambda.Function(scope, 'Function', {

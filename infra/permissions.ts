@@ -4,6 +4,7 @@ import type { Permission } from '../src/platform/access.ts';
 import { KEY_CONTEXT, SIGNING_KEY_PREFIX } from '../src/platform/root-key.ts';
 import { INDEXES } from '../src/platform/table.ts';
 import type { Storage } from './storage.ts';
+import { volumeStatements } from './volume-permissions.ts';
 
 const READS = ['dynamodb:GetItem', 'dynamodb:BatchGetItem', 'dynamodb:Query'];
 /** A transaction is authorised by its operations. */
@@ -43,6 +44,7 @@ export function statementsFor(storage: Storage, permission: Permission): iam.Pol
     'signingKeys.wrap': [usingKey('kms:Encrypt', 'StringLike')],
     'signingKeys.unwrap': [usingKey('kms:Decrypt', 'StringLike')],
     'outside.change': [allow(['sts:AssumeRole'], storage.bindingRoleArns)],
+    ...volumeStatements(storage.clusterName),
     // `ExecRelay` grants this, since only it knows the API.
     'sockets.post': [],
     'secrets.managementToken': reading('managementToken'),

@@ -31,6 +31,7 @@ export interface StorageProps {
 
 /** Everything that holds state. */
 export class Storage extends Construct {
+  readonly clusterName: string;
   readonly table: dynamodb.ITable;
   readonly leases: dynamodb.ITable;
   readonly bucket: s3.IBucket;
@@ -51,6 +52,7 @@ export class Storage extends Construct {
 
   constructor(scope: Construct, id: string, { clusterName, table, bucket, key, firstDeploy }: StorageProps) {
     super(scope, id);
+    this.clusterName = clusterName;
     this.mayBeNew = firstDeploy !== false;
     this.table = table ?? this.createTable('Table', TABLES.table);
     this.leases = this.createTable('Leases', TABLES.leases);

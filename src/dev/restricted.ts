@@ -14,6 +14,12 @@ const NEEDS = {
   blobs: { get: 'blobs.read', list: 'blobs.read', put: 'blobs.put', delete: 'blobs.delete' },
   doorbells: { install: 'doorbells.install', ring: 'doorbells.ring', remove: 'doorbells.remove' },
   targetGroups: { describe: 'outside.change', register: 'outside.change', deregister: 'outside.change' },
+  ebs: {
+    ...{ describe: 'volumes.read', instance: 'volumes.read', snapshots: 'volumes.read' },
+    ...{ create: 'volumes.manage', delete: 'volumes.manage', attach: 'volumes.attach', detach: 'volumes.attach' },
+    ...{ snapshot: 'volumes.manage', deleteSnapshot: 'volumes.manage' },
+  },
+  efs: { describe: 'volumes.read', create: 'volumes.manage', delete: 'volumes.manage' },
   sockets: { post: 'sockets.post' },
   zones: { list: 'outside.change', change: 'outside.change' },
 } satisfies { [Part in keyof Platform]?: Partial<Record<keyof Platform[Part], Permission>> };

@@ -32,6 +32,8 @@ export interface PlatformCall {
     | 'rootKey'
     | 'targetGroups'
     | 'zones'
+    | 'ebs'
+    | 'efs'
     | 'log'
     | 'settings';
   method: string;
@@ -54,6 +56,7 @@ function remotePlatform(link: ThreadLink<PlatformCall, unknown>, settings: Threa
     ...{ table: remote('table'), leases: remote('leases'), work: remote('work'), alarms: remote('alarms') },
     ...{ blobs: remote('blobs'), doorbells: remote('doorbells'), clock: systemClock, random: systemRandom },
     ...{ rootKey: remote('rootKey'), targetGroups: remote('targetGroups'), zones: remote('zones') },
+    ...{ ebs: remote('ebs'), efs: remote('efs') },
     sockets: { post: () => Promise.reject(new Error('only `relay` posts')) },
     probeSync: () => Promise.reject(new Error('only `timers` probes')),
     log: { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') },

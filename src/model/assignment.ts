@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { AssignedVolume } from './volume-mount.ts';
 
 export const AssignedPort = z.object({
   label: z.string(),
@@ -28,6 +29,7 @@ export const Assignment = z.object({
   desired: z.enum(['run', 'stop']),
   skipShutdownDelay: z.boolean().optional(),
   ports: z.array(AssignedPort),
+  volumes: z.array(AssignedVolume).optional(),
   /** Cores for tasks that ask for `cores`, dealt out in the order of the tasks. */
   cores: z.array(z.int()).optional(),
   /** Whether tasks may use memory up to `memory_max`. Without it, `memory` is the limit. */

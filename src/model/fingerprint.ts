@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { UNDECLARED_CAPABILITIES } from './capabilities.ts';
+import { VolumeHost } from './volume-mount.ts';
 
 const port = z.int().min(0).max(65535);
 const amount = z.int().min(0);
@@ -25,6 +26,7 @@ export const Fingerprint = z.object({
   meta: strings,
   drivers: z.array(z.object({ name: z.string(), healthy: z.boolean(), description: z.string() })),
   hostVolumes: z.array(z.object({ name: z.string(), path: z.string(), readOnly: z.boolean() })),
+  volumeHost: VolumeHost.optional(),
   /** The host's networks, of which the first is named `default`. */
   networks: z.array(z.object({ name: z.string(), address: z.string(), device: z.string() })).min(1),
   /** CPU in MHz, and memory and disk in MiB. */

@@ -3,6 +3,7 @@ import { Awaiting } from './discovery.ts';
 import { DiskNews } from './disk.ts';
 import { Roll } from './roll.ts';
 import { SecretFailure } from './secret-failure.ts';
+import { VolumeReport } from './volume-mount.ts';
 
 /** All times here are milliseconds since the epoch, by the node's clock. */
 const time = z.number();
@@ -154,6 +155,7 @@ export const Report = z.object({
   /** The allocation's disk migrates, and is now the one that a replacement should get. */
   hasDisk: z.boolean().optional(),
   diskNews: DiskNews.optional(),
+  volumes: z.array(VolumeReport).optional(),
   health: Health.optional(),
   roll: Roll.optional(),
   awaiting: Awaiting.optional(),

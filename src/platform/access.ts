@@ -9,6 +9,7 @@ export type Permission =
   | `rootKey.${'wrap' | 'unwrap'}`
   | `signingKeys.${'wrap' | 'unwrap'}`
   | 'outside.change'
+  | `volumes.${'read' | 'manage' | 'attach'}`
   | 'sockets.post'
   | `secrets.${keyof Secrets}`;
 
@@ -31,13 +32,24 @@ export const ACCESS: Record<FunctionName, readonly Permission[]> = {
     'work.send',
     'blobs.read',
     'blobs.put',
+    'volumes.read',
+    'volumes.manage',
     'secrets.managementToken',
     'secrets.ticketKey',
   ],
   sync: [...READ_WRITE, ...LEASES, ...BLOBS, ...SIGNING, 'doorbells.install', 'rootKey.unwrap', 'secrets.joinToken'],
   dispatch: [...LEASES, 'work.send', 'alarms.send', 'doorbells.ring'],
   events: ['table.read', ...LEASES],
-  schedule: [...READ_WRITE, ...LEASES, ...BLOBS, 'doorbells.ring', 'doorbells.remove', 'outside.change'],
+  schedule: [
+    ...READ_WRITE,
+    ...LEASES,
+    ...BLOBS,
+    'doorbells.ring',
+    'doorbells.remove',
+    'outside.change',
+    'volumes.read',
+    'volumes.attach',
+  ],
   timers: [...READ_WRITE, ...LEASES, ...ROOT_KEY, 'work.send', 'alarms.send', 'doorbells.ring', 'blobs.read'],
   follow: [...READ_WRITE, ...LEASES, 'blobs.read', 'secrets.ticketKey'],
   relay: [...READ_WRITE, 'sockets.post'],

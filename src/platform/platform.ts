@@ -7,6 +7,7 @@ import type { RootKey } from './root-key.ts';
 import type { Sockets } from './sockets.ts';
 import type { Table } from './table.ts';
 import type { TargetGroups } from './target-groups.ts';
+import type { Ebs, Efs } from './volumes.ts';
 import type { Zones } from './zones.ts';
 
 export type LogFields = Record<string, unknown>;
@@ -71,6 +72,8 @@ export interface Platform {
   rootKey: RootKey;
   targetGroups: TargetGroups;
   zones: Zones;
+  ebs: Ebs;
+  efs: Efs;
   sockets: Sockets;
   /** Whether `sync` answers by the way that agents reach it. */
   probeSync(): Promise<boolean>;

@@ -31,6 +31,7 @@ const LenientReport = Report.extend({
   description: orAbsent(Report.shape.description),
   portsTaken: orAbsent(Report.shape.portsTaken),
   diskNews: orAbsent(Report.shape.diskNews),
+  volumes: orAbsent(Report.shape.volumes),
   health: orAbsent(Report.shape.health),
   roll: orAbsent(Report.shape.roll),
   awaiting: orAbsent(Report.shape.awaiting),

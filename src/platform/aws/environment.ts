@@ -26,6 +26,8 @@ export const Environment = z.object({
     .optional(),
   /** The KMS key, for the functions that may use it. */
   DROVER_ROOT_KEY_ARN: name.optional(),
+  /** The cluster's own EFS file system, if it has one, for `api`. */
+  DROVER_FILE_SYSTEM: name.optional(),
   /** The pool of each role that may join, for `sync`. */
   DROVER_ROLE_POOLS: name.optional(),
   /** A function is given the ARNs of those secrets that it may read. */

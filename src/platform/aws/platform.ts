@@ -39,6 +39,9 @@ export function awsPlatform(
   // Only `schedule` uses these, so no other function's cold start waits for their clients to load.
   const targetGroups = once(async () => new (await import('./target-groups.ts')).ElbTargetGroups(config));
   const zones = once(async () => new (await import('./zones.ts')).Route53Zones(config));
+  const { DROVER_CLUSTER: cluster, DROVER_FILE_SYSTEM: fileSystem } = environment;
+  const ebs = once(async () => new (await import('./ebs.ts')).Ec2Ebs(config, cluster));
+  const efs = once(async () => new (await import('./efs.ts')).AwsEfs(config, cluster, fileSystem));
   const sockets = once(async () => {
     if (!environment.DROVER_RELAY_URL) throw new Error('this function was not given the address of the relay');
     return new (await import('./sockets.ts')).GatewaySockets(environment.DROVER_RELAY_URL, config);
@@ -60,6 +63,22 @@ export function awsPlatform(
     zones: {
       list: async (...call) => (await zones()).list(...call),
       change: async (...call) => (await zones()).change(...call),
+    },
+    ebs: {
+      create: async (...call) => (await ebs()).create(...call),
+      describe: async (...call) => (await ebs()).describe(...call),
+      attach: async (...call) => (await ebs()).attach(...call),
+      detach: async (...call) => (await ebs()).detach(...call),
+      delete: async (...call) => (await ebs()).delete(...call),
+      instance: async (...call) => (await ebs()).instance(...call),
+      snapshot: async (...call) => (await ebs()).snapshot(...call),
+      snapshots: async (...call) => (await ebs()).snapshots(...call),
+      deleteSnapshot: async (...call) => (await ebs()).deleteSnapshot(...call),
+    },
+    efs: {
+      create: async (...call) => (await efs()).create(...call),
+      describe: async (...call) => (await efs()).describe(...call),
+      delete: async (...call) => (await efs()).delete(...call),
     },
     sockets: { post: async (...call) => (await sockets()).post(...call) },
     probeSync: async () => {

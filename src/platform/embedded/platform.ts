@@ -6,6 +6,8 @@ import type { RowChange } from '../table.ts';
 import { DEFAULT_LEASE_MS, QUEUES, TABLES } from '../topology.ts';
 import { EmbeddedBlobs } from './blobs.ts';
 import { EmbeddedDoorbells } from './doorbells.ts';
+import { AWS_VOLUME_DELAYS, EmbeddedEbs, type VolumeDelays } from './ebs.ts';
+import { EmbeddedEfs } from './efs.ts';
 import { INDEX_LAG_MS, IndexLag } from './index-lag.ts';
 import { MemoryStore } from './memory-store.ts';
 import { EmbeddedQueue } from './queue.ts';
@@ -15,6 +17,7 @@ import type { Store } from './store.ts';
 import { ChangeStream } from './stream.ts';
 import { EmbeddedTable } from './table.ts';
 import { EmbeddedTargetGroups } from './target-groups.ts';
+import { MemoryMedia, type VolumeMedia } from './volume-media.ts';
 import { EmbeddedZones } from './zones.ts';
 
 export interface EmbeddedPlatform extends Platform {
@@ -25,6 +28,7 @@ export interface EmbeddedPlatform extends Platform {
   doorbells: EmbeddedDoorbells;
   targetGroups: EmbeddedTargetGroups;
   zones: EmbeddedZones;
+  ebs: EmbeddedEbs;
   sockets: EmbeddedSockets;
   /** The table's stream as `dispatch` reads it, and as `events` does. */
   stream: ChangeStream;
@@ -42,6 +46,9 @@ export interface EmbeddedOptions extends Partial<Pick<Platform, 'clock' | 'rando
   logged?: (change: RowChange) => boolean;
   /** How long a change takes to show in an index. */
   indexLagMs?: number;
+  /** The hosts and the data behind EBS and EFS. By default there are no hosts. */
+  volumeMedia?: VolumeMedia;
+  volumeDelays?: VolumeDelays;
   settings?: Partial<Settings>;
 }
 
@@ -51,6 +58,7 @@ export const silentLog: Log = { debug: ignore, info: ignore, warn: ignore, error
 /** Makes the embedded platform. Nothing runs by itself: `src/dev`, or a test, takes from the stream and the queues. */
 export function embeddedPlatform(options: EmbeddedOptions = {}): EmbeddedPlatform {
   const { store = new MemoryStore(), clock = systemClock, random = systemRandom, indexLagMs = INDEX_LAG_MS } = options;
+  const { volumeMedia = new MemoryMedia(), volumeDelays = AWS_VOLUME_DELAYS } = options;
   const stream = new ChangeStream(store, clock, options.streamed ?? (() => true));
   const eventStream = new ChangeStream(store, clock, options.logged ?? (() => false), 'event-stream/');
   const table = (name: keyof typeof TABLES) =>
@@ -73,6 +81,8 @@ export function embeddedPlatform(options: EmbeddedOptions = {}): EmbeddedPlatfor
     rootKey: new EmbeddedRootKey(options.rootKey ?? randomKey()),
     targetGroups: new EmbeddedTargetGroups(clock),
     zones: new EmbeddedZones(clock),
+    ebs: new EmbeddedEbs(store, volumeMedia, { clock, random }, volumeDelays),
+    efs: new EmbeddedEfs(store, volumeMedia, clock, volumeDelays),
     sockets: new EmbeddedSockets(),
     probeSync: options.probeSync ?? (async () => true),
     clock,
