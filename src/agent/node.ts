@@ -4,6 +4,7 @@ import { formatMs, toMs } from '../model/job/duration.ts';
 import type { Job } from '../model/job.ts';
 import type { Report } from '../model/report.ts';
 import { shortId } from '../model/short-id.ts';
+import type { StrayReport } from '../model/stray.ts';
 import { TokenReply, type TokenRequest } from '../protocol/identity.ts';
 import type { ReceivedReply } from '../protocol/sync.ts';
 import type { Holder } from './allocation/admission.ts';
@@ -15,6 +16,7 @@ import { DiskSender } from './disk/sender.ts';
 import { Fingerprints } from './fingerprints.ts';
 import { messageOf } from './log.ts';
 import { type AllocationRecord, RECORD_FORMAT } from './records.ts';
+import { Strays, UNCLAIMED_POSTSTOP_MS } from './strays.ts';
 import { ConsumerWaits } from './sync/consumer-waits.ts';
 import { Jobs } from './sync/jobs.ts';
 import type { Link } from './sync/link.ts';
@@ -29,8 +31,6 @@ import { Waits } from './waits.ts';
 const PENDING_REPORT_MS = 250;
 /** On the way out, the control plane is given this long to hear that the tasks are gone. */
 const LAST_REPORT_MS = 2000;
-/** A retired node joins again only when it is empty, and no template of its poststop tasks will be answered. */
-const RETIRED_POSTSTOP_MS = 120_000;
 /** An engine that does not answer must not hold up the heartbeat. */
 const MAX_REATTACH_MS = 1000;
 
@@ -45,6 +45,7 @@ export class NodeAgent implements AllocationOwner, Syncing {
   private readonly diskSender: DiskSender;
   private readonly waits: Waits;
   private readonly jobs: Jobs;
+  private readonly strays = new Strays(this);
   private readonly damaged = new Map<string, Damage>();
   private listed = new Set<string>();
   /** The listed claims that this agent is too old to read. */
@@ -131,6 +132,28 @@ export class NodeAgent implements AllocationOwner, Syncing {
     return [...this.listed].map(shortId);
   }
 
+  strayReports(): StrayReport[] | undefined {
+    return this.loop.hasSynced ? this.strays.describe() : undefined;
+  }
+
+  clashOf(record: AllocationRecord): string | undefined {
+    return this.strays.clashOf(record);
+  }
+
+  isListed(allocId: string): boolean {
+    return this.listed.has(allocId);
+  }
+
+  reportAgain(allocation: AllocationRunner): void {
+    this.outbox.forget(allocation.id);
+    this.outbox.offer(allocation.report());
+  }
+
+  tellAgain(): void {
+    this.jobs.forget();
+    for (const allocation of this.allocations.values()) if (!allocation.record.released) this.reportAgain(allocation);
+  }
+
   apply(reply: ReceivedReply): void {
     this.jobs.take(reply.jobs ?? []);
     this.listed = new Set([...reply.assignments, ...reply.unknown.claims].map(({ allocId }) => allocId));
@@ -148,6 +171,7 @@ export class NodeAgent implements AllocationOwner, Syncing {
       if (allocation.ended && !this.outbox.has(allocation.id) && !this.listed.has(allocation.id))
         this.release(allocation);
     }
+    this.strays.take(reply.strays ?? []);
     this.diskSender.take(reply.transfers ?? []);
     this.watches.deliver(reply.answers);
     this.consumerWaits.deliver(reply.waits);
@@ -165,7 +189,7 @@ export class NodeAgent implements AllocationOwner, Syncing {
 
   async retire(): Promise<void> {
     await Promise.all(
-      [...this.allocations.values()].map((each) => each.abandonWithin(RETIRED_POSTSTOP_MS, 'The node was retired')),
+      [...this.allocations.values()].map((each) => each.abandonWithin(UNCLAIMED_POSTSTOP_MS, 'The node was retired')),
     );
     await this.waits.unlessHalted();
     for (const allocation of this.allocations.values()) this.release(allocation);
@@ -241,8 +265,7 @@ export class NodeAgent implements AllocationOwner, Syncing {
     if (known?.ended) {
       // The claim should have gone with the report of the allocation's end, so the report is sent again at the usual
       // pace.
-      this.outbox.forget(known.id);
-      this.outbox.offer(known.report());
+      this.reportAgain(known);
     } else if (known) {
       known.assign(claim);
     } else if (!this.leaving) {

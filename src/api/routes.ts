@@ -34,6 +34,7 @@ import { RELAYED } from './routes/relayed.ts';
 import { ROLES } from './routes/roles.ts';
 import { SEARCH } from './routes/search.ts';
 import { SERVICES } from './routes/services.ts';
+import { STRAYS } from './routes/strays.ts';
 import { TOKENS } from './routes/tokens.ts';
 import { UPKEEP } from './routes/upkeep.ts';
 import { VARIABLES } from './routes/variables.ts';
@@ -75,6 +76,7 @@ const BY_SUBJECT: readonly Route[] = [
   ...SEARCH,
   ...SERVICES,
   ...TOKENS,
+  ...STRAYS,
   ...UPKEEP,
   ...VARIABLES,
   ...WHY,

@@ -12,7 +12,7 @@ import { hintPasses } from './triggers/hints.ts';
 /** The pauses between so many tries come to 7 s at most, well inside the shortest timeout of a function. */
 const MAX_TRIES = 18;
 /** How long passes give way to one try of an order: enough to read the largest job, and all that a crash can cost. */
-const RIGHT_OF_WAY_MS = 5000;
+export const RIGHT_OF_WAY_MS = 5000;
 
 /** Who asks for a change, and on which platform. A route's `Call` is one. */
 export interface Operator extends Pick<Caller, 'token'> {

@@ -91,7 +91,14 @@ export async function startDev(options: DevOptions): Promise<Dev> {
     log,
     // A store that cannot be written renews no lease.
     probeSync: async () => !fault() && probeSync(address),
-    settings: { leaseMs, concurrency, tokensRequired: acl, startedAt: Date.now(), secrets: async () => secrets },
+    settings: {
+      leaseMs,
+      concurrency,
+      tokensRequired: acl,
+      startedAt: Date.now(),
+      epoch: crypto.randomUUID(),
+      secrets: async () => secrets,
+    },
   });
 
   const listeners: Pick<Listener, 'close'>[] = [];

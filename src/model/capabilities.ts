@@ -17,6 +17,7 @@ export const CAPABILITIES = {
   vault: 'log a task in to Vault',
   'consul-keys': "read Consul's keys in a template",
   secrets: 'fetch the secret blocks of a task',
+  strays: 'say what it runs that the cluster has no record of',
   volumes: 'mount an EBS or EFS volume',
 };
 export type Capability = keyof typeof CAPABILITIES;

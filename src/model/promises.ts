@@ -7,6 +7,7 @@ import { isSystemType } from './job-kind.ts';
 import { capacityOf, isSchedulable, type Ledger, type Node } from './node.ts';
 import type { Blocked, Prompt } from './prompt.ts';
 import { shortId } from './short-id.ts';
+import { type Stray, strayHolds } from './stray.ts';
 
 /** The promises, as one check over the stored records. It shares no logic with the scheduler that it checks. */
 
@@ -35,6 +36,7 @@ export interface NodeRecords {
   node: Node;
   ledger: Ledger | undefined;
   claims: Claim[];
+  strays?: Stray[];
 }
 
 export interface Records {
@@ -47,9 +49,9 @@ export interface Records {
 
 type Found = Generator<[keyof typeof PROMISES, string]>;
 
-function* checkNode({ node, ledger, claims }: NodeRecords, allocations: Map<string, Allocation>): Found {
+function* checkNode({ node, ledger, claims, strays = [] }: NodeRecords, allocations: Map<string, Allocation>): Found {
   const name = `node ${shortId(node.id)}`;
-  const sum = total(claims.map((claim) => claim.holds));
+  const sum = total([...claims.map((claim) => claim.holds), ...strays.map(strayHolds)]);
   const used = Object.fromEntries(Object.entries(sum).filter(([, amount]) => amount !== 0));
   if (!isDeepStrictEqual(ledger?.usage ?? {}, used)) {
     yield [
@@ -59,6 +61,11 @@ function* checkNode({ node, ledger, claims }: NodeRecords, allocations: Map<stri
   }
   if (ledger && (ledger.revision !== node.revision || ledger.schedulable !== isSchedulable(node))) {
     yield ['booking', `${name} and its ledger disagree on its state`];
+  }
+
+  for (const { allocId, jobId } of strays) {
+    const stray = `allocation ${shortId(allocId)} of job ${jobId}`;
+    yield ['numbers', `${name} runs ${stray}, which no job counts; see "drover operator strays list"`];
   }
 
   const claimed = new Set(claims.map((claim) => claim.allocId));

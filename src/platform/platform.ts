@@ -44,6 +44,8 @@ export interface Settings {
   ownNodesToken?: string;
   /** When `drover dev` started. A pass that began earlier was cut short with the whole process, and not by its job. */
   startedAt?: number;
+  /** Changes whenever the table may have been put back to an earlier time: with its name, or at each start of `drover dev`. */
+  epoch?: string;
   /** The URL that names the cluster in tasks' tokens, and under which its keys are published. */
   issuer?: string;
   /** Origin of the `follow` function, if the cluster has one. */

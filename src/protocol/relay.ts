@@ -28,6 +28,7 @@ export const Action = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('allocStats'), allocId }),
   z.object({ kind: z.literal('nodeStats') }),
   z.object({ kind: z.literal('diskFault'), allocId }),
+  z.object({ kind: z.literal('job'), allocId }),
   z.object({
     kind: z.literal('exec'),
     allocId,
@@ -56,6 +57,7 @@ export const ACTION_CAPABILITIES: Record<Action['kind'], Capability> = {
   allocStats: 'stats',
   nodeStats: 'stats',
   diskFault: 'disk-transfer',
+  job: 'strays',
   exec: 'remote-exec',
 };
 
@@ -107,6 +109,8 @@ export const RESULTS = {
   }),
   /** What would keep the allocation's ephemeral disk from being sent, as it is now. */
   diskFault: DiskFault.nullable(),
+  /** The job that the allocation runs, with its own group alone. */
+  job: z.json(),
   /** The agent is at the relay. */
   exec: z.null(),
 } satisfies Record<Action['kind'], z.ZodType>;

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { CheckResult, MAX_TASK_EVENTS, Report, ServiceInstance, TaskEvent, TaskReport } from '../model/report.ts';
+import { StrayReport } from '../model/stray.ts';
 import { MAX_REPORTS_PER_SYNC, SyncRequest, sift } from './sync.ts';
 import { ConsumerWait, ServiceConsumer, Watch } from './watch.ts';
 
@@ -47,6 +48,7 @@ export const SyncEnvelope = SyncRequest.extend({
   watches: z.array(z.unknown()),
   consumers: thoseThatFit(ServiceConsumer).optional(),
   waits: thoseThatFit(ConsumerWait).optional(),
+  strays: thoseThatFit(StrayReport).optional(),
   drain: SyncRequest.shape.drain
     .unwrap()
     .extend({ reason: z.string().transform((reason) => reason.slice(0, MAX_DRAIN_REASON)) })

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { Assignment } from '../model/assignment.ts';
 import { Fingerprint } from '../model/fingerprint.ts';
 import { Report } from '../model/report.ts';
+import { StrayReport } from '../model/stray.ts';
 import { HostRowsAddress, Rest } from './host-rows.ts';
 import { NodeRequest } from './relay.ts';
 import { ConsumerWait, ServiceConsumer, WaitAnswer, Watch, WatchAnswer } from './watch.ts';
@@ -33,7 +34,7 @@ export const FromNode = z.object({ protocol: z.literal(PROTOCOL_VERSION), nodeId
 export const JoinRequest = FromNode.extend({
   secret: z.string().min(32).max(256),
   fingerprint: Fingerprint,
-  /** Whether any allocation has not ended here. An unknown node with such tasks is answered as retired. */
+  /** Whether any allocation has not ended here. An unknown node with such tasks is answered as retired, unless it can tell of strays. */
   busy: z.boolean(),
 });
 export type JoinRequest = z.infer<typeof JoinRequest>;
@@ -64,6 +65,8 @@ export const SyncRequest = FromNode.extend({
   beats: z.object({ hasRow: z.boolean() }).optional(),
   /** The short IDs of the claims that the last reply listed. An agent that sends them is sent the jobs of any others. */
   known: z.array(z.string()).optional(),
+  /** Every allocation that has not ended and that the last reply had no claim for. Absent until there has been a reply. */
+  strays: z.array(StrayReport).optional(),
 });
 export type SyncRequest = z.infer<typeof SyncRequest>;
 
@@ -77,6 +80,10 @@ export const SyncReply = z.object({
   intervalMs: z.int(),
   /** Every claim of the node that the read saw. Absence from it is never an order. */
   assignments: z.array(Assignment),
+  /** The strays that are booked, and what each should do. */
+  strays: z.array(z.object({ allocId: z.string(), desired: z.enum(['run', 'stop']) })).optional(),
+  /** When this changes, the table may have gone back in time, so the agent tells everything again. */
+  epoch: z.string().optional(),
   /** The jobs of some new claims, which saves the agent a call before it starts them. */
   jobs: z.array(SentJob).optional(),
   /** The ended allocations whose disks the node should send. Each is listed until its outcome is known. */
@@ -112,6 +119,7 @@ const Envelope = SyncReply.extend({
   waits: each.optional(),
   doorbell: SyncReply.shape.doorbell.catch(undefined),
   jobs: SyncReply.shape.jobs.catch(undefined),
+  strays: SyncReply.shape.strays.catch(undefined),
   rows: SyncReply.shape.rows.catch(undefined),
   rest: SyncReply.shape.rest.catch(undefined),
 });

@@ -41,6 +41,9 @@ export function updatePlacement(before: Allocation, after: Allocation, fence: nu
   // replaced.
   if (after.disconnectedAt !== undefined && before.endedAt === undefined)
     conditions.push({ name: 'not ended since', attribute: 'endedAt', is: 'absent' });
+  // For the same reason, one that came up just before its node's drain began must not be stopped without a handover.
+  if (before.desired === 'run' && after.stopReason === 'drained' && before.report?.status !== 'running')
+    conditions.push({ name: 'not reported since', attribute: 'sequence', is: 'atMost', value: before.sequence ?? 0 });
   return { kind: 'update', key: allocationKey(after, after.id), set, conditions };
 }
 

@@ -10,6 +10,7 @@ export const HANDLED_KINDS = [
   'request',
   'tracer',
   'transfer',
+  'stray',
   'binding-prompt',
   'notice',
   'watcher',

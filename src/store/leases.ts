@@ -89,6 +89,7 @@ const LastTick = z.object({
   holdUntil: z.number().optional(),
   suspicions: z.array(Suspicion).optional(),
   nodes: z.int(),
+  epoch: z.string().optional(),
 });
 export type LastTick = z.infer<typeof LastTick>;
 

@@ -4,6 +4,7 @@ import type { Watcher } from '../model/discovery.ts';
 import type { Transfer } from '../model/disk.ts';
 import { Node } from '../model/node.ts';
 import type { Span } from '../model/span.ts';
+import type { Stray } from '../model/stray.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Key, Operation } from '../platform/table.ts';
 import { claimRecord } from './claims.ts';
@@ -13,6 +14,7 @@ import { collect, listById, listedById, listOwned, ownedBy } from './core/listin
 import { equals, isNew, ofKind, openRecord, packedRecord } from './core/record.ts';
 import { pendingSince } from './prompts.ts';
 import { type Pending, requestsAmong } from './requests.ts';
+import { strayRecord } from './strays.ts';
 import { subscriptionRecord } from './topics.ts';
 import { transferRecord } from './transfers.ts';
 import { nodeFromFormat1 } from './upgrades/format-1.ts';
@@ -57,6 +59,7 @@ export interface NodeRows {
   node: Node | undefined;
   claims: Claim[];
   transfers: Transfer[];
+  strays: Stray[];
   requests(): Pending[];
   watching(): Watcher[];
 }
@@ -70,6 +73,7 @@ export async function readNodeRows(platform: Platform, nodeId: string): Promise<
     node: ofKind(nodeRecord, items)[0],
     claims,
     transfers,
+    strays: ofKind(strayRecord, items),
     requests,
     watching: () => ofKind(subscriptionRecord, items),
   };

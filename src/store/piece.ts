@@ -96,6 +96,12 @@ export class Piece {
     this.ledgers.set(node.id, { ...ledger, add: combine(ledger.add, created.holds) });
   }
 
+  /** Gives an allocation that already runs its records. Its room is booked already. */
+  adopt(allocation: Allocation): void {
+    this.allocations.set(allocation.id, { after: allocation });
+    this.claims.set(allocation.id, { nodeId: allocation.nodeId, created: claimOf(allocation, this.head) });
+  }
+
   change(before: Allocation, after: Allocation): void {
     this.allocations.set(after.id, { before: this.allocations.get(after.id)?.before ?? before, after });
     const order = orderFor(before, after, this.head);

@@ -37,7 +37,7 @@ export interface AdmissionOwner extends Pick<TaskOwner, 'deps' | 'waits' | 'fact
   tell(type: TaskEventType, message: string): void;
 }
 
-type Neighbours = Pick<AllocationOwner, 'find' | 'holder' | 'diskReceiver'>;
+type Neighbours = Pick<AllocationOwner, 'find' | 'holder' | 'clashOf' | 'diskReceiver'>;
 
 /** Waits until an allocation may start, and then marks it started. It returns without that if the allocation ends first. */
 export async function admit(allocation: AdmissionOwner, node: Neighbours): Promise<void> {
@@ -57,6 +57,8 @@ export async function admit(allocation: AdmissionOwner, node: Neighbours): Promi
   const portsTaken = record.ending ? [] : await takenPorts(deps.host, record.assignment.ports);
   if (portsTaken.length > 0)
     allocation.end({ cause: 'lost', description: `Another process holds port ${portsTaken.join(', ')}`, portsTaken });
+  const clash = node.clashOf(record);
+  if (clash) allocation.end({ cause: 'lost', description: clash });
   if (record.ending) return;
 
   if (inherits && !isElsewhere) await inheritDisk(allocation, node);

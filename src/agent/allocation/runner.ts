@@ -40,6 +40,8 @@ export interface AllocationOwner extends ConsumersNode {
   /** Another allocation of this node. Undefined once that one is gone for good. */
   holder(allocId: string): Holder | undefined;
   find(allocId: string): AllocationRunner | undefined;
+  /** Why an allocation cannot start beside the node's strays, if it cannot. */
+  clashOf(record: AllocationRecord): string | undefined;
   changed(allocation: AllocationRunner): void;
   watch(allocId: string, task: string, ...watch: Parameters<TaskContext['watch']>): () => void;
   route(allocId: string, task: string, ...routes: Parameters<TaskContext['route']>): void;

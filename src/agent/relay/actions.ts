@@ -59,6 +59,8 @@ export async function perform(
         root,
         allocation.record.tasks.map(({ name }) => name),
       );
+    case 'job':
+      return JSON.parse(JSON.stringify(allocation.record.job ?? null));
     case 'exec':
       return sessions.begin(taskNamed(allocation, action.task), action);
     case 'signal':

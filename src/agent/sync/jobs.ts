@@ -25,6 +25,11 @@ export class Jobs {
     }
   }
 
+  /** A table that has gone back in time gives its version numbers out again. */
+  forget(): void {
+    this.cache.clear();
+  }
+
   /** The version that a claim names, with only the claim's group. */
   async fetch({ allocId, incarnation, version, group }: Assignment): Promise<Job> {
     const key = keyOf({ incarnation, version });

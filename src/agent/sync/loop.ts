@@ -25,6 +25,9 @@ export interface Syncing {
   isBusy(): boolean;
   /** The short IDs of the claims that the last reply listed. */
   knownClaims(): string[];
+  strayReports(): SyncRequest['strays'];
+  /** The control plane may have lost what it was told. */
+  tellAgain(): void;
   apply(reply: ReceivedReply): void;
   /** Syncs have failed, and the last one that succeeded was this long ago. */
   outOfTouch(forMs: number): void;
@@ -43,6 +46,7 @@ export class SyncLoop {
   private dueAt = Number.POSITIVE_INFINITY;
   private intervalMs = DEFAULT_INTERVAL_MS;
   private toldFingerprint: string | undefined;
+  private epoch: string | undefined;
   private drain: { at: number; reason: string; told: boolean } | undefined;
 
   constructor(
@@ -165,6 +169,7 @@ export class SyncLoop {
       reports,
       more,
       known: node.knownClaims(),
+      strays: node.strayReports(),
       beats: { hasRow: beats.hasRow },
       ...node.discovery(reports),
       fingerprint: this.toldFingerprint ? undefined : fingerprint,
@@ -181,6 +186,8 @@ export class SyncLoop {
     acknowledge();
     if (drain) drain.told = true;
     this.toldFingerprint = fingerprintText;
+    if (this.hasSynced && reply.epoch !== this.epoch) this.tellAgain();
+    this.epoch = reply.epoch;
     this.intervalMs = reply.intervalMs;
     this.hasSynced = true;
     link.rows = reply.rows;
@@ -189,6 +196,13 @@ export class SyncLoop {
     node.apply(reply);
     if (more) this.nudge();
     this.waits.notify();
+  }
+
+  private tellAgain(): void {
+    this.toldFingerprint = undefined;
+    if (this.drain) this.drain.told = false;
+    this.node.tellAgain();
+    this.nudge();
   }
 
   private async startOver(): Promise<void> {

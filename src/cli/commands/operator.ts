@@ -9,6 +9,7 @@ import type { Session } from '../session.ts';
 import { EXIT } from '../shell.ts';
 import { addIdentity } from './operator/identity.ts';
 import { addKeyring } from './operator/keyring.ts';
+import { addStrays } from './operator/strays.ts';
 
 const CONFIGURATION = '/v1/operator/scheduler/configuration';
 
@@ -18,6 +19,7 @@ export function register(operator: Command, session: Session): void {
   addMetrics(operator, session);
   addKeyring(operator, session);
   addIdentity(operator, session);
+  addStrays(operator, session);
   const scheduler = group(operator, 'scheduler', "Read and change the scheduler's settings");
   addGetConfig(scheduler, session);
   addSetConfig(scheduler, session);

@@ -59,8 +59,8 @@ export async function joinNode(
       return { retired: known.status === 'retired' };
     }
     checkRight(right, fingerprint.pool);
-    // The node's tasks are in no ledger, so it can take no work until they have stopped.
-    if (request.busy) return { retired: true };
+    // The node's tasks are in no ledger. Unless it can have them booked as strays, it takes no work until they have stopped.
+    if (request.busy && !fingerprint.capabilities.includes('strays')) return { retired: true };
     await ensurePool(platform, fingerprint.pool);
     const now = platform.clock.now();
     // The lease comes first, so that no node is ever ready without one.

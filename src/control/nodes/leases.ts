@@ -13,6 +13,7 @@ import {
   recordTick,
 } from '../../store/leases.ts';
 import { Rejection } from '../rejection.ts';
+import { meetNodesAgain } from './after-restore.ts';
 import { estimateTenures, leaseEnd, type Tenure } from './beats.ts';
 import { changeNode, type NodeChange } from './nodes.ts';
 import { CLUSTER, isSuspected, silentDomains, standing } from './outages.ts';
@@ -109,6 +110,7 @@ function assess(platform: Platform, last: LastTick | undefined, leases: Tenure[]
   return {
     tickedAt: now,
     nodes: leases.length,
+    epoch: platform.settings.epoch,
     holdUntil: gap || !reachable ? Math.max(now + holdMs, last?.holdUntil ?? 0) : undefined,
     suspicions: standing([...(last?.suspicions ?? []), ...found], now),
   };
@@ -159,6 +161,8 @@ async function closeSilent(platform: Platform, now: number, leases: Tenure[], do
  */
 export async function expireLeases(platform: Platform): Promise<void> {
   const [last, stored] = await Promise.all([getLastTick(platform), readLeases(platform)]);
+  if (last?.epoch !== platform.settings.epoch)
+    await meetNodesAgain(platform, stored, lengthFor(platform, stored.length));
   const leases = await estimateTenures(platform, stored);
   const lapsed = leases.filter((lease) => lease.lapsed).length;
   let reachable = lapsed === leases.length || (await platform.probeSync());

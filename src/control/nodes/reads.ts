@@ -1,8 +1,6 @@
-import type { Claim } from '../../model/allocation.ts';
-import type { Transfer } from '../../model/disk.ts';
 import type { Node } from '../../model/node.ts';
 import type { Platform } from '../../platform/platform.ts';
-import { getNode, readNodeRows } from '../../store/nodes.ts';
+import { getNode, type NodeRows, readNodeRows } from '../../store/nodes.ts';
 import { Rejection } from '../rejection.ts';
 
 export { listNodes } from '../../store/nodes.ts';
@@ -16,10 +14,7 @@ function present(node: Node | undefined): Node {
 export const requireNode = async (platform: Platform, id: string): Promise<Node> =>
   present(await getNode(platform, id));
 
-export async function readNodeWithClaims(
-  platform: Platform,
-  id: string,
-): Promise<{ node: Node; claims: Claim[]; transfers: Transfer[] }> {
-  const { node, claims, transfers } = await readNodeRows(platform, id);
-  return { node: present(node), claims, transfers };
+export async function readNodeWithClaims(platform: Platform, id: string): Promise<NodeRows & { node: Node }> {
+  const rows = await readNodeRows(platform, id);
+  return { ...rows, node: present(rows.node) };
 }

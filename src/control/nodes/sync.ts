@@ -13,6 +13,7 @@ import { readTransfers } from '../../store/transfers.ts';
 import { exchangeDiscovery } from '../discovery/exchange.ts';
 import { Rejection } from '../rejection.ts';
 import { openRequests } from '../relay/relay.ts';
+import { recordStrays } from '../strays/booking.ts';
 import { beatTerms, hostOf, restFor, rowsAddressOf } from './beats.ts';
 import { checkSecret } from './join.ts';
 import { inJoinedPool } from './join-rights.ts';
@@ -110,8 +111,11 @@ export async function syncNode(platform: Platform, told: SyncRequest, secret: st
   const retired = node.status === 'retired';
   if (retired) claims = [];
   const jobs = jobsOfNewClaims(platform, claims, request.known);
+  let astray: Awaited<ReturnType<typeof recordStrays>> | undefined;
   if (!retired) {
     await renew(platform, node, request, leaseMs);
+    // Strays are booked before any room is released, or it might be offered as free.
+    astray = await recordStrays(platform, rows, request);
     const released = await recordReports(platform, node, claims, request);
     claims = claims.filter((claim) => !released.has(claim.allocId));
     // The reply that lets the agent collect an allocation must also say that its disk is wanted.
@@ -124,6 +128,8 @@ export async function syncNode(platform: Platform, told: SyncRequest, secret: st
     retired,
     intervalMs: Math.ceil(leaseMs / SYNCS_PER_LEASE),
     assignments: claims.map((claim) => Assignment.parse(claim)),
+    strays: astray?.strays,
+    epoch: platform.settings.epoch,
     jobs: await jobs,
     transfers: transfers.length > 0 ? transfers.map(({ allocId }) => allocId) : undefined,
     meta: nodeMeta(node),
@@ -131,6 +137,6 @@ export async function syncNode(platform: Platform, told: SyncRequest, secret: st
     ...(await extrasFor(platform, { ...rows, node, claims }, request)),
   };
   if (retired || !request.beats) return reply;
-  const rest = mayRest(request, reply) ? restFor(platform, node, leaseMs, began) : undefined;
+  const rest = mayRest(request, reply) && !astray?.owed ? restFor(platform, node, leaseMs, began) : undefined;
   return { ...reply, rows: rowsAddressOf(platform, node), rest };
 }

@@ -15,11 +15,13 @@ import { deleteLedger, getLedgers } from '../../store/ledgers.ts';
 import { type NodePrompt, readNodePrompts, readNodeRows, settleNodePrompt } from '../../store/nodes.ts';
 import { putPrompt } from '../../store/prompts.ts';
 import { noteReports } from '../../store/reports.ts';
+import { orderStrayToStop } from '../../store/strays.ts';
 import { putTimer } from '../../store/timers.ts';
 import { deleteWatcher } from '../../store/topics.ts';
 import { noticeNode } from '../discovery/announce.ts';
 import { dropTransfer } from '../disks/sending.ts';
 import { settleTails } from '../relay/log-archives.ts';
+import { releaseStray } from '../strays/booking.ts';
 import { hostOf } from './beats.ts';
 import { saveNode } from './nodes.ts';
 import { release } from './release.ts';
@@ -35,7 +37,7 @@ const CALLS_AT_ONCE = 16;
  * claim.
  */
 async function readWhole(platform: Platform, nodeId: string, prompts: readonly NodePrompt[]) {
-  const [{ node, claims, transfers, watching }, [ledger]] = await Promise.all([
+  const [{ node, claims, transfers, strays, watching }, [ledger]] = await Promise.all([
     readNodeRows(platform, nodeId),
     getLedgers(platform, [nodeId]),
   ]);
@@ -44,7 +46,7 @@ async function readWhole(platform: Platform, nodeId: string, prompts: readonly N
   const behind = (node?.revision ?? 0) < revision || (!cleared && (ledger?.revision ?? 0) < revision);
   const uncounted = node && !isSchedulable(node) && claims.length !== (ledger?.usage.claims ?? 0);
   if (behind || uncounted) throw new HalfVisible(`a write to node ${nodeId} is not all visible`);
-  return { node, claims, transfers, watching };
+  return { node, claims, transfers, strays, watching };
 }
 
 async function promptJobs(platform: Platform, nodeId: string, claims: readonly Claim[]): Promise<void> {
@@ -78,7 +80,7 @@ async function clearAway(
 }
 
 /** What time, or the departure of allocations, makes of a node. */
-function aged(node: Node, claims: readonly Claim[], isSending: boolean, now: number): Node {
+function aged(node: Node, claims: readonly Pick<Claim, 'desired' | 'system'>[], isSending: boolean, now: number): Node {
   if (node.status === 'down' && now >= node.statusAt + RETIRE_AFTER_MS) {
     return retired(node, now, 'down-too-long');
   }
@@ -113,9 +115,10 @@ function nextLook({ status, statusAt, drain }: Node, now: number): number | unde
 export async function processNode(platform: Platform, nodeId: string): Promise<void> {
   const prompts = await readNodePrompts(platform, nodeId);
   await untilFresh(platform, async () => {
-    const { node, claims, transfers, watching } = await readWhole(platform, nodeId, prompts);
+    const { node, claims, transfers, strays, watching } = await readWhole(platform, nodeId, prompts);
     if (!node) return;
     if (node.status === 'retired') {
+      for (const stray of strays) await releaseStray(platform, stray);
       await clearAway(platform, node, claims, transfers);
       await pMap(watching(), (watcher) => write(platform, deleteWatcher(watcher)), { concurrency: CALLS_AT_ONCE });
     }
@@ -126,7 +129,13 @@ export async function processNode(platform: Platform, nodeId: string): Promise<v
     if (node.status === 'retired') return;
 
     const now = platform.clock.now();
-    const next = aged(node, claims, transfers.length > 0, now);
+    // Nothing would replace a stray, so a drain waits for an operator's word on it until the deadline.
+    const overdue = strays.filter(
+      ({ desired }) => desired === 'run' && now >= (node.drain?.deadlineAt ?? Number.POSITIVE_INFINITY),
+    );
+    for (const stray of overdue) await tryWrite(platform, [orderStrayToStop(stray)]);
+    const held = [...claims, ...strays.map(({ desired }) => ({ desired, system: false }))];
+    const next = aged(node, held, transfers.length > 0, now);
     const dueAt = nextLook(node, now);
     if (next !== node) await saveNode(platform, node, next);
     else if (dueAt !== undefined && prompts.length > 0) await write(platform, [putTimer({ dueAt, owner: { nodeId } })]);

@@ -26,8 +26,8 @@ export async function readRecords(platform: Platform): Promise<Omit<Records, 'jo
   const options = { concurrency: READS_AT_ONCE };
   const jobs = await pMap(listHeads(platform), (head) => readJobRows(platform, head), options);
   const readNode = async (ledger: Ledger) => {
-    const { node, claims } = await readNodeRows(platform, ledger.nodeId);
-    return node ? [{ node, ledger, claims }] : [];
+    const { node, claims, strays } = await readNodeRows(platform, ledger.nodeId);
+    return node ? [{ node, ledger, claims, strays }] : [];
   };
   const nodes = await pMap(await readAllLedgers(platform), readNode, options);
   const evaluations: Evaluation[] = [];

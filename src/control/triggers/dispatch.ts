@@ -59,7 +59,7 @@ const HANDLERS: Record<(typeof HANDLED_KINDS)[number], Handler> = {
     const [was, ledger] = [before && readLedger(before), readLedger(after)];
     const { nodeId } = ledger;
     const changed = was?.revision !== ledger.revision;
-    const lowered = (ledger.usage.claims ?? 0) < (was?.usage.claims ?? 0);
+    const lowered = ['claims', 'strays'].some((count) => (ledger.usage[count] ?? 0) < (was?.usage[count] ?? 0));
     if (ledger.schedulable && (changed || lowered)) outgoing.add({ kind: 'room', nodeId });
     if (ledger.draining && lowered) outgoing.add({ kind: 'node', nodeId });
     if (was && changed) outgoing.rings.add(nodeId);
@@ -95,6 +95,11 @@ const HANDLERS: Record<(typeof HANDLED_KINDS)[number], Handler> = {
   claim({ before, after }, outgoing) {
     if (after && !(before && isDeepStrictEqual(assignmentOf(before), assignmentOf(after))))
       outgoing.rings.add(nodeOfPartition(after.pk));
+  },
+
+  // Only an order to stop changes a stray.
+  stray({ before, after }, outgoing) {
+    if (before && after) outgoing.rings.add(nodeOfPartition(after.pk));
   },
 
   request({ before, after }, outgoing) {

@@ -6,11 +6,13 @@ import type { Node } from '../../model/node.ts';
 import { shortId } from '../../model/short-id.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { jobKey } from '../../store/core/keys.ts';
+import type { NodeRows } from '../../store/nodes.ts';
 import { counted, some } from '../../wording/text.ts';
 import { readJobView } from '../jobs/job-view.ts';
 import { DEPTHS, gather } from './evidence.ts';
 import type { Finding } from './finding.ts';
 import { drainsIn } from './findings/drain.ts';
+import { straysInDrain } from './findings/strays.ts';
 import { command, lasting } from './phrases.ts';
 
 /** What a node's drain waits for, which is the same question as a job's, asked from the other side. */
@@ -50,7 +52,7 @@ function sending(transfers: readonly Transfer[], permissions: Permissions): Find
 
 export async function explainDrain(
   platform: Platform,
-  { node, claims, transfers }: { node: Node; claims: readonly Claim[]; transfers: readonly Transfer[] },
+  { node, claims, transfers, strays }: Pick<NodeRows, 'claims' | 'transfers' | 'strays'> & { node: Node },
   permissions: Permissions,
 ) {
   const disks = sending(transfers, permissions);
@@ -71,6 +73,6 @@ export async function explainDrain(
   ];
   return {
     summary: summary.filter(Boolean).join(' '),
-    findings: [...held.flat(), ...exiting(node, readable), ...disks],
+    findings: [...held.flat(), ...exiting(node, readable), ...straysInDrain(strays), ...disks],
   };
 }

@@ -25,6 +25,7 @@ import { pausedRollout, rolloutInProgress } from './findings/rollout.ts';
 import { rule } from './findings/rule.ts';
 import { awaitedSecret } from './findings/secret.ts';
 import { scheduling, starting } from './findings/starting.ts';
+import { strayHolders } from './findings/strays.ts';
 import { targetGroup, targetGroupNotes } from './findings/target-group.ts';
 import { template } from './findings/template.ts';
 
@@ -43,6 +44,7 @@ export const FINDERS: readonly Finder[] = [
   nodeDown,
   nodeSilent,
   targetGroup,
+  strayHolders,
   resource,
   port,
   rule,

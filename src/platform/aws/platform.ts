@@ -94,6 +94,7 @@ export function awsPlatform(
       tokensRequired: true,
       secrets: secretsReader(new SecretsManagerClient(config), environment),
       rolePools: parseRolePools(environment.DROVER_ROLE_POOLS),
+      epoch: environment.DROVER_TABLE,
       issuer: address,
       followUrl: followUrl && new URL(followUrl).origin,
       relayUrl: environment.DROVER_RELAY_URL,

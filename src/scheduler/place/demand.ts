@@ -1,4 +1,5 @@
 import { type Amounts, portResource } from '../../model/amounts.ts';
+import { needsOf } from '../../model/group-needs.ts';
 import type { Port, TaskGroup } from '../../model/job.ts';
 import type { Node } from '../../model/node.ts';
 import { resolve } from '../node-facts.ts';
@@ -35,24 +36,13 @@ export function networkOf(node: Node, hostNetwork: string) {
   return node.fingerprint.networks.find((network) => network.name === name);
 }
 
-/** Tasks that run before the main ones, or after them, share their room: the group needs the largest of the three. */
-function peak(group: TaskGroup, resource: 'CPU' | 'MemoryMB'): number {
-  const stages = { prestart: 0, main: 0, poststop: 0, sidecars: 0 };
-  for (const { Lifecycle, Resources } of group.Tasks) {
-    const hook = Lifecycle?.Hook;
-    const stage = hook === 'poststop' ? hook : hook !== 'prestart' ? 'main' : Lifecycle?.Sidecar ? 'sidecars' : hook;
-    stages[stage] += Resources[resource];
-  }
-  return stages.sidecars + Math.max(stages.prestart, stages.main, stages.poststop);
-}
-
 export function demandOf(group: TaskGroup): Demand {
-  const amounts = { cpu: peak(group, 'CPU'), memory: peak(group, 'MemoryMB'), disk: group.EphemeralDisk.SizeMB };
+  const { cores, ...amounts } = needsOf(group);
   const ports = portsOf(group);
   const held = ports.filter(({ port }) => port.Value !== 0 && !port.IgnoreCollision);
   return {
     ...amounts,
-    cores: group.Tasks.reduce((sum, task) => sum + task.Resources.Cores, 0),
+    cores,
     ports,
     fixed: { ...amounts, ...Object.fromEntries(held.map(({ port }) => [portResource(port.Value), 1])) },
   };

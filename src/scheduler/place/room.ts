@@ -2,6 +2,7 @@ import { type Allocation, type Claim, holdsOf } from '../../model/allocation.ts'
 import { type Amounts, coreResource, portResource, total } from '../../model/amounts.ts';
 import type { AssignedPort } from '../../model/assignment.ts';
 import type { PortRange } from '../../model/fingerprint.ts';
+import { cpuOn } from '../../model/group-needs.ts';
 import type { Node } from '../../model/node.ts';
 import { factsOf } from '../node-facts.ts';
 import { type Demand, networkOf } from './demand.ts';
@@ -84,8 +85,8 @@ function assign(demand: Demand, node: Node, dynamic: number[]): AssignedPort[] {
 function tryFollowing(demand: Demand, site: Site, follows: Leaving[], chance: () => number): Room | string {
   const { node, usage } = site;
   const freed = total(follows.map((leaving) => leaving.holds));
-  const { cores: coreCount, cpu: nodeCpu } = node.fingerprint.total;
-  const cpu = demand.cpu + (demand.cores && Math.floor((demand.cores * nodeCpu) / Math.max(1, coreCount)));
+  const coreCount = node.fingerprint.total.cores;
+  const cpu = cpuOn(node.fingerprint.total, demand);
   const fixedCeilings = ceilingsFor(node, demand.cores > 0 ? { ...demand.fixed, cpu } : demand.fixed, freed);
   const short = shortOf(usage, fixedCeilings);
   if (short) return short;

@@ -92,7 +92,10 @@ function beginUpdate(update: GroupUpdate, regular: Place[]): ReturnType<GroupUpd
   // Even an allocation that is unknown or about to move shows that there is an old version to protect.
   const occupants = regular.flatMap(({ holder, last }) => holder ?? (last && isWanted(last) ? last : []));
   const sorted = update.sort(occupants);
-  update.open(Count, Math.min(Update?.Canary ?? 0, Count - sorted.inPlace.length), sorted.outdated);
+  // Only an adopted stray has the version before its deployment has begun.
+  const adopted = occupants.filter((each) => each.version === update.version && each.deploymentId === undefined);
+  update.open(Count, Math.min(Update?.Canary ?? 0, Count - sorted.inPlace.length - adopted.length), sorted.outdated);
+  if (update.deploymentId) for (const each of adopted) update.enrol(each);
   return sorted;
 }
 

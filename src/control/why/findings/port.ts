@@ -14,7 +14,10 @@ import { lowerCount, prescribe, type Remedy, withGroup } from '../remedies.ts';
 const MAX_HOLDERS_NAMED = 4;
 
 /** A claim's owner, in as much detail as the reader may have. */
-export function ownerOf({ permissions, view: { head } }: Evidence, { allocId, namespace, jobId }: Claim): string {
+export function ownerOf(
+  { permissions, view: { head } }: Evidence,
+  { allocId, namespace, jobId }: Pick<Claim, 'allocId' | 'namespace' | 'jobId'>,
+): string {
   if (!permissions.inNamespace(namespace, 'read-job')) return 'a job in another namespace';
   const job = namespace !== head.namespace ? `job "${jobId}" in namespace "${namespace}"` : `job "${jobId}"`;
   return `allocation ${shortId(allocId)} of ${namespace === head.namespace && jobId === head.jobId ? 'this job' : job}`;
@@ -40,10 +43,11 @@ function makeDynamic(evidence: Evidence, value: number): Remedy[] {
 
 async function held(evidence: Evidence, resource: string, loads: NodeLoad[]): Promise<Finding> {
   const value = Number(resource.slice(ANY_PORT.length));
-  const named = loads.slice(0, MAX_HOLDERS_NAMED).map(async ({ node }) => {
+  const named = loads.slice(0, MAX_HOLDERS_NAMED).map(async ({ node, usage }) => {
     const claims = (await readClaims(evidence.platform, node.id)).filter(({ holds }) => holds[resource]);
     const claim = claims.find(({ desired }) => desired === 'run') ?? claims[0];
-    const holder = claim ? ownerOf(evidence, claim) : 'an allocation that has just ended';
+    const unclaimed = usage.strays ? 'a stray' : 'an allocation that has just ended';
+    const holder = claim ? ownerOf(evidence, claim) : unclaimed;
     return `Port ${value} on node ${node.fingerprint.name} is held by ${holder}.`;
   });
   const [summary = '', ...details] = await Promise.all(named);
