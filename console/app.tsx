@@ -10,7 +10,12 @@ import { JobPage } from './pages/job/page.tsx';
 import { DraftsElsewhere, SignOut } from './pages/job/unsaved.tsx';
 import { NodePage } from './pages/node/page.tsx';
 import { OverviewPage } from './pages/overview/page.tsx';
+import { ServicesPage } from './pages/services/list.tsx';
+import { ServicePage } from './pages/services/page.tsx';
 import { SignIn } from './pages/sign-in.tsx';
+import { VariablesPage } from './pages/variables/list.tsx';
+import { NewVariablePage } from './pages/variables/new.tsx';
+import { VariablePage } from './pages/variables/page.tsx';
 import { Empty } from './parts/states.tsx';
 import { Toast } from './parts/toast.tsx';
 import { followLinks, go, path, placeOf, to } from './places.ts';
@@ -55,14 +60,16 @@ const RUN_LINK_INTERVAL_MS = 30_000;
 function Navigation({ address }: { address: string }) {
   const allowed = useLive('allowed', (client) => readAllowed(client, ANY_NAMESPACE), RUN_LINK_INTERVAL_MS);
   const link = (href: string, label: string) => (
-    <a href={href} aria-current={address === href ? 'page' : undefined}>
+    <a href={href} aria-current={address === href ? 'page' : href !== to.overview && address.startsWith(`${href}/`)}>
       {label}
     </a>
   );
   return (
     <>
       {link(to.overview, 'Overview')}
-      {allowed.value?.includes('plan') && link(to.run, 'Run a job')}
+      {link(to.services, 'Services')}
+      {link(to.variables, 'Variables')}
+      {allowed.value?.Actions.includes('plan') && link(to.run, 'Run a job')}
     </>
   );
 }
@@ -80,6 +87,16 @@ function Page({ address }: { address: string }) {
       return <AllocationPage key={place.id} id={place.id} />;
     case 'node':
       return <NodePage key={place.id} id={place.id} />;
+    case 'services':
+      return <ServicesPage />;
+    case 'service':
+      return <ServicePage key={address} service={place.ref} />;
+    case 'variables':
+      return <VariablesPage />;
+    case 'new-variable':
+      return <NewVariablePage />;
+    case 'variable':
+      return <VariablePage key={address} variable={place.ref} />;
     case 'unknown':
       return (
         <Empty title="There is no such page">

@@ -3,32 +3,53 @@ import { Cell } from './cell.ts';
 
 /** The console's addresses. They are those of Nomad's, so the links that its CLI prints lead here too. */
 
-export interface JobRef {
+/** A job, a service, a variable or a volume. */
+export interface Ref {
   id: string;
   namespace: string;
 }
 
+const LISTS = ['run', 'services', 'variables'] as const;
+
 export type Destination =
-  | { page: 'overview' | 'run' | 'unknown' }
-  | { page: 'job'; job: JobRef; tab: string }
+  | { page: (typeof LISTS)[number] | 'overview' | 'new-variable' | 'unknown' }
+  | { page: 'job'; job: Ref; tab: string }
+  | { page: 'service' | 'variable'; ref: Ref }
   | { page: 'allocation' | 'node'; id: string };
+
+const named = ({ id, namespace }: Ref): string => `${encodeURIComponent(id)}@${namespace}`;
 
 export const to = {
   overview: '/ui',
   run: '/ui/run',
-  job: ({ id, namespace }: JobRef, tab = '') => `/ui/jobs/${encodeURIComponent(id)}@${namespace}${tab && `/${tab}`}`,
+  services: '/ui/services',
+  variables: '/ui/variables',
+  newVariable: '/ui/variables/new',
+  job: (job: Ref, tab = '') => `/ui/jobs/${named(job)}${tab && `/${tab}`}`,
+  service: (service: Ref) => `/ui/services/${named(service)}`,
+  variable: (variable: Ref) => `/ui/variables/var/${named(variable).replaceAll('%2F', '/')}`,
   allocation: (id: string) => `/ui/allocations/${encodeURIComponent(id)}`,
   node: (id: string) => `/ui/clients/${encodeURIComponent(id)}`,
 };
 
-export function placeOf(path: string): Destination {
-  const [, , kind = '', name = '', tab = ''] = path.split('/');
-  if (kind === 'run') return { page: 'run' };
-  if (name === '') return { page: ['', 'jobs', 'clients'].includes(kind) ? 'overview' : 'unknown' };
+function refOf(name: string): Ref {
   const [id = '', namespace = 'default'] = name.split('@').map(decodeURIComponent);
-  if (kind === 'jobs') return { page: 'job', job: { id, namespace }, tab };
-  if (kind === 'allocations') return { page: 'allocation', id };
-  return kind === 'clients' ? { page: 'node', id } : { page: 'unknown' };
+  return { id, namespace };
+}
+
+export function placeOf(path: string): Destination {
+  const [, , kind = '', name = '', ...rest] = path.split('/');
+  if (name === '') {
+    const list = LISTS.find((each) => each === kind);
+    return { page: list ?? (['', 'jobs', 'clients'].includes(kind) ? 'overview' : 'unknown') };
+  }
+  if (path === to.newVariable) return { page: 'new-variable' };
+  if (kind === 'variables' && name === 'var' && rest[0]) return { page: 'variable', ref: refOf(rest.join('/')) };
+  const ref = refOf(name);
+  if (kind === 'jobs') return { page: 'job', job: ref, tab: rest[0] ?? '' };
+  if (kind === 'services') return { page: 'service', ref };
+  if (kind === 'allocations') return { page: 'allocation', id: ref.id };
+  return kind === 'clients' ? { page: 'node', id: ref.id } : { page: 'unknown' };
 }
 
 export const path = new Cell(location.pathname);

@@ -16,6 +16,9 @@ export const connect = (signal?: AbortSignal, token = storedToken(), transport =
 /** The console asks again by itself, and says meanwhile what is wrong. Only a throttle gets a few quick tries first. */
 export const ONCE = { retry: RETRY.briefly };
 
+/** For a list of all the namespaces that the token may see. */
+export const EVERYWHERE = { ...ONCE, query: { namespace: '*' } };
+
 export const isDenied = (error: unknown): error is ApiError => error instanceof ApiError && error.status === 403;
 
 export const isMissing = (error: unknown): boolean => error instanceof ApiError && error.status === 404;

@@ -2,7 +2,7 @@ import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Client } from '../../src/client/client.ts';
 import type { ActionName } from '../../src/wire/overview.ts';
-import { useMay } from '../api/allowed.ts';
+import { useRefusal } from '../api/allowed.ts';
 import { refresh } from '../api/live.ts';
 import { connect, messageOf } from '../api/session.ts';
 import { Notice } from './states.tsx';
@@ -94,7 +94,26 @@ export function Question<Fields = undefined>(props: QuestionProps<Fields>) {
   );
 }
 
-/** A change to the cluster. It is offered only to a token that may make it. */
+/** Stands in for a button that the token may not use. It stays in the Tab order, and says why when it is pressed. */
+const Refused = ({ label, refusal }: { label: string; refusal: string }) => (
+  <button type="button" aria-disabled title={refusal} onClick={() => toast.set(refusal)}>
+    {label}
+  </button>
+);
+
+/** A change to the cluster. */
 export function Action<Fields = undefined>(props: QuestionProps<Fields> & { needs: ActionName }) {
-  return useMay(props.needs) ? <Question {...props} /> : null;
+  const refusal = useRefusal(props.needs);
+  return refusal ? <Refused label={props.label} refusal={refusal} /> : <Question {...props} />;
+}
+
+/** A button that leads to a change, and makes none itself. */
+export function Guarded(props: { needs: ActionName; label: string; look?: 'primary'; onClick(): void }) {
+  const refusal = useRefusal(props.needs);
+  if (refusal) return <Refused label={props.label} refusal={refusal} />;
+  return (
+    <button type="button" class={props.look} onClick={props.onClick}>
+      {props.label}
+    </button>
+  );
 }

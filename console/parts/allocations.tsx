@@ -1,10 +1,9 @@
 import { useMemo, useState } from 'preact/hooks';
-import { shortId } from '../../src/model/short-id.ts';
 import { hasEnded } from '../../src/wire/allocation.ts';
 import type { AllocationRow } from '../../src/wire/overview.ts';
 import { byName, matcher, mhz, mib, number } from '../format.ts';
 import { to } from '../places.ts';
-import { JobName } from './job-name.tsx';
+import { AllocationLink, JobName } from './job-name.tsx';
 import { Filter, Panel, When } from './layout.tsx';
 import { Empty } from './states.tsx';
 import { allocationWord, Status } from './status.tsx';
@@ -24,15 +23,7 @@ const ELSEWHERE: Record<'job' | 'node', Column<AllocationRow>> = {
 };
 
 const columnsOn = (page: 'job' | 'node'): Column<AllocationRow>[] => [
-  {
-    title: 'ID',
-    width: 104,
-    cell: ({ ID }) => (
-      <a class="mono" href={to.allocation(ID)}>
-        {shortId(ID)}
-      </a>
-    ),
-  },
+  { title: 'ID', width: 104, cell: ({ ID }) => <AllocationLink id={ID} /> },
   { title: 'Status', width: 110, cell: (row) => <Status word={statusOf(row)} /> },
   ELSEWHERE[page],
   { title: 'Group', cell: ({ Group, Index }) => `${Group}[${Index}]` },

@@ -1,7 +1,7 @@
 export type Tone = 'good' | 'warn' | 'bad' | 'busy' | 'plain';
 
 const WORDS: [Tone, string[]][] = [
-  ['good', ['running', 'ready', 'healthy', 'successful', 'success', 'stable']],
+  ['good', ['running', 'ready', 'healthy', 'successful', 'success', 'stable', 'passing']],
   ['busy', ['pending', 'starting', 'rolling out', 'stopping', 'current']],
   ['warn', ['waiting', 'canary', 'paused', 'draining', 'ineligible', 'silent', 'unknown']],
   ['bad', ['failed', 'failing', 'failure', 'unhealthy', 'down', 'lost', 'restarting', 'revoked', 'degraded']],

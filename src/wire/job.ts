@@ -42,6 +42,7 @@ export const Job = z.object({
   JobModifyIndex: count,
   Datacenters: listOf(z.string()),
   NodePool: text,
+  Meta: mapOf(text),
   Periodic: maybe(z.object({ Enabled: flag, Specs: listOf(z.string()), TimeZone: text })),
   ParameterizedJob: maybe(
     z.object({ Payload: text, MetaRequired: listOf(z.string()), MetaOptional: listOf(z.string()) }),

@@ -54,7 +54,8 @@ test('a deep link asks for a token, a narrow one sees only its part, and a delet
   await page.keyboard.press('Enter');
 
   await shows(page, 'Job idle');
-  expect(await button(page, 'Stop').count()).toBe(0);
+  await button(page, 'Stop').press('Enter');
+  await shows(page.getByRole('status'), 'This token may not do that. It needs submit-job or deregister-job');
   await page.goto('/ui');
   await shows(page, 'This token may not read the nodes');
   await link(panel(page, 'Jobs'), 'idle').waitFor();

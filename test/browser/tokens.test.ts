@@ -3,6 +3,7 @@ import { jobOf } from '../control/fixtures.ts';
 import { atBothWidths, button, link, panel, shows } from './browser.ts';
 import { poll, signIn, staged } from './staged.ts';
 
+const OFFERED = 'main button:not([aria-pressed], [aria-disabled=true])';
 const READ = 'namespace "default" { policy = "read" }\nnode { policy = "read" }';
 const only = (...capabilities) =>
   `namespace "default" { capabilities = ${JSON.stringify(['read-job', ...capabilities])} }\nnode { policy = "read" }`;
@@ -46,7 +47,7 @@ test.each([
   for (const [path, drawn] of pages) {
     await page.goto(path);
     await shows(page, drawn);
-    offered.push(...(await page.locator('main button:not([aria-pressed])').allTextContents()));
+    offered.push(...(await page.locator(OFFERED).allTextContents()));
     if (name === 'read') await atBothWidths(page, `read-only-${drawn.replace(/\W/g, '')}`);
   }
   expect(new Set(offered)).toEqual(new Set(expected.split(', ').filter(Boolean)));
@@ -73,7 +74,7 @@ test('what a token may no longer read or do leaves every page', async () => {
   await button(page, 'Stop').click();
   await setPolicy(READ);
   await poll(page);
-  await expect.poll(() => page.locator('main button').count()).toBe(0);
+  await expect.poll(() => page.locator(OFFERED).count()).toBe(0);
   await link(page, 'Run a job').waitFor({ state: 'detached' });
   await page.goto('/ui/run');
   await shows(page, 'This token may not plan or run a job');

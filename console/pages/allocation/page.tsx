@@ -7,6 +7,7 @@ import { useLive } from '../../api/live.ts';
 import { ONCE } from '../../api/session.ts';
 import { mhz, mib, quantity } from '../../format.ts';
 import { Action } from '../../parts/action.tsx';
+import { AllocationLink } from '../../parts/job-name.tsx';
 import { Heading, Panel, When } from '../../parts/layout.tsx';
 import { Empty, Loaded, Notice } from '../../parts/states.tsx';
 import { allocationWord, Status, toneOf } from '../../parts/status.tsx';
@@ -100,12 +101,7 @@ const Actions = ({ id, runs }: { id: string; runs: boolean }) => (
   </>
 );
 
-const linkTo = (id: string) =>
-  id && (
-    <a class="mono" href={to.allocation(id)}>
-      {shortId(id)}
-    </a>
-  );
+const linkTo = (id: string) => id && <AllocationLink id={id} />;
 
 function Shown({ allocation }: { allocation: Allocation }) {
   const { ID, JobID, NodeID, ClientStatus, DesiredDescription, TaskStates } = allocation;
@@ -171,7 +167,7 @@ function Shown({ allocation }: { allocation: Allocation }) {
 export function AllocationPage({ id }: { id: string }) {
   const live = useLive('allocation', async (client) => {
     const allocation = await client.read(route`/v1/allocation/${id}`, Allocation, ONCE);
-    return { allocation, allowed: await readAllowed(client, allocation.Namespace) };
+    return { allocation, allowed: await readAllowed(client, allocation.Namespace, { job: allocation.JobID }) };
   });
   return (
     <Loaded live={live} what={`allocation ${shortId(id)}`}>

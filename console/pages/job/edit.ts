@@ -5,7 +5,7 @@ import { route } from '../../../src/client/route.ts';
 import { Anything } from '../../../src/wire/fields.ts';
 import { type Job, JobPlan, JobSubmission, JobSubmitted } from '../../../src/wire/job.ts';
 import { readAllowed } from '../../api/allowed.ts';
-import type { JobRef } from '../../places.ts';
+import type { Ref } from '../../places.ts';
 import { explainConflict } from './conflict.ts';
 import { type Edit, isSameText } from './drafts.ts';
 import { type ScaledGroup, scaledGroups, withScaledCounts } from './scaled.ts';
@@ -58,7 +58,7 @@ async function parse(client: Client, { source, variables }: Edit) {
 
 export interface Planned {
   text: Edit;
-  ref: JobRef;
+  ref: Ref;
   job: unknown;
   plan: JobPlan;
   /** The job that was being edited, unless the text now names another. */
@@ -76,7 +76,7 @@ function unlessInvalid(error: unknown): undefined {
   throw error;
 }
 
-const planOf = (client: Client, ref: JobRef, Job: unknown): Promise<JobPlan> =>
+const planOf = (client: Client, ref: Ref, Job: unknown): Promise<JobPlan> =>
   client.in(ref.namespace).write('PUT', route`/v1/job/${ref.id}/plan`, JobPlan, { body: { Job, Diff: true } });
 
 /** Whether a plan edits the job itself. That of a stopped job always changes `Stop`, which no text gives. */
@@ -87,7 +87,7 @@ function edits({ Diff }: JobPlan): boolean {
 }
 
 /** A client need not send its variables with the text, so two different versions can have the same text. */
-async function hasDrifted(client: Client, ref: JobRef, job: Job, unedited: Record<string, unknown>): Promise<boolean> {
+async function hasDrifted(client: Client, ref: Ref, job: Job, unedited: Record<string, unknown>): Promise<boolean> {
   const atItsCounts = withScaledCounts(unedited, scaledGroups(job, unedited, unedited));
   const plan = await planOf(client, ref, atItsCounts).catch(unlessInvalid);
   return plan !== undefined && edits(plan);
@@ -106,13 +106,16 @@ export async function planText(
   const unedited = original && (await parse(client, original.text).catch(unlessInvalid));
   const scaled = unedited ? scaledGroups(original.job, unedited, parsed) : [];
   const job = withScaledCounts(parsed, keepScaled ? scaled : []);
-  const [plan, allowed] = await Promise.all([planOf(client, ref, job), readAllowed(client, ref.namespace)]);
+  const [plan, allowed] = await Promise.all([
+    planOf(client, ref, job),
+    readAllowed(client, ref.namespace, { job: ref.id }),
+  ]);
   // The text is known to hold everyone's changes only up to the index at which the original was read.
   if (original && plan.JobModifyIndex !== original.job.JobModifyIndex) {
     throw new Error('Someone else has just changed this job. Plan again.');
   }
   const drifted = unedited && edits(plan) ? await hasDrifted(client, ref, original.job, unedited) : false;
-  return { text, ref, job, plan, original, scaled, drifted, allowed };
+  return { text, ref, job, plan, original, scaled, drifted, allowed: allowed.Actions };
 }
 
 /** Whether the edit is of comments, layout or the like. The server keeps an unchanged job's HCL rather than JSON. */

@@ -107,7 +107,7 @@ export function RunPage() {
       <Heading kind="" name="Run a job" />
       <Loaded live={live} what="the editor">
         {(allowed) =>
-          allowed.includes('plan') ? (
+          allowed.Actions.includes('plan') ? (
             <AllowedHere.Provider value={allowed}>
               <Editor address={to.run} />
             </AllowedHere.Provider>

@@ -10,9 +10,10 @@ import { Allocations } from '../../parts/allocations.tsx';
 import { Heading, When } from '../../parts/layout.tsx';
 import { Loaded } from '../../parts/states.tsx';
 import { isNote, jobWord, toneOf, wordFor } from '../../parts/status.tsx';
-import { go, type JobRef, to } from '../../places.ts';
+import { go, type Ref, to } from '../../places.ts';
 import { EditJob } from './editor.tsx';
 import { Groups, isParent } from './groups.tsx';
+import { Launch } from './launch.tsx';
 import { Launches } from './launches.tsx';
 import { Rollout } from './rollout.tsx';
 import { Versions } from './versions.tsx';
@@ -77,11 +78,11 @@ function Stop({ job: { ID, Namespace, Stop: purge } }: { job: Job }) {
   );
 }
 
-export function JobPage({ job: ref, tab }: { job: JobRef; tab: string }) {
+export function JobPage({ job: ref, tab }: { job: Ref; tab: string }) {
   const live = useLive('job', (client) =>
     Promise.all([
       client.in(ref.namespace).read(route`/v1/job/${ref.id}`, Job, ONCE),
-      readAllowed(client, ref.namespace),
+      readAllowed(client, ref.namespace, { job: ref.id }),
     ]),
   );
   const shown = TABS.find(([name]) => name === tab)?.[0] ?? '';
@@ -110,12 +111,13 @@ export function JobPage({ job: ref, tab }: { job: JobRef; tab: string }) {
               ['Submitted', <When time={job.SubmitTime} />],
             ]}
           >
+            {!job.Stop && isParent(job) && <Launch job={job} />}
             <Stop job={job} />
           </Heading>
           <nav class="tabs" aria-label="Job">
             {TABS.map(([name, label]) => (
               <a key={name} href={to.job(ref, name)} aria-current={name === shown ? 'page' : undefined}>
-                {name === 'edit' && !allowed.includes('plan') ? 'File' : label}
+                {name === 'edit' && !allowed.Actions.includes('plan') ? 'File' : label}
               </a>
             ))}
           </nav>

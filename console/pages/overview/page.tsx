@@ -1,7 +1,7 @@
 import { useMemo, useState } from 'preact/hooks';
 import { JobRow, NodeRow } from '../../../src/wire/overview.ts';
 import { useLive } from '../../api/live.ts';
-import { ONCE } from '../../api/session.ts';
+import { EVERYWHERE, ONCE } from '../../api/session.ts';
 import { byName, matcher, number, quantity } from '../../format.ts';
 import { Filter, Panel } from '../../parts/layout.tsx';
 import { Loaded } from '../../parts/states.tsx';
@@ -11,13 +11,12 @@ import { AllocationFigure, NodeFigures } from './figures.tsx';
 import { JobList, NodeList, Waiting } from './lists.tsx';
 import { ClusterMap } from './map.tsx';
 
-const ALL = { ...ONCE, query: { namespace: '*' } };
 const NO_JOBS: JobRow[] = [];
 
 export function OverviewPage() {
   useTitle('Overview');
   const jobs = useLive('jobs', async (client) => {
-    const { value } = await client.list('/drover/v1/overview/jobs', JobRow, ALL);
+    const { value } = await client.list('/drover/v1/overview/jobs', JobRow, EVERYWHERE);
     dealHues(value);
     return value;
   });
