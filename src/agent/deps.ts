@@ -4,6 +4,7 @@ import type { Fingerprint } from '../model/fingerprint.ts';
 import type { Job, LogConfig } from '../model/job.ts';
 import type { HostRowsAddress, HostWrite, HostWriteResult } from '../protocol/host-rows.ts';
 import type { AGENT_ROUTES } from '../protocol/sync.ts';
+import type { HostFigures } from '../protocol/usage.ts';
 import type { Clock } from '../runtime/clock.ts';
 import type { Random } from '../runtime/random.ts';
 import type { Driver, TaskDirectories } from './drivers/driver.ts';
@@ -103,6 +104,11 @@ export interface TaskFiles {
   saveRecord<T extends { version: number }>(name: string, record: T): void;
 }
 
+/** What a host uses now, and how each of its cores has spent its time so far. */
+export type HostReading = Omit<HostFigures, 'at' | 'everyMs'> & {
+  cores: { user: number; system: number; idle: number }[];
+};
+
 export interface Host {
   /** What a task may inherit of the agent's environment. */
   environment: Record<string, string>;
@@ -126,6 +132,7 @@ export interface Host {
   /** Runs an HTTP or TCP check. Rejects if there is no answer. */
   probe(probe: Probe): Promise<{ statusCode?: number; output: string }>;
   isDiskFull(): Promise<boolean>;
+  measure(): Promise<HostReading>;
 }
 
 /** A disk is past one of `DISK_LIMITS`. */

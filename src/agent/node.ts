@@ -25,6 +25,7 @@ import { Outbox } from './sync/outbox.ts';
 import { Watches } from './sync/watches.ts';
 import type { NodeFacts } from './task/environment.ts';
 import type { TaskContext } from './task/hook.ts';
+import { UsageReporter } from './usage/reporter.ts';
 import { Waits } from './waits.ts';
 
 /** Most allocations are running within this, and then their pending state need never be sent. */
@@ -40,6 +41,7 @@ export class NodeAgent implements AllocationOwner, Syncing {
   private readonly watches: Watches;
   private readonly consumerWaits = new ConsumerWaits(() => this.syncSoon());
   readonly loop: SyncLoop;
+  readonly usage: UsageReporter;
   readonly allocations = new Map<string, AllocationRunner>();
   readonly diskReceiver: DiskReceiver;
   private readonly diskSender: DiskSender;
@@ -64,6 +66,7 @@ export class NodeAgent implements AllocationOwner, Syncing {
     this.jobs = new Jobs(link);
     this.diskReceiver = new DiskReceiver(link);
     this.diskSender = new DiskSender(this, link, this.waits);
+    this.usage = new UsageReporter(deps, link, this);
     this.loop = new SyncLoop(deps, link, this);
     this.watches = new Watches(() => this.loop.nudge(), deps.log);
   }
@@ -87,6 +90,7 @@ export class NodeAgent implements AllocationOwner, Syncing {
       () => agent.refreshFacts(),
     );
     void agent.collectPeriodically();
+    void agent.usage.live();
     return agent;
   }
 
@@ -100,7 +104,7 @@ export class NodeAgent implements AllocationOwner, Syncing {
 
   /** Stops the agent where it stands, as a killed process would. The tasks run on. */
   async halt(): Promise<void> {
-    for (const { waits } of [this.loop, this.fingerprints]) waits.halt();
+    for (const { waits } of [this.loop, this.usage, this.fingerprints]) waits.halt();
     this.waits.halt();
     for (const allocation of this.allocations.values()) allocation.detach();
     await Promise.all([...this.allocations.values()].map(({ saver }) => saver.idle()));

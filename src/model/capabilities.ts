@@ -8,6 +8,7 @@ export const CAPABILITIES = {
   files: 'serve logs and files',
   signals: 'signal or restart tasks on request',
   stats: 'report its use of resources',
+  usage: 'remember its use of resources',
   'remote-exec': 'run a command in a task',
   identity: 'give a task a workload identity',
   'exit-aware-health': 'notice that a task has exited before calling it healthy',

@@ -1,8 +1,9 @@
 import { z } from 'zod';
+import { MAX_RIDING_BYTES, MAX_USAGE_BYTES } from './usage.ts';
 
 /**
- * A host writes two kinds of row in the lease table itself: its beat, and the increments of its logs. They lie in a
- * partition that is the host's alone. Whatever is in it is the host's word, and counts only for its own node.
+ * A host writes three kinds of row in the lease table itself: its beat, its usage, and the increments of its logs. They lie
+ * in a partition that is the host's alone. Whatever is in it is the host's word, and counts only for its own node.
  */
 
 export const HOST_PARTITION_PREFIX = 'host#';
@@ -21,9 +22,13 @@ export const HostRowsAddress = z.discriminatedUnion('kind', [
 ]);
 export type HostRowsAddress = z.infer<typeof HostRowsAddress>;
 
+const base64Of = (maxBytes: number) => z.base64().max(Math.ceil(maxBytes / 3) * 4);
+
 export const HostWrite = z.discriminatedUnion('kind', [
   /** `at` is the time by the control plane's clock, and `summons` the count that the agent has last seen. */
-  z.object({ kind: z.literal('beat'), at: z.int(), summons: z.int() }),
+  z.object({ kind: z.literal('beat'), at: z.int(), summons: z.int(), usage: base64Of(MAX_RIDING_BYTES).optional() }),
+  /** A report of usage that no beat has carried. */
+  z.object({ kind: z.literal('usage'), data: base64Of(MAX_USAGE_BYTES) }),
   z.object({
     kind: z.literal('increment'),
     round: z.int(),
@@ -31,7 +36,7 @@ export const HostWrite = z.discriminatedUnion('kind', [
       .int()
       .min(0)
       .max(INCREMENT_SLOTS - 1),
-    data: z.base64().max(Math.ceil(MAX_INCREMENT_BYTES / 3) * 4),
+    data: base64Of(MAX_INCREMENT_BYTES),
   }),
 ]);
 export type HostWrite = z.infer<typeof HostWrite>;
@@ -53,6 +58,7 @@ export const Rest = z.object({
 export type Rest = z.infer<typeof Rest>;
 
 export const beatSortKey = (nodeId: string): string => `beat#${nodeId}`;
+export const usageSortKey = (nodeId: string): string => `usage#${nodeId}`;
 export const incrementsPrefix = (nodeId: string): string => `logs#${nodeId}#`;
 
 /** A host's write as an update of the lease table. */
@@ -62,7 +68,12 @@ export function hostUpdate(pk: string, nodeId: string, write: HostWrite) {
   if (write.kind === 'beat') {
     const heard = { name: 'no summons is missed', attribute: 'summons', is: 'equals', value: write.summons } as const;
     const conditions = [heard, notLate('at', write.at)];
-    return { kind: 'update', key: { pk, sk: beatSortKey(nodeId) }, set: { at: write.at }, conditions } as const;
+    const set = { at: write.at, ...(write.usage && { data: Buffer.from(write.usage, 'base64') }) };
+    return { kind: 'update', key: { pk, sk: beatSortKey(nodeId) }, set, conditions } as const;
+  }
+  if (write.kind === 'usage') {
+    const set = { data: Buffer.from(write.data, 'base64') };
+    return { kind: 'update', key: { pk, sk: usageSortKey(nodeId) }, set, conditions: [] } as const;
   }
   const { round, slot, data } = write;
   return {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Capability } from '../model/capabilities.ts';
 import { DiskFault } from '../model/disk.ts';
+import { MAX_SERIES, SeriesSteps, SeriesSubject, UsageWindow } from './usage.ts';
 
 /** The most bytes of a file or log in one answer. In base64 it still fits an item. */
 export const MAX_CHUNK_BYTES = 256 * 1024;
@@ -27,6 +28,13 @@ export const Action = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('restart'), allocId, task: z.string().optional(), allTasks: z.boolean() }),
   z.object({ kind: z.literal('allocStats'), allocId }),
   z.object({ kind: z.literal('nodeStats') }),
+  /** `endAt` is by the control plane's clock. */
+  z.object({
+    kind: z.literal('usage'),
+    window: UsageWindow,
+    endAt: z.number(),
+    subjects: z.array(SeriesSubject).max(MAX_SERIES),
+  }),
   z.object({ kind: z.literal('diskFault'), allocId }),
   z.object({ kind: z.literal('job'), allocId }),
   z.object({
@@ -56,6 +64,7 @@ export const ACTION_CAPABILITIES: Record<Action['kind'], Capability> = {
   restart: 'signals',
   allocStats: 'stats',
   nodeStats: 'stats',
+  usage: 'usage',
   diskFault: 'disk-transfer',
   job: 'strays',
   exec: 'remote-exec',
@@ -107,6 +116,7 @@ export const RESULTS = {
     memory: z.object({ total: z.number(), available: z.number(), free: z.number() }),
     disk: z.object({ path: z.string(), size: z.number(), available: z.number() }),
   }),
+  usage: z.array(SeriesSteps),
   /** What would keep the allocation's ephemeral disk from being sent, as it is now. */
   diskFault: DiskFault.nullable(),
   /** The job that the allocation runs, with its own group alone. */

@@ -9,6 +9,7 @@ import {
   hostUpdate,
   INCREMENT_SLOTS,
   incrementsPrefix,
+  usageSortKey,
 } from '../protocol/host-rows.ts';
 import { collect, iterate, patiently, tryWrite, write } from './core/access.ts';
 import { exists } from './core/record.ts';
@@ -25,6 +26,7 @@ export interface HostRef {
 
 export const hostPartition = ({ nodeId, principal }: HostRef): string => HOST_PARTITION_PREFIX + (principal ?? nodeId);
 const beatKey = (host: HostRef): Key => ({ pk: hostPartition(host), sk: beatSortKey(host.nodeId) });
+const usageKey = (host: HostRef): Key => ({ pk: hostPartition(host), sk: usageSortKey(host.nodeId) });
 
 /** Makes a node's beat row anew, whatever it held. Its count is one that the agent has not seen. */
 export const openBeat = (platform: Platform, host: HostRef): Promise<void> =>
@@ -55,6 +57,18 @@ export async function readBeats(
   return rows.map((row) => (typeof row?.at === 'number' ? row.at : undefined));
 }
 
+/** What each host has stored as its usage, with its beat or apart. It may be a moment old. */
+export async function readUsageData(
+  platform: Platform,
+  hosts: readonly HostRef[],
+  where: 'beat' | 'apart',
+): Promise<unknown[]> {
+  if (hosts.length === 0) return [];
+  const keys = hosts.map(where === 'beat' ? beatKey : usageKey);
+  const rows = await patiently(platform, () => platform.leases.getMany(keys, { eventually: true }));
+  return rows.map((row) => row?.data);
+}
+
 /** Makes a write for a host that has no way to the table of its own. */
 export async function writeForHost(platform: Platform, host: HostRef, asked: HostWrite): Promise<HostWriteResult> {
   try {
@@ -80,5 +94,7 @@ export async function readIncrements(platform: Platform, host: HostRef): Promise
 
 export async function deleteHostRows(platform: Platform, host: HostRef): Promise<void> {
   const remove = ({ pk, sk }: Key) => write(platform, [{ kind: 'delete', key: { pk, sk } }], platform.leases);
-  await pMap([beatKey(host), ...(await readSlots(platform, host))], remove, { concurrency: DELETES_AT_ONCE });
+  await pMap([beatKey(host), usageKey(host), ...(await readSlots(platform, host))], remove, {
+    concurrency: DELETES_AT_ONCE,
+  });
 }

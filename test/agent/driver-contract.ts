@@ -177,7 +177,9 @@ export function driverContract(subject) {
       timedOut: false,
     });
     expect(await run.exec(['/bin/sh', '-c', 'sleep 30'], 100)).toMatchObject({ timedOut: true });
-    expect((await run.stats()).memoryBytes).toBeGreaterThan(0);
+    const { memoryBytes, rssBytes, systemSeconds } = await run.stats();
+    expect(memoryBytes).toBeGreaterThan(0);
+    expect(Math.min(rssBytes, systemSeconds)).toBeGreaterThanOrEqual(0);
   });
 
   it('refuses a config key that it does not know', async () => {

@@ -11,6 +11,8 @@ import { CAPABILITIES } from '../../src/model/capabilities.ts';
 import type { Fingerprint } from '../../src/model/fingerprint.ts';
 import type { Clock } from '../../src/runtime/clock.ts';
 
+const GIB = 2 ** 30;
+
 export const FINGERPRINT: Fingerprint = {
   name: 'simulated',
   datacenter: 'dc1',
@@ -42,7 +44,7 @@ interface FakeProcess {
 
 /**
  * Processes that exist only on a clock, and outlive agents. A task's `env` scripts it: it exits with `CODE` after
- * `RUNS` seconds, and `LINGERS` seconds after a signal.
+ * `RUNS` seconds, and `LINGERS` seconds after a signal. It keeps `CORES` busy, and holds `MIB` of memory.
  */
 export class FakeDriver implements Driver {
   readonly filesystem = 'own';
@@ -95,7 +97,12 @@ export class FakeDriver implements Driver {
       },
       exec: async () => ({ code: 0, output: '', timedOut: false }),
       open: () => Promise.reject(new Error('a task in memory has no streams')),
-      stats: async () => ({ cpuSeconds: 0, memoryBytes: 0 }),
+      stats: async () => {
+        this.reach();
+        const cpuSeconds = (Number(spec.env.CORES ?? 0.25) * (this.clock.now() - process.startedAt)) / 1000;
+        const memoryBytes = Number(spec.env.MIB ?? 200) * 2 ** 20;
+        return { cpuSeconds, systemSeconds: cpuSeconds / 5, memoryBytes, rssBytes: memoryBytes, cacheBytes: 2 ** 25 };
+      },
       destroy: async () => {},
       detach() {},
     };
@@ -197,6 +204,16 @@ export function memoryDeps({
       isTaken: async ({ value }) => faults.takenPorts.has(value),
       probe: async () => ({ statusCode: faults.httpStatus, output: `at ${clock.now()}` }),
       isDiskFull: async () => faults.diskFull,
+      measure: async () => ({
+        uptimeSeconds: 3600,
+        cores: Array.from({ length: fingerprint.total.cores }, () => ({
+          user: clock.now() / 4,
+          system: clock.now() / 20,
+          idle: (7 * clock.now()) / 10,
+        })),
+        ...{ memoryTotal: 8 * GIB, memoryAvailable: 6 * GIB, memoryFree: 5 * GIB },
+        ...{ diskSize: 100 * GIB, diskUsed: 20 * GIB, diskAvailable: 60 * GIB, inodesPercent: 3.3 },
+      }),
     },
   };
   return { deps, driver, faults, files, taskFiles, disks };

@@ -255,11 +255,15 @@ it("cgroup v2's files are written and read, in a directory that stands in for th
   const figures = {
     'memory.events': 'oom 3\noom_kill 1\n',
     'memory.current': '5000\n',
-    'memory.stat': 'active_file 7\ninactive_file 1000\n',
-    'cpu.stat': 'usage_usec 1500000\n',
+    'memory.stat': 'anon 3000\nfile 1007\nactive_file 7\ninactive_file 1000\n',
+    'memory.swap.current': '9\n',
+    'cpu.stat': 'usage_usec 1500000\nuser_usec 1000000\nsystem_usec 500000\n',
   };
   for (const [name, text] of Object.entries(figures)) writeFileSync(join(own, name), text);
-  expect([cgroup.ranOutOfMemory(), cgroup.stats()]).toEqual([true, { cpuSeconds: 1.5, memoryBytes: 4000 }]);
+  expect([cgroup.ranOutOfMemory(), cgroup.stats()]).toEqual([
+    true,
+    { cpuSeconds: 1.5, systemSeconds: 0.5, memoryBytes: 4000, rssBytes: 3000, cacheBytes: 1007, swapBytes: 9 },
+  ]);
 });
 
 it("cgroup v1's soft limit is written, though a recent kernel discards it", () => {

@@ -2,9 +2,10 @@ import { existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf } from '../log.ts';
-import { kill, readText } from '../shim/processes.ts';
+import { kill, readText, TICKS_PER_SECOND } from '../shim/processes.ts';
 import { cpuShares, cpuWeight } from './cpu-shares.ts';
-import type { Exit, RunSpec } from './driver.ts';
+import type { Exit, RunSpec, RunStats } from './driver.ts';
+import { memoryFigures } from './memory-figures.ts';
 
 export const CGROUP_ROOT = '/sys/fs/cgroup';
 /** The cgroup that holds those of all this host's nodes. */
@@ -166,13 +167,17 @@ export class Cgroup {
     return exit.code !== 0 && this.ranOutOfMemory() ? { ...exit, outOfMemory: true } : exit;
   }
 
-  /** What the cgroup uses. Memory leaves out the file cache that the kernel would drop first. */
-  stats(): { cpuSeconds: number; memoryBytes: number } {
-    const v2 = this.tree.version === 2;
-    const used = this.figure('memory', v2 ? 'current' : 'usage_in_bytes');
+  stats(): RunStats {
+    if (this.tree.version === 2) {
+      const { usage_usec = 0, system_usec = 0 } = this.figures('cpu', 'stat');
+      const memory = memoryFigures(this.figure('memory', 'current'), this.figures('memory', 'stat'));
+      const swapBytes = this.figure('memory', 'swap.current');
+      return { cpuSeconds: usage_usec / 1e6, systemSeconds: system_usec / 1e6, ...memory, swapBytes };
+    }
     return {
-      cpuSeconds: v2 ? this.figure('cpu', 'stat', 'usage_usec') / 1e6 : this.figure('cpuacct', 'usage') / 1e9,
-      memoryBytes: Math.max(used - this.figure('memory', 'stat', v2 ? 'inactive_file' : 'total_inactive_file'), 0),
+      cpuSeconds: this.figure('cpuacct', 'usage') / 1e9,
+      systemSeconds: this.figure('cpuacct', 'stat', 'system') / TICKS_PER_SECOND,
+      ...memoryFigures(this.figure('memory', 'usage_in_bytes'), this.figures('memory', 'stat')),
     };
   }
 
@@ -226,7 +231,11 @@ export class Cgroup {
   }
 
   private figure(controller: Controller, name: string, key?: string): number {
-    const text = readText(this.file(controller, name));
-    return Number(key ? (new RegExp(`^${key} (\\d+)`, 'm').exec(text)?.[1] ?? 0) : text);
+    return key ? (this.figures(controller, name)[key] ?? 0) : Number(readText(this.file(controller, name)));
+  }
+
+  private figures(controller: Controller, name: string): Record<string, number | undefined> {
+    const lines = readText(this.file(controller, name)).matchAll(/^(\S+) (\d+)/gm);
+    return Object.fromEntries([...lines].map(([, key, value]) => [key, Number(value)]));
   }
 }

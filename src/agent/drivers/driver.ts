@@ -96,6 +96,20 @@ export interface ExecResult {
   timedOut: boolean;
 }
 
+/** What a run uses. Times count from its start. A driver leaves out what it cannot know. */
+export interface RunStats {
+  cpuSeconds: number;
+  /** The part of `cpuSeconds` that was spent in the kernel. */
+  systemSeconds?: number;
+  /** Without the file cache that the kernel would drop first. */
+  memoryBytes: number;
+  rssBytes?: number;
+  cacheBytes?: number;
+  swapBytes?: number;
+  /** How often and how long a hard limit on CPU has held the run back, if it has one. */
+  throttled?: { periods: number; ms: number };
+}
+
 export interface Run {
   /**
    * Settles once every process is gone and the logs are complete. Never rejects: it waits through an engine's outage.
@@ -113,8 +127,7 @@ export interface Run {
   exec(command: readonly string[], timeoutMs: number): Promise<ExecResult>;
   /** Starts a command there for an exec session, which holds its streams and ends its processes. */
   open(command: SessionCommand): Promise<Attached>;
-  /** What the run uses now. `cpuSeconds` counts from its start. */
-  stats(): Promise<{ cpuSeconds: number; memoryBytes: number }>;
+  stats(): Promise<RunStats>;
   /** Removes what is left of a run whose exit has been recorded, such as its container. */
   destroy(): Promise<void>;
   /** Lets go of timers and sockets as the agent exits. The task runs on. */

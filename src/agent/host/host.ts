@@ -11,6 +11,7 @@ import { openInside, writeInside } from './confine.ts';
 import { makeTaskDirectories, setLogLimits } from './directories.ts';
 import { allocationRoot, logTarget, RUN_PREFIX, taskDirectories } from './layout.ts';
 import { readLog } from './log-files.ts';
+import { measureHost } from './measure.ts';
 import { isTaken, probe } from './probes.ts';
 import { unmountSecrets } from './secrets.ts';
 import { taskFiles } from './task-files.ts';
@@ -59,6 +60,7 @@ export function localHost(
     directories: (allocId, task) => taskDirectories(dataDir, allocId, task),
     files: taskFiles,
     isTaken,
+    measure: () => measureHost(dataDir),
     probe: (request) => probe(request, connections),
 
     async prepare(directories, { MaxFileSizeMB, MaxFiles }) {

@@ -24,6 +24,8 @@ export async function perform(
 ): Promise<Result<Action['kind']>> {
   const { total } = agent.node().fingerprint;
   if (action.kind === 'nodeStats') return nodeStats(dataDir, total);
+  if (action.kind === 'usage')
+    return action.subjects.map((subject) => agent.usage.sampler.series(subject, action.window, action.endAt));
   const allocation = agent.find(action.allocId);
   if (!allocation)
     throw new Declined('notFound', `allocation ${action.allocId} is not on this node, or has been collected`);

@@ -1,7 +1,7 @@
 import { readFileSync, readlinkSync } from 'node:fs';
 
 /** USER_HZ, which Linux fixes at 100 for what /proc shows. */
-const TICKS_PER_SECOND = 100;
+export const TICKS_PER_SECOND = 100;
 
 /** One process for all time: an ID alone can be reused, and a start time can recur after a reboot. */
 export interface Identity {
@@ -17,6 +17,7 @@ export interface Status {
   session: number;
   started: string;
   cpuSeconds: number;
+  systemSeconds: number;
 }
 
 export function readText(path: string): string {
@@ -44,9 +45,11 @@ export function statusOf(pid: number): Status | undefined {
   const fields = statFields(readText(`/proc/${pid}/stat`));
   const started = fields[19];
   if (started === undefined || (fields[0] === 'Z' && Number(fields[17]) <= 1)) return undefined;
-  const ticks = fields.slice(11, 15).reduce((sum, field) => sum + Number(field), 0);
+  const [user = 0, system = 0, childrenUser = 0, childrenSystem = 0] = fields.slice(11, 15).map(Number);
+  const systemSeconds = (system + childrenSystem) / TICKS_PER_SECOND;
+  const cpuSeconds = (user + childrenUser) / TICKS_PER_SECOND + systemSeconds;
   const [parent = 0, group = 0, session = 0] = fields.slice(1, 4).map(Number);
-  return { pid, parent, group, session, started, cpuSeconds: ticks / TICKS_PER_SECOND };
+  return { pid, parent, group, session, started, cpuSeconds, systemSeconds };
 }
 
 /** When a process started, in milliseconds of the wall clock as it is now set. */

@@ -84,9 +84,12 @@ export class ShimRun implements Run {
   async stats() {
     if (this.confinement.cgroup) return this.confinement.cgroup.stats();
     const processes = await this.family.members();
+    const rssBytes = processes.reduce((sum, { pid }) => sum + residentBytes(pid), 0);
     return {
       cpuSeconds: processes.reduce((sum, { cpuSeconds }) => sum + cpuSeconds, 0),
-      memoryBytes: processes.reduce((sum, { pid }) => sum + residentBytes(pid), 0),
+      systemSeconds: processes.reduce((sum, { systemSeconds }) => sum + systemSeconds, 0),
+      memoryBytes: rssBytes,
+      rssBytes,
     };
   }
 

@@ -1,6 +1,7 @@
 import type { Rest } from '../../protocol/host-rows.ts';
 import type { AgentDeps } from '../deps.ts';
 import { messageOf } from '../log.ts';
+import type { UsageReporter } from '../usage/reporter.ts';
 import type { Waits } from '../waits.ts';
 import type { Link } from './link.ts';
 
@@ -38,6 +39,7 @@ export class Beats {
     private readonly deps: Pick<AgentDeps, 'clock' | 'log' | 'random'>,
     private readonly link: Pick<Link, 'write'>,
     private readonly waits: Waits,
+    private readonly usage: Pick<UsageReporter, 'rider' | 'rode'>,
     private readonly askForSync: (withinMs: number) => void,
   ) {}
 
@@ -94,7 +96,7 @@ export class Beats {
   /** False if the node cannot go on beating. */
   private async beat(terms: Terms, now: number): Promise<boolean> {
     const slackMs = terms.beatMs * SLACK_SHARE;
-    const beat = { kind: 'beat', at: this.next.at, summons: this.summons } as const;
+    const beat = { kind: 'beat', at: this.next.at, summons: this.summons, usage: this.usage.rider() } as const;
     const result = await this.link.write(beat, slackMs).catch((error: unknown) => {
       if (++this.failures === FAILURES_BEFORE_WARNING)
         this.deps.log('warn', `cannot beat, and will sync instead, which costs more: ${messageOf(error)}`);
@@ -105,6 +107,7 @@ export class Beats {
     else if (this.terms === terms) this.next.dueAt = now + slackMs;
     if (result.written) {
       this.contactAt = now;
+      if (beat.usage) this.usage.rode();
       return true;
     }
     const { summons = beat.summons } = result;

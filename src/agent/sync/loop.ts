@@ -3,6 +3,7 @@ import type { Report } from '../../model/report.ts';
 import { JoinReply, type ReceivedReply, readSyncReply, type SyncRequest, UNKNOWN_NODE } from '../../protocol/sync.ts';
 import type { AgentDeps } from '../deps.ts';
 import { messageOf } from '../log.ts';
+import type { UsageReporter } from '../usage/reporter.ts';
 import { backOff, Waits } from '../waits.ts';
 import { Beats } from './beats.ts';
 import { ControlPlaneError, type Link } from './link.ts';
@@ -19,6 +20,7 @@ const MAX_RETRY_MS = 5000;
 /** The node, as its sync loop sees it. */
 export interface Syncing {
   readonly outbox: Outbox;
+  readonly usage: UsageReporter;
   /** What templates watch and route to, and whom allocations wait for, in a sync that carries these reports. */
   discovery(reports: readonly Report[]): Pick<SyncRequest, 'watches' | 'consumers' | 'waits'>;
   fingerprint(): Fingerprint;
@@ -55,7 +57,7 @@ export class SyncLoop {
     private readonly node: Syncing,
   ) {
     this.waits = new Waits(deps.clock);
-    this.beats = new Beats(deps, link, this.waits, (withinMs) => this.nudge(withinMs));
+    this.beats = new Beats(deps, link, this.waits, node.usage, (withinMs) => this.nudge(withinMs));
     this.joined = !link.isNew;
   }
 
@@ -193,6 +195,7 @@ export class SyncLoop {
     link.rows = reply.rows;
     if (reply.rows && !request.beats?.hasRow) beats.hasRow = true;
     beats.synced(this.isDeaf ? undefined : reply.rest, sentAt);
+    node.usage.synced(reply);
     node.apply(reply);
     if (more) this.nudge();
     this.waits.notify();

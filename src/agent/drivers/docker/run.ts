@@ -6,6 +6,7 @@ import type { SessionCommand } from '../../session/attached.ts';
 import { MAX_EXEC_OUTPUT } from '../../shim/command.ts';
 import { kill, readText } from '../../shim/processes.ts';
 import { type ExecResult, type Exit, exitOf, type Run, type RunSpec } from '../driver.ts';
+import { memoryFigures } from '../memory-figures.ts';
 import { type Containers, type Inspection, isOfEarlierBoot, runName } from './containers.ts';
 import { frames } from './frames.ts';
 import { kernelKilledForMemory } from './kernel-log.ts';
@@ -19,7 +20,12 @@ const EXEC_POLL_MS = 20;
 const Created = z.object({ Id: z.string() });
 const Execution = z.object({ Running: z.boolean(), ExitCode: z.int().nullable(), Pid: z.int() });
 const Stats = z.object({
-  cpu_stats: z.object({ cpu_usage: z.object({ total_usage: z.number() }) }),
+  cpu_stats: z.object({
+    cpu_usage: z.object({ total_usage: z.number(), usage_in_kernelmode: z.number().default(0) }),
+    throttling_data: z
+      .object({ periods: z.number(), throttled_periods: z.number(), throttled_time: z.number() })
+      .optional(),
+  }),
   memory_stats: z.object({ usage: z.number().default(0), stats: z.record(z.string(), z.number()).default({}) }),
 });
 
@@ -89,10 +95,12 @@ export class ContainerRun implements Run {
     const { cpu_stats, memory_stats } = Stats.parse(
       await this.containers.engine.call('GET', `/containers/${this.name}/stats`, { query }),
     );
-    const reclaimable = memory_stats.stats.total_inactive_file ?? memory_stats.stats.inactive_file ?? 0;
+    const { cpu_usage, throttling_data: limit } = cpu_stats;
     return {
-      cpuSeconds: cpu_stats.cpu_usage.total_usage / 1e9,
-      memoryBytes: Math.max(memory_stats.usage - reclaimable, 0),
+      cpuSeconds: cpu_usage.total_usage / 1e9,
+      systemSeconds: cpu_usage.usage_in_kernelmode / 1e9,
+      ...memoryFigures(memory_stats.usage, memory_stats.stats),
+      throttled: limit?.periods ? { periods: limit.throttled_periods, ms: limit.throttled_time / 1e6 } : undefined,
     };
   }
 
