@@ -5,6 +5,8 @@ import { WaitKind } from './discovery.ts';
 import { DiskCopy, DiskFault, DiskNews, TransferState } from './disk.ts';
 import { ClientStatus, Health, TaskStatus } from './report.ts';
 import { Roll } from './roll.ts';
+import { AssignedVolume } from './volume-mount.ts';
+import { ATTACHMENTS } from './volume-use.ts';
 
 export const StopReason = z.enum([
   'job',
@@ -40,6 +42,8 @@ export const Placement = z.object({
   disk: z.number(),
   ports: z.array(AssignedPort),
   cores: z.array(z.int()).optional(),
+  /** How many EBS volumes the allocation has. */
+  attachments: z.int().optional(),
   /** Whether tasks may use memory up to `memory_max`. */
   oversubscribed: z.boolean().optional(),
   desired: z.enum(['run', 'stop', 'evict']),
@@ -115,6 +119,10 @@ const Transferred = z.object({
 export const Allocation = Placement.extend(Reported.shape).extend(Transferred.shape);
 export type Allocation = z.infer<typeof Allocation>;
 
+/** `guarded` is that of the volume's use, which a release must know without reading it. */
+export const ClaimedVolume = AssignedVolume.extend({ guarded: z.boolean() });
+export type ClaimedVolume = z.infer<typeof ClaimedVolume>;
+
 /** A node's record of one allocation. `holds` never changes, and the node's ledger is the sum of it over its claims. */
 export const Claim = Assignment.extend({
   holds: z.record(z.string(), z.number()),
@@ -127,13 +135,19 @@ export const Claim = Assignment.extend({
   /** The instances that an operator has deleted, and how many times one has been. */
   dismissed: z.array(z.string()).optional(),
   dismissals: z.int().optional(),
+  volumes: z.array(ClaimedVolume).optional(),
+  /** How many times `volumes` has changed. */
+  volumeChanges: z.int().optional(),
 });
 export type Claim = z.infer<typeof Claim>;
 
-export function holdsOf(placed: Pick<Allocation, 'cpu' | 'memory' | 'disk' | 'ports' | 'cores'>): Amounts {
+export function holdsOf(
+  placed: Pick<Allocation, 'cpu' | 'memory' | 'disk' | 'ports' | 'cores' | 'attachments'>,
+): Amounts {
   const holds: Record<string, number> = { claims: 1, cpu: placed.cpu, memory: placed.memory, disk: placed.disk };
   for (const port of placed.ports) if (!port.shared) holds[portResource(port.value)] = 1;
   for (const core of placed.cores ?? []) holds[coreResource(core)] = 1;
+  if (placed.attachments) holds[ATTACHMENTS] = placed.attachments;
   return holds;
 }
 

@@ -57,6 +57,8 @@ export const Head = z.object({
       place: z.string(),
       needsDigest: z.string(),
       reasonsDigest: z.string(),
+      /** The job also has a row among those that wait for volumes. */
+      forVolumes: z.boolean().optional(),
     })
     .optional(),
   /** Names the job's one timer. */

@@ -20,6 +20,9 @@ export const RuleId = z.object({
     'reserved-port',
     'vault',
     'vault-unreached',
+    'volume-provider',
+    'volume-zone',
+    'volume',
   ]),
   subject: z.string(),
 });
@@ -27,7 +30,7 @@ export type RuleId = z.infer<typeof RuleId>;
 
 /** Which kind of room. For a static port, `subject` is its label and number, as in `http=80`. */
 export const ShortageId = z.object({
-  code: z.enum(['cpu', 'memory', 'disk', 'cores', 'dynamic-ports', 'static-port']),
+  code: z.enum(['cpu', 'memory', 'disk', 'cores', 'dynamic-ports', 'static-port', 'attachments']),
   subject: z.string().optional(),
 });
 export type ShortageId = z.infer<typeof ShortageId>;
@@ -40,7 +43,19 @@ const PortHolder = z.discriminatedUnion('code', [
 ]);
 export type PortHolder = z.infer<typeof PortHolder>;
 
+/** Why an allocation cannot have a volume, on whichever node. A volume is only ever held from its own namespace. */
+const VolumeReason = z.discriminatedUnion('code', [
+  reason('volume-missing', { volume: z.string() }),
+  reason('volume-unready', { volume: z.string(), deleting: z.boolean() }),
+  reason('volume-mode', { volume: z.string(), asked: z.string(), offered: z.array(z.string()) }),
+  reason('volume-option', { volume: z.string(), option: z.string() }),
+  reason('volume-zones', { volume: z.string(), other: z.string() }),
+  reason('volume-held', { volume: z.string(), allocId: z.string(), jobId: z.string() }),
+]);
+export type VolumeReason = z.infer<typeof VolumeReason>;
+
 export const Reason = z.discriminatedUnion('code', [
+  ...VolumeReason.options,
   // No node could be tried.
   reason('no-nodes', {}),
   reason('empty-pool', { pool: z.string(), others: excerpt }),
@@ -62,7 +77,10 @@ export const Reason = z.discriminatedUnion('code', [
   reason('reserved-port', { port: z.int(), nodes: excerpt }),
   reason('vault', { cluster: z.string(), nodes: excerpt }),
   reason('vault-unreached', { cluster: z.string(), nodes: excerpt }),
+  reason('volume-provider', { provider: z.string(), nodes: excerpt }),
+  reason('volume-zone', { zone: z.string(), nodes: excerpt }),
   // These nodes lacked room.
+  reason('attachments', { nodes: excerpt }),
   reason('resource', { resource: z.string(), asked: z.number(), free: z.number(), nearest: z.string() }),
   reason('cores', { nodes: excerpt }),
   reason('dynamic-ports', { nodes: excerpt, usable: excerpt }),
@@ -71,6 +89,9 @@ export const Reason = z.discriminatedUnion('code', [
   reason('verbatim', { text: z.string() }),
 ]);
 export type Reason = z.infer<typeof Reason>;
+
+export const isVolumeReason = (reason: Reason): reason is VolumeReason =>
+  'volume' in reason && reason.code !== 'host-volume';
 
 /** Why some allocations of a group found no node. */
 export const Failure = z.object({

@@ -3,6 +3,7 @@ import { digest } from '../model/digest.ts';
 import type { PortRange } from '../model/fingerprint.ts';
 import { capacityOf, type Node, nodeMeta } from '../model/node.ts';
 import { usablePorts } from '../model/port-ranges.ts';
+import { ATTACHMENTS } from '../model/volume-use.ts';
 import { upsert } from './grouping.ts';
 
 interface Facts {
@@ -27,10 +28,11 @@ function workOut(node: Node): Facts {
     networks.map((network) => network.name),
     ports.reserved,
     fingerprint.capabilities,
+    fingerprint.volumeHost && [fingerprint.volumeHost.providers, fingerprint.volumeHost.zone],
   ];
   return {
     meta,
-    capacity: capacityOf(fingerprint),
+    capacity: { ...capacityOf(fingerprint), [ATTACHMENTS]: fingerprint.volumeHost?.maxAttachments ?? 0 },
     usablePorts: usablePorts(ports).ranges,
     likeness: digest([datacenter, pool, nodeClass, shared(attributes), shared(meta), equipment]),
   };

@@ -7,6 +7,7 @@ import type { Job, TaskGroup } from '../model/job.ts';
 import type { Node } from '../model/node.ts';
 import type { Cause } from '../model/prompt.ts';
 import type { SchedulerConfig } from '../model/scheduler-config.ts';
+import type { VolumeLoad } from '../model/volume-use.ts';
 import type { Unplaced } from './place/failure.ts';
 
 /** What the scheduler is given. It reads nothing else, so a decision can be replayed. */
@@ -47,6 +48,8 @@ export interface Fleet {
   /** Claims that have been released since the job was read. */
   released: ReadonlySet<string>;
   config: SchedulerConfig;
+  /** The volumes that the asks name, by ID. One that is left out does not exist. */
+  volumes?: ReadonlyMap<string, VolumeLoad>;
   /** A random number in [0, 1). */
   chance(): number;
   /** A node's lane, while workers are meeting. Each tries its own lowest lanes first, which keeps them apart. */

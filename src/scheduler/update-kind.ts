@@ -50,7 +50,13 @@ function essence(job: Job, group: TaskGroup) {
   ]);
   // The order of tasks matters only in that reserved cores are dealt out by it.
   const pinned = group.Tasks.filter((task) => task.Resources.Cores > 0).map((task) => task.Name);
-  return { ...without(group, [...IN_PLACE_GROUP_FIELDS, 'Meta']), Tasks: new Map(tasks), pinned };
+  // A host volume's modes have no effect, and earlier releases did not store them.
+  const Volumes = Object.entries(group.Volumes).map(([name, volume]): [string, object] => [
+    name,
+    volume.Type === 'host' ? without(volume, ['AccessMode', 'AttachmentMode']) : volume,
+  ]);
+  const rest = without(group, [...IN_PLACE_GROUP_FIELDS, 'Meta']);
+  return { ...rest, Tasks: new Map(tasks), Volumes: new Map(Volumes), pinned };
 }
 
 export const requiresRestart = (oldJob: Job, oldGroup: TaskGroup, newJob: Job, newGroup: TaskGroup): boolean =>

@@ -1,4 +1,4 @@
-import { Claim } from '../model/allocation.ts';
+import { Claim, type ClaimedVolume } from '../model/allocation.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Condition, Key, Operation } from '../platform/table.ts';
 import { get, queryAll } from './core/access.ts';
@@ -52,9 +52,21 @@ export const servicesAsRead = (claim: Claim): Condition[] => [
   { name: 'its services are as read', attribute: 'registered', is: 'atMost', value: claim.registered ?? 0 },
 ];
 
+const volumesAsRead = ({ volumes, volumeChanges: value = 0 }: Claim): Condition[] =>
+  volumes ? [{ name: 'its volumes are as read', attribute: 'volumeChanges', is: 'atMost', value }] : [];
+
+/** Changes what a claim's agent is told of one of its volumes. */
+export const amendVolume = (nodeId: string, read: Claim, source: string, patch: Partial<ClaimedVolume>): Operation => ({
+  kind: 'update',
+  key: claimKey(nodeId, read.allocId),
+  set: { volumes: read.volumes?.map((volume) => (volume.source === source ? { ...volume, ...patch } : volume)) },
+  add: { volumeChanges: 1 },
+  conditions: [...conditions, ...volumesAsRead(read)],
+});
+
 /** Deletes a claim that still exists, which is what lowers a ledger only once for it. */
 export const deleteClaim = (nodeId: string, claim: Claim): Operation => ({
   kind: 'delete',
   key: claimKey(nodeId, claim.allocId),
-  conditions: servicesAsRead(claim),
+  conditions: [...servicesAsRead(claim), ...volumesAsRead(claim)],
 });

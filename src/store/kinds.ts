@@ -12,6 +12,7 @@ export const HANDLED_KINDS = [
   'transfer',
   'stray',
   'binding-prompt',
+  'volume-prompt',
   'notice',
   'watcher',
   'balancer',
@@ -29,6 +30,8 @@ export const WATCHED_KINDS = [
   'role',
   'binding-rule',
   'binding-state',
+  'volume',
+  'volume-progress',
 ] as const;
 
 /** The stream's filter passes no others. */

@@ -1,9 +1,10 @@
-import { type Allocation, type Claim, holdsOf, isEnded } from '../model/allocation.ts';
+import { type Allocation, type Claim, type ClaimedVolume, holdsOf, isEnded } from '../model/allocation.ts';
 import { type Amounts, combine } from '../model/amounts.ts';
 import type { Deployment } from '../model/deployment.ts';
 import type { Head, Version } from '../model/head.ts';
 import { isSystemType } from '../model/job-kind.ts';
 import type { Node } from '../model/node.ts';
+import type { Booking } from '../model/volume-use.ts';
 import { keyOf, type Operation, type Refused } from '../platform/table.ts';
 import { deleteAllocation, putAllocation, updatePlacement } from './allocations.ts';
 import { checkClaim, type Order, orderClaim, putClaim, STILL_CLAIMED } from './claims.ts';
@@ -12,6 +13,7 @@ import { deleteDetails } from './details.ts';
 import { ONE_WRITER } from './heads.ts';
 import { deleteDeployment, putDeployment, putVersion } from './job-rows.ts';
 import { MAX_RESOURCES_PER_UPDATE, raiseLedger } from './ledgers.ts';
+import { bookVolume } from './volume-uses.ts';
 
 const claimOf = (allocation: Allocation, head: Head): Claim => ({
   allocId: allocation.id,
@@ -62,6 +64,8 @@ export class Piece {
   /** The piece's claims. One with neither a new claim nor an order is only checked to exist. */
   private readonly claims = new Map<string, { nodeId: string; created?: Claim; order?: Order }>();
   private readonly others = new Map<string, Operation>();
+  /** By volume. Each takes an operation for its ledger, and one for each use. */
+  private readonly bookings = new Map<string, [Booking, ...Booking[]]>();
   private stable: Version | undefined;
 
   constructor(
@@ -73,7 +77,8 @@ export class Piece {
   get size(): number {
     const { allocations, deployments, ledgers, claims, others } = this;
     const rows = allocations.size + deployments.size + ledgers.size + claims.size + others.size + (this.stable ? 1 : 0);
-    return rows === 0 ? 0 : rows + 1;
+    const booked = [...this.bookings.values()].reduce((sum, { length }) => sum + length + 1, 0);
+    return rows === 0 ? 0 : rows + booked + 1;
   }
 
   /** Whether the node's one ledger update could carry these too. */
@@ -100,6 +105,16 @@ export class Piece {
   adopt(allocation: Allocation): void {
     this.allocations.set(allocation.id, { after: allocation });
     this.claims.set(allocation.id, { nodeId: allocation.nodeId, created: claimOf(allocation, this.head) });
+  }
+
+  /** Adds its volumes to an allocation that the piece places. */
+  book(allocId: string, volumes: ClaimedVolume[], bookings: readonly Booking[]): void {
+    const created = this.claims.get(allocId)?.created;
+    if (created) created.volumes = volumes;
+    for (const booking of bookings) {
+      const earlier = this.bookings.get(booking.ref.id);
+      this.bookings.set(booking.ref.id, earlier ? [...earlier, booking] : [booking]);
+    }
   }
 
   change(before: Allocation, after: Allocation): void {
@@ -155,6 +170,7 @@ export class Piece {
       ),
       ...[...this.deployments.values()].map((deployment) => putDeployment({ ...deployment, modifyIndex }, fence)),
       ...(this.stable ? [putVersion(this.head, this.stable, fence)] : []),
+      ...[...this.bookings.values()].flatMap(bookVolume),
       ...this.others.values(),
       ...addendumFor([...begun.map((deployment) => putDeployment(deployment, fence)), ...placed], modifyIndex),
     ];

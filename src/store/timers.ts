@@ -14,14 +14,20 @@ export const Timer = z.object({
     z.object({ namespace: z.string(), jobId: z.string() }),
     z.object({ nodeId: z.string() }),
     z.object({ bindingId: z.string() }),
+    z.object({ namespace: z.string(), volumeId: z.string() }),
   ]),
 });
 export type Timer = z.infer<typeof Timer>;
 
 export const timerRecord = openRecord('timer', Timer);
 
+function nameOf(owner: Timer['owner']): string {
+  if ('volumeId' in owner) return `volume#${segment(owner.namespace)}#${segment(owner.volumeId)}`;
+  return 'jobId' in owner ? jobKey(owner) : segment('nodeId' in owner ? owner.nodeId : owner.bindingId);
+}
+
 function timerKey({ dueAt, owner }: Timer): Key {
-  const name = 'jobId' in owner ? jobKey(owner) : segment('nodeId' in owner ? owner.nodeId : owner.bindingId);
+  const name = nameOf(owner);
   return { pk: `timer#${shardOf(name, SHARDS)}`, sk: `${sortable(dueAt)}#${name}` };
 }
 

@@ -12,6 +12,9 @@ const RULE_LABELS: Record<RuleId['code'], (subject: string) => string> = {
   driver: (name) => `missing drivers: ${name}`,
   capability: (name) => `missing agent capability: ${name}`,
   'host-volume': (name) => `missing compatible host volumes: ${name}`,
+  'volume-provider': (provider) => `cannot mount ${provider.toUpperCase()} volumes`,
+  'volume-zone': (zone) => `not in the volume's zone ${zone}`,
+  volume: (id) => `unavailable CSI volume ${id}`,
   'host-network': (name) => `missing host network "${name}"`,
   'reserved-port': (port) => `port ${port} is reserved`,
   vault: (cluster) => `missing Vault cluster "${cluster}"`,
@@ -22,6 +25,7 @@ export const ruleLabel = ({ code, subject }: RuleId): string => RULE_LABELS[code
 
 export function shortageLabel({ code, subject }: ShortageId): string {
   if (code === 'static-port') return `network: reserved port collision ${subject}`;
+  if (code === 'attachments') return 'volume attachments';
   return code === 'dynamic-ports' ? 'network: dynamic port selection failed' : code;
 }
 
@@ -93,6 +97,24 @@ export function wordReason(reason: Reason): string {
       return `too few dynamic ports are free on ${nodeNames(reason.nodes)} (usable: ${listed(reason.usable)})`;
     case 'static-port':
       return `port ${reason.port} on node ${reason.node} is held by ${wordHolder(reason.holder)}`;
+    case 'volume-missing':
+      return `volume ${reason.volume} does not exist`;
+    case 'volume-unready':
+      return `volume ${reason.volume} is being ${reason.deleting ? 'deleted' : 'created'}`;
+    case 'volume-mode':
+      return `volume ${reason.volume} has no capability with the access mode ${reason.asked}, only ${reason.offered.join(', ')}`;
+    case 'volume-option':
+      return `volume ${reason.volume} cannot be mounted with ${reason.option}`;
+    case 'volume-zones':
+      return `volumes ${reason.volume} and ${reason.other} are in different zones, so no node can have both`;
+    case 'volume-held':
+      return `volume ${reason.volume} is held by allocation ${reason.allocId} of job "${reason.jobId}"`;
+    case 'volume-provider':
+      return `${nodeNames(reason.nodes)} cannot mount ${reason.provider.toUpperCase()} volumes`;
+    case 'volume-zone':
+      return `its volume is in the zone ${reason.zone}, which excludes ${nodeNames(reason.nodes)}`;
+    case 'attachments':
+      return `no more EBS volumes can be attached to ${nodeNames(reason.nodes)}`;
     case 'verbatim':
       return reason.text;
   }

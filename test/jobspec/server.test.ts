@@ -41,7 +41,7 @@ describe('a submitted job', () => {
   test('that cannot run is refused by name, and nothing is stored', async () => {
     const { send, get } = await apiForTest();
     const Job = read(fixture('integrations.nomad.hcl'));
-    expect(await send('PUT /v1/jobs', { Job })).toEqual(refused(400, /Connect is not.*CSI is not/s));
+    expect(await send('PUT /v1/jobs', { Job })).toEqual(refused(400, /Connect is not.*CSI plugins are not/s));
     expect(await get('/v1/jobs')).toEqual([]);
   });
 

@@ -91,8 +91,7 @@ describe('a setting that would do nothing, or something else, draws a warning', 
 test.each([
   /Multiregion: multiregion is not supported; run the job against/,
   /Mode: CNI networks are not supported; use mode "bridge"/,
-  /Volumes.data.Type: CSI is not supported; .* type "host"/,
-  /CSIPluginConfig: CSI is not supported/,
+  /CSIPluginConfig: CSI plugins are not supported, and EBS and EFS volumes need none/,
   /Connect: Consul Connect is not supported; .* nomadService/,
   /Devices: devices are not supported; .* constraint/,
 ])('what cannot run is refused by name, with the alternative: %s', (refusal) => {

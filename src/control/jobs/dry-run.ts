@@ -35,7 +35,7 @@ export async function rehearse(platform: Platform, state: JobState, now = platfo
   const context = { now, index: nextIndex(state.head.modifyIndex, now), evalId, newId: () => platform.random.uuid() };
   const fleet = await FleetView.of(platform, state, evalId);
   const intent = reconcile(state, fleet.own, context);
-  if (intent.asks.length > 0) await fleet.widen();
+  if (intent.asks.length > 0) await Promise.all([fleet.widen(), fleet.readVolumes(state.head.namespace, intent.asks)]);
   // Each further read either makes the view of the fleet fresh or uses up some of its bound on inspections.
   for (;;) {
     const steps: Step[] = [];

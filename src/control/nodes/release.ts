@@ -9,10 +9,13 @@ import { jobKey } from '../../store/core/keys.ts';
 import { getLedgers, lowerLedger, MAX_RESOURCES_PER_UPDATE } from '../../store/ledgers.ts';
 import { putPrompt } from '../../store/prompts.ts';
 import { deleteServices, withNotice } from '../../store/services.ts';
+import { OPERATIONS_PER_VOLUME, releaseVolumes } from '../volumes/claims.ts';
 
 export interface EndedClaim {
   claim: Claim;
   report: NonNullable<Reported['report']>;
+  /** The node was retired without its agent's word, so the processes may still run. */
+  unconfirmed?: boolean;
 }
 
 /** A claim with more names could never be released: its transaction has the ledger and four other rows besides. */
@@ -20,7 +23,9 @@ export const MAX_SERVICE_NAMES = LIMITS.transactionOperations - 5;
 
 /** How many operations one release takes: the allocation, its claim, perhaps its job's prompt, and its services with their notice. */
 const operationsFor = ({ claim }: EndedClaim): number =>
-  3 + (claim.services?.names.length ? claim.services.names.length + 1 : 0);
+  3 +
+  (claim.volumes?.length ?? 0) * OPERATIONS_PER_VOLUME +
+  (claim.services?.names.length ? claim.services.names.length + 1 : 0);
 
 function* inTransactions(endings: readonly EndedClaim[]): Generator<EndedClaim[]> {
   let batch: EndedClaim[] = [];
@@ -63,7 +68,7 @@ async function releaseTogether(platform: Platform, nodeId: string, endings: Ende
       ),
     );
   }
-  await write(platform, operations);
+  await write(platform, [...operations, ...releaseVolumes(platform, endings)]);
 }
 
 /** The only way that room comes free: the end is recorded, the claim deleted and the ledger lowered, all at once. */
@@ -75,9 +80,9 @@ export async function release(platform: Platform, nodeId: string, endings: reado
       } catch (error) {
         if (error instanceof Refused) {
           const claims = new Map((await readClaims(platform, nodeId)).map((claim) => [claim.allocId, claim]));
-          batch = batch.flatMap(({ claim: { allocId }, report }) => {
-            const claim = claims.get(allocId);
-            return claim ? [{ claim, report }] : [];
+          batch = batch.flatMap((ending) => {
+            const claim = claims.get(ending.claim.allocId);
+            return claim ? [{ ...ending, claim }] : [];
           });
         }
         throw error;

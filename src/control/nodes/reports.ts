@@ -17,6 +17,7 @@ import { putPrompt } from '../../store/prompts.ts';
 import { noteReports } from '../../store/reports.ts';
 import { readServicesOf, replaceServices } from '../../store/services.ts';
 import { orderTransfer } from '../disks/sending.ts';
+import { recordFormats } from '../volumes/claims.ts';
 import { type EndedClaim, MAX_SERVICE_NAMES, release } from './release.ts';
 
 const REPORTS_AT_ONCE = 16;
@@ -141,6 +142,7 @@ export async function recordReports(
     return report ? [{ claim, report }] : [];
   });
   const record = async ({ claim, report: sent }: (typeof told)[number]) => {
+    if (claim.volumes) await recordFormats(platform, node.id, claim, sent);
     const report = await recordDetails(platform, sent, sequence);
     if (hasEnded(report.status)) await orderTransfer(platform, claim, report);
     else await recordProgress(platform, node, claim, report, sequence);

@@ -22,6 +22,7 @@ import { noticeNode } from '../discovery/announce.ts';
 import { dropTransfer } from '../disks/sending.ts';
 import { settleTails } from '../relay/log-archives.ts';
 import { releaseStray } from '../strays/booking.ts';
+import { promptVolumesOf } from '../volumes/claims.ts';
 import { hostOf } from './beats.ts';
 import { saveNode } from './nodes.ts';
 import { release } from './release.ts';
@@ -67,6 +68,7 @@ async function clearAway(
     const index = nextIndex(last?.index ?? 0, platform.clock.now());
     return {
       claim,
+      unconfirmed: true,
       report: { tasks: [], ...last, status: 'lost' as const, description: undefined, index },
     };
   };
@@ -125,7 +127,11 @@ export async function processNode(platform: Platform, nodeId: string): Promise<v
     // IAM knows nothing of a revocation, so the host can still write its beats.
     if (node.revoked) await disregardBeats(platform, nodeId);
     if (prompts.some((prompt) => prompt.revision !== undefined))
-      await Promise.all([promptJobs(platform, nodeId, claims), noticeNode(platform, claims, watching())]);
+      await Promise.all([
+        promptJobs(platform, nodeId, claims),
+        promptVolumesOf(platform, claims),
+        noticeNode(platform, claims, watching()),
+      ]);
     if (node.status === 'retired') return;
 
     const now = platform.clock.now();

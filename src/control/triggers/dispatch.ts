@@ -15,6 +15,7 @@ import { reportCountRecord } from '../../store/reports.ts';
 import { timerRecord } from '../../store/timers.ts';
 import { balancerRecord, watcherRecord } from '../../store/topics.ts';
 import { tracerRecord } from '../../store/tracer.ts';
+import { volumePromptRecord } from '../../store/volume-uses.ts';
 import { RECOUNT_AFTER_SECONDS } from '../jobs/summaries.ts';
 import { summonNodes } from '../nodes/summon.ts';
 import { announceFamilies } from './families.ts';
@@ -82,6 +83,12 @@ const HANDLERS: Record<(typeof HANDLED_KINDS)[number], Handler> = {
 
   'binding-prompt'({ after }, outgoing) {
     if (after) outgoing.add({ kind: 'binding', bindingId: bindingPromptRecord.read(after).bindingId });
+  },
+
+  'volume-prompt'({ after }, outgoing) {
+    if (!after) return;
+    const { namespace, id } = volumePromptRecord.read(after);
+    outgoing.add({ kind: 'volume', namespace, id });
   },
 
   tracer({ after }, outgoing) {

@@ -10,6 +10,8 @@ const FAMILIES: Partial<Record<(typeof STREAMED_KINDS)[number], (change: RowChan
   'report-count': () => 'jobs',
   attempts: () => 'jobs',
   transfer: () => 'jobs',
+  volume: () => 'jobs',
+  'volume-progress': () => 'jobs',
   ledger: ({ before, after }) => (before?.revision === after?.revision ? 'jobs' : 'nodes'),
   // A variable's own row holds its secrets, and is kept from `dispatch`.
   notice: ({ after }) =>

@@ -18,6 +18,7 @@ export const Work = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('room'), nodeId: z.string() }),
   z.object({ kind: z.literal('notices'), namespace: z.string() }),
   z.object({ kind: z.literal('waits'), namespace: z.string(), service: z.string() }),
+  z.object({ kind: z.literal('volume'), namespace: z.string(), id: z.string() }),
   z.object({ kind: z.literal('binding'), bindingId: z.string() }),
   Tracer,
 ]);
@@ -26,6 +27,7 @@ export type Work = z.infer<typeof Work>;
 export function subjectOf(item: Work): string {
   if (item.kind === 'notices') return `notices-${digest(item.namespace)}`;
   if (item.kind === 'waits') return `waits-${digest([item.namespace, item.service])}`;
+  if (item.kind === 'volume') return `volume-${digest([item.namespace, item.id])}`;
   if (item.kind === 'binding') return item.bindingId;
   if (item.kind === 'tracer') return `tracer-${item.serial}`;
   return item.kind === 'job' ? digest([item.namespace, item.jobId]) : `${item.kind}-${item.nodeId}`;

@@ -9,6 +9,7 @@ import { nodePromptRecord, putNodePrompt } from '../../store/nodes.ts';
 import { noticeRecord } from '../../store/notices.ts';
 import { promptRecord, putPrompt, readOverdue } from '../../store/prompts.ts';
 import { readDueTimers, type Timer, takeTimer } from '../../store/timers.ts';
+import { putVolumePrompt, volumePromptRecord } from '../../store/volume-uses.ts';
 import { sweepTokens } from '../access/expired-tokens.ts';
 import { tendSigningKeys } from '../access/workload/rotation.ts';
 import { lookOverBindings } from '../discovery/bindings/prompts.ts';
@@ -34,6 +35,8 @@ const CALLS_AT_ONCE = 16;
 function fire(platform: Platform, timer: Timer): Promise<boolean> {
   const { owner } = timer;
   if ('bindingId' in owner) return tryWrite(platform, [takeTimer(timer), putBindingPrompt(platform, owner.bindingId)]);
+  if ('volumeId' in owner)
+    return tryWrite(platform, [takeTimer(timer), putVolumePrompt(platform, { ...owner, id: owner.volumeId })]);
   const pending = 'nodeId' in owner ? putNodePrompt(platform, owner) : putPrompt(platform, owner, { kind: 'timer' });
   return tryWrite(platform, [takeTimer(timer), pending]);
 }
@@ -72,6 +75,9 @@ async function repair(platform: Platform): Promise<void> {
   const resent = [
     ...prompts.map(({ namespace, jobId }): Work => ({ kind: 'job', namespace, jobId })),
     ...readable(platform, nodePromptRecord, items).map(({ nodeId }): Work => ({ kind: 'node', nodeId })),
+    ...readable(platform, volumePromptRecord, items).map(
+      ({ namespace, id }): Work => ({ kind: 'volume', namespace, id }),
+    ),
     ...readable(platform, noticeRecord, items).map(({ namespace }): Work => ({ kind: 'notices', namespace })),
   ];
   await sendWork(platform, new Map(resent.map((item) => [subjectOf(item), item])).values());

@@ -6,6 +6,7 @@ import { endWaits } from '../discovery/waits.ts';
 import { processNode } from '../nodes/upkeep.ts';
 import { runPass } from '../scheduling/pass/run.ts';
 import { offerRoom } from '../scheduling/wake.ts';
+import { processVolume } from '../volumes/reconcile.ts';
 import { Work } from './messages.ts';
 import { noteTracer } from './tracer.ts';
 
@@ -15,6 +16,7 @@ export async function work(platform: Platform, body: string): Promise<void> {
   else if (item.kind === 'node') await processNode(platform, item.nodeId);
   else if (item.kind === 'notices') await announceChanges(platform, item.namespace);
   else if (item.kind === 'waits') await endWaits(platform, serviceTopic(item.namespace, item.service));
+  else if (item.kind === 'volume') await processVolume(platform, { namespace: item.namespace, id: item.id });
   else if (item.kind === 'binding') await processBinding(platform, item.bindingId);
   else if (item.kind === 'tracer') await noteTracer(platform, 'work', item.serial);
   else await offerRoom(platform, item.nodeId);

@@ -2,6 +2,7 @@ import pMap from 'p-map';
 import type { Permissions } from '../../model/acl.ts';
 import { type Allocation, type Claim, hasOwnDisk, isLive, isWanted } from '../../model/allocation.ts';
 import type { DiskFault } from '../../model/disk.ts';
+import { hostVolumesOf } from '../../model/job/volumes.ts';
 import { isBatchType, isSystemType } from '../../model/job-kind.ts';
 import type { Node } from '../../model/node.ts';
 import { barToOverlap } from '../../model/overlap.ts';
@@ -77,7 +78,7 @@ function preempted({ head }: JobState, victims: Claim[], permissions: Permission
 function dataLeft(state: JobState, leaving: Allocation[]): Finding[] {
   return [...groupBy(leaving, ({ group }) => group)].flatMap(([name, allocations]) => {
     const groups = allocations.flatMap(({ version }) => state.specs.get(version)?.TaskGroups ?? []);
-    const volumes = groups.filter(({ Name }) => Name === name).flatMap(({ Volumes }) => Object.values(Volumes));
+    const volumes = groups.filter(({ Name }) => Name === name).flatMap(hostVolumesOf);
     const written = new Set(volumes.filter(({ ReadOnly }) => !ReadOnly).map(({ Source }) => `"${Source}"`));
     if (written.size === 0) return [];
     return {

@@ -12,6 +12,7 @@ import { reconcile } from '../../scheduler/reconcile/job.ts';
 import { seeded } from '../../scheduler/seeded.ts';
 import type { Fleet, JobState, Loads, NodeLoad, PassContext } from '../../scheduler/state.ts';
 import { readClaims } from '../../store/claims.ts';
+import { readVolumeLoads } from '../volumes/loads.ts';
 
 /** Bounds the full nodes that are looked into for work to preempt, since each is a read. */
 const MAX_NODES_INSPECTED = 256;
@@ -31,6 +32,7 @@ export class DrainTrial implements Fleet {
   readonly claims = new Map<string, Claim[]>();
   readonly released = new Set<string>();
   readonly chance: () => number;
+  volumes: Fleet['volumes'];
   private readonly context: PassContext;
 
   constructor(
@@ -46,6 +48,7 @@ export class DrainTrial implements Fleet {
   }
 
   async move(state: JobState): Promise<Moved> {
+    this.volumes = await this.volumesOnceLeft(state);
     let tried = this.place(state);
     if (this.config.preemption[state.job.Type] && (await this.inspect(tried.unplaced))) tried = this.place(state);
     for (const { room } of tried.placed) {
@@ -55,6 +58,19 @@ export class DrainTrial implements Fleet {
     const victims = tried.placed.flatMap(({ room }) => room.follows.flatMap(({ victim }) => victim ?? []));
     for (const victim of victims) victim.desired = 'stop';
     return { unplaced: tried.unplaced, victims, beside: this.besideOriginals(state, tried.placed) };
+  }
+
+  /** The volumes of the job's allocations on the node, as they will be once those have exited. */
+  private async volumesOnceLeft({ head, job, specs, allocations }: JobState): Promise<Fleet['volumes']> {
+    const leaving = allocations.filter((each) => each.nodeId === this.node.id && isLive(each));
+    const asks = leaving.flatMap(({ version, group: name, index }) =>
+      [job, specs.get(version)].flatMap(
+        (spec) => spec?.TaskGroups.filter(({ Name }) => Name === name).map((group) => ({ group, index })) ?? [],
+      ),
+    );
+    const loads = await readVolumeLoads(this.platform, head.namespace, asks);
+    for (const load of loads.values()) load.uses = load.uses.filter(({ nodeId }) => nodeId !== this.node.id);
+    return loads;
   }
 
   private besideOriginals({ allocations }: JobState, placed: Placed[]): Placed[] {

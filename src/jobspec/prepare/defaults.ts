@@ -55,11 +55,16 @@ function inheritGroup(group: GroupDraft, job: JobDraft): GroupDraft {
     Scaling: group.Scaling && { Min: Count, ...group.Scaling },
     Networks: group.Networks?.map(sortPorts),
     Volumes: Object.fromEntries(
-      Object.entries(group.Volumes ?? {}).map(([Name, volume]) => [Name, { ...volume, Name }]),
+      Object.entries(group.Volumes ?? {}).map(([Name, volume]) => [Name, { ...withoutIdleModes(volume), Name }]),
     ),
     Services: group.Services?.map((service) => inheritService(service, names)),
     Tasks: group.Tasks?.map((task) => inheritTask(task, RestartPolicy, names)),
   };
+}
+
+/** Nomad's parser gives a host volume this mode. Earlier releases stored none, and a difference would restart its tasks. */
+function withoutIdleModes<V extends { Type?: string; AttachmentMode?: string }>(volume: V): V {
+  return volume.Type !== 'csi' && volume.AttachmentMode === 'file-system' ? { ...volume, AttachmentMode: '' } : volume;
 }
 
 /** Nomad's `job inspect` prints a job-level block of zeros but for two fields, and the real values in each group. */

@@ -9,6 +9,7 @@ import { validatePlacement } from './placement.ts';
 import { validatePolicies } from './policies.ts';
 import { validateServices } from './services.ts';
 import { validateTask } from './task.ts';
+import { validateVolumes } from './volumes.ts';
 
 export function validateGroup(group: TaskGroup, job: Job, place: JobLocation): void {
   checkName(group.Name, place.at('Name'));
@@ -25,6 +26,7 @@ export function validateGroup(group: TaskGroup, job: Job, place: JobLocation): v
   validatePolicies(group, job, place);
   validateNetworks(group, place);
   validateServices(group, place);
+  validateVolumes(group, job, place);
   checkTasks(group, job, place);
 }
 

@@ -15,6 +15,8 @@ export const JOB_LIMITS = {
   canaries: 5_000,
   /** Each port and reserved core is one clause of the write that claims it. */
   portsAndCoresPerGroup: 90,
+  /** Volumes of type `csi`. Each takes three operations of the write that places an allocation. */
+  volumesPerGroup: 8,
   /** A group's services are registered in one transaction. */
   serviceNamesPerGroup: 50,
   /** Bounds a group's services, and its checks. An agent tells each change of one with all the others. */

@@ -1,10 +1,12 @@
 import type { Job, TaskGroup } from '../../model/job.ts';
 import { isSchedulable, type Node, takesNewWork } from '../../model/node.ts';
+import { ATTACHMENTS } from '../../model/volume-use.ts';
 import type { AllocationCounts, Tally } from '../allocation-counts.ts';
 import { groupBy, upsert } from '../grouping.ts';
 import { NODE_ID } from '../node-facts.ts';
 import { filterFor, inScope } from '../rules/list.ts';
 import type { Rule } from '../rules/rule.ts';
+import { volumeRules } from '../rules/volumes.ts';
 import type { Ask, Fleet, NodeLoad } from '../state.ts';
 import { type Demand, demandOf } from './demand.ts';
 import { NodeSampler } from './node-sampler.ts';
@@ -12,6 +14,7 @@ import { findRoom, type Room } from './room.ts';
 import { affinitiesOf, affinityScore, antiAffinityScore, packingScore, preemptionScore, spreadScore } from './score.ts';
 import type { Sites } from './sites.ts';
 import { Spreading } from './spread.ts';
+import type { Siting } from './volumes.ts';
 
 /** A fleet this small is scored whole. In a larger one, the best of this many is nearly as good as the best of all. */
 const SAMPLE = 12;
@@ -56,9 +59,14 @@ export class Chooser {
     private readonly fleet: Fleet,
     private readonly sites: Sites,
     private readonly counts: AllocationCounts,
+    private readonly siting?: Siting,
   ) {
-    this.demand = demandOf(group);
-    this.filter = filterFor(job, group);
+    const [demand, filter] = [demandOf(group), filterFor(job, group)];
+    const ofVolumes = siting ? volumeRules(siting) : [];
+    this.demand = siting?.attachments
+      ? { ...demand, fixed: { ...demand.fixed, [ATTACHMENTS]: siting.attachments } }
+      : demand;
+    this.filter = siting ? (node) => filter(node) ?? ofVolumes.find((rule) => !rule.passes(node)) : filter;
     this.distinct = counts.distinctRules(job, group);
     this.alone = this.distinct.some((rule) => rule.id.code === 'distinct-hosts');
     this.neighbours = counts.tally(group.Name, NODE_ID);
@@ -110,7 +118,9 @@ export class Chooser {
     };
 
     const { Sticky, Migrate } = this.group.EphemeralDisk;
-    const sticks = Sticky || Migrate;
+    // An EBS volume that stays on its node need not be detached and attached again.
+    const keepsVolume = Boolean(this.siting?.attachments) && this.failedOn(ask) === undefined;
+    const sticks = Sticky || Migrate || keepsVolume;
     // An update frees room on its own node that no other ask can see.
     open(ask.nodeId ?? (sticks || ask.reason === 'update' ? ask.previous?.nodeId : undefined)).forEach(visit);
     if (ask.nodeId === undefined && !nearby && !(best && sticks)) {

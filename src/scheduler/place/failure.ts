@@ -6,6 +6,7 @@ import type { Failure, PortHolder, Reason, ShortageId } from '../../model/placem
 import { formatRanges } from '../../model/port-ranges.ts';
 import type { SpentValues } from '../../model/prompt.ts';
 import { shortId } from '../../model/short-id.ts';
+import { ATTACHMENTS } from '../../model/volume-use.ts';
 import { groupBy, upsert } from '../grouping.ts';
 import { factsOf, NODE_ID, resolve } from '../node-facts.ts';
 import { inDatacenters, inPool } from '../rules/list.ts';
@@ -16,7 +17,7 @@ import { ANY_CORE, ANY_PORT } from './room.ts';
 import type { Sites } from './sites.ts';
 
 /** Bounds the reasons, which keeps an evaluation small. The counts still cover every node. */
-const MAX_REASONS = 8;
+export const MAX_REASONS = 8;
 const MAX_HOLDERS_NAMED = 3;
 const MAX_DATACENTERS_NAMED = 20;
 
@@ -31,6 +32,8 @@ export interface Unplaced {
   outOfScope: Reason[];
   /** Where no room is of use to any of the asks, until the job's own allocations change. */
   spent: SpentValues[];
+  /** How many of the asks wait for a volume, and so for no room. */
+  forVolumes?: number;
 }
 
 const byId = (a: NodeLoad, b: NodeLoad): number => (a.node.id < b.node.id ? -1 : 1);
@@ -80,6 +83,8 @@ function shortage(
 ): { id: ShortageId; reasons: Reason[] } {
   const nodes = loads.map(({ node }) => node);
   if (resource === ANY_CORE) return { id: { code: 'cores' }, reasons: [{ code: 'cores', nodes: nodeExcerpt(nodes) }] };
+  if (resource === ATTACHMENTS)
+    return { id: { code: resource }, reasons: [{ code: resource, nodes: nodeExcerpt(nodes) }] };
   if (resource === ANY_PORT) {
     const usable = excerptOf(nodes.map((node) => formatRanges(factsOf(node).usablePorts) || 'none'));
     return { id: { code: 'dynamic-ports' }, reasons: [{ code: 'dynamic-ports', nodes: nodeExcerpt(nodes), usable }] };

@@ -10,11 +10,14 @@ import { type Choice, Chooser } from './chooser.ts';
 import { explain, type Unplaced } from './failure.ts';
 import type { Room } from './room.ts';
 import { Sites } from './sites.ts';
+import { type Barred, withBarred } from './volume-failure.ts';
+import { type Booked, type Siting, VolumePlan } from './volumes.ts';
 
 export interface Placed {
   ask: Ask;
   allocation: Allocation;
   room: Room;
+  volumes?: Booked;
   /** The change to the allocation that this one supersedes. It must be committed with the placement, or not at all. */
   superseded?: AllocationChange;
 }
@@ -33,7 +36,10 @@ export class Placer {
   private readonly counts: AllocationCounts;
   private readonly leaving: AllocationCounts;
   private readonly sites: Sites;
-  private readonly lines = new Map<TaskGroup, Line>();
+  private readonly volumes: VolumePlan;
+  /** A group has a line for each way in which its volumes limit the nodes. */
+  private readonly lines = new Map<TaskGroup | string, Line>();
+  private readonly barred: Barred[] = [];
 
   constructor(
     private readonly head: Head,
@@ -45,6 +51,7 @@ export class Placer {
     this.leaving = new AllocationCounts(allocations.filter(isHandingOver), nodeOf);
     this.counts = new AllocationCounts(allocations.filter(isLive), nodeOf, this.leaving);
     this.sites = new Sites(head, allocations, fleet, context.now);
+    this.volumes = new VolumePlan(fleet, allocations);
   }
 
   /** Replacing an allocation can make room for an ask that found none, so those that wait are then tried again. */
@@ -83,30 +90,41 @@ export class Placer {
   }
 
   private reopen(): Ask[] {
-    return [...this.lines.values()].flatMap((line) => {
+    const waiting = [...this.lines.values()].flatMap((line) => {
       line.full = false;
       line.chooser.reconsider();
       return line.waiting.splice(0);
     });
+    return [...waiting, ...this.barred.splice(0).map(({ ask }) => ask)];
   }
 
   private place(ask: Ask): Placed | undefined {
-    const line = upsert(this.lines, ask.group, () => {
-      const chooser = new Chooser(ask.job, ask.group, this.fleet, this.sites, this.counts);
+    const siting = this.volumes.judge(ask);
+    if (siting && 'code' in siting) return void this.barred.push({ ask, reason: siting });
+    const key = siting ? JSON.stringify([ask.group.Name, ask.version, siting]) : ask.group;
+    const line = upsert(this.lines, key, () => {
+      const chooser = new Chooser(ask.job, ask.group, this.fleet, this.sites, this.counts, siting);
       return { chooser, waiting: [], full: false, freed: false };
     });
     const choice = this.asIfPlacing(ask, () => this.choose(line, ask));
-    if (choice) return this.accept(ask, choice);
+    if (choice) return this.withVolumes(this.accept(ask, choice), siting);
     if (!ask.early) line.waiting.push(ask);
     return undefined;
   }
 
   unplaced(): Unplaced[] {
-    return [...this.lines.values()].flatMap(({ chooser, waiting: [first, ...rest] }) => {
+    const forRoom = [...this.lines.values()].flatMap(({ chooser, waiting: [first, ...rest] }) => {
       if (!first) return [];
       const explained = () => explain(chooser, [first, ...rest], this.fleet, this.sites);
       return this.asIfPlacing(first, explained);
     });
+    return withBarred(forRoom, this.barred, this.fleet);
+  }
+
+  private withVolumes(placed: Placed, siting: Siting | undefined): Placed {
+    const volumes = siting && this.volumes.book(placed.ask, placed.allocation);
+    if (placed.superseded) this.volumes.note(placed.superseded.after);
+    return volumes ? { ...placed, volumes } : placed;
   }
 
   /** Judges with the allocation that an ask supersedes no longer live, and its original, if it has one, as leaving. */

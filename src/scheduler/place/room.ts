@@ -4,6 +4,7 @@ import type { AssignedPort } from '../../model/assignment.ts';
 import type { PortRange } from '../../model/fingerprint.ts';
 import { cpuOn } from '../../model/group-needs.ts';
 import type { Node } from '../../model/node.ts';
+import { ATTACHMENTS } from '../../model/volume-use.ts';
 import { factsOf } from '../node-facts.ts';
 import { type Demand, networkOf } from './demand.ts';
 import { ceilingsFor, shortOf } from './fit.ts';
@@ -26,7 +27,7 @@ export interface Leaving {
   victim?: Claim;
 }
 
-export type Share = Pick<Allocation, 'cpu' | 'memory' | 'disk' | 'ports' | 'cores'>;
+export type Share = Pick<Allocation, 'cpu' | 'memory' | 'disk' | 'ports' | 'cores' | 'attachments'>;
 
 export interface Room {
   node: Node;
@@ -110,6 +111,7 @@ function tryFollowing(demand: Demand, site: Site, follows: Leaving[], chance: ()
     disk,
     ports: assign(demand, node, dynamic),
     cores: cores.length > 0 ? cores : undefined,
+    attachments: demand.fixed[ATTACHMENTS],
   };
   const holds = holdsOf(share);
   const settled = { cpu: remaining('cpu') + cpu, memory: remaining('memory') + memory };

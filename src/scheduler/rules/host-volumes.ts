@@ -1,8 +1,9 @@
 import { nodeExcerpt } from '../../model/excerpt.ts';
+import { hostVolumesOf } from '../../model/job/volumes.ts';
 import type { RuleSource } from './rule.ts';
 
 export const hostVolumes: RuleSource = (_job, group) =>
-  Object.values(group.Volumes).map(({ Source, ReadOnly }) => ({
+  hostVolumesOf(group).map(({ Source, ReadOnly }) => ({
     id: { code: 'host-volume', subject: Source },
     kind: 'equipment',
     passes: (node) =>

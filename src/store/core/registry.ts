@@ -52,6 +52,9 @@ export function registry<T extends Indexes>(
       conditions: asRead(read),
     }),
 
+    /** Holds a transaction to the record as it was read. */
+    check: (read: T): Operation => ({ kind: 'check', key: key(nameOf(read)), conditions: asRead(read) }),
+
     delete: (read: T): Operation => ({ kind: 'delete', key: key(nameOf(read)), conditions: asRead(read) }),
   };
 }

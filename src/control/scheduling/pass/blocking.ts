@@ -1,5 +1,6 @@
 import { digest } from '../../../model/digest.ts';
 import type { Evaluation } from '../../../model/evaluation.ts';
+import { csiVolumesOf, withoutIndex } from '../../../model/job/volumes.ts';
 import type { Blocked, WantedRoom } from '../../../model/prompt.ts';
 import { shortId } from '../../../model/short-id.ts';
 import { nextIndex } from '../../../model/stamp.ts';
@@ -11,6 +12,7 @@ import { deleteBlocked, placeInLine, putBlocked } from '../../../store/blocked.t
 import { addendumFor } from '../../../store/core/addenda.ts';
 import { getEvaluation, putEvaluation } from '../../../store/evaluations.ts';
 import { putPrompt } from '../../../store/prompts.ts';
+import { deleteWaiter, putWaiter } from '../../../store/volumes.ts';
 import { newEvaluation } from '../../jobs/new-version.ts';
 import { failuresOf } from '../failures.ts';
 import { type ClosingStep, deploymentIdOf } from './closing-step.ts';
@@ -27,7 +29,8 @@ export const RECHECK_BLOCKED_MS = 5 * 60_000;
 
 function needsOf(unplaced: readonly Unplaced[], preemptsUpTo: number | undefined): Pick<Blocked, 'needs' | 'nodes'> {
   const listsSpent = JSON.stringify(unplaced.map(({ spent }) => spent)).length <= MAX_SPENT_CHARACTERS;
-  const needs = unplaced.map(({ asks, spent }): WantedRoom => {
+  const forRoom = unplaced.filter(({ asks, forVolumes = 0 }) => asks.length > forVolumes);
+  const needs = forRoom.map(({ asks, spent }): WantedRoom => {
     const [{ group, version }] = asks;
     return {
       group: group.Name,
@@ -44,6 +47,12 @@ function needsOf(unplaced: readonly Unplaced[], preemptsUpTo: number | undefined
     needs: needs.length <= MAX_NEEDS ? needs : undefined,
     nodes: pinned.has(undefined) || nodes.length > MAX_NODES ? undefined : nodes,
   };
+}
+
+/** The volumes of which a change could help. A volume that is made anew may be in another zone, so all of them count. */
+function sourcesOf(unplaced: readonly Unplaced[]): string[] {
+  const groups = new Set(unplaced.flatMap(({ asks }) => asks.map(({ group }) => group)));
+  return [...new Set([...groups].flatMap(csiVolumesOf).map(({ Source }) => withoutIndex(Source)))].sort();
 }
 
 /**
@@ -65,16 +74,22 @@ export const updateBlocked: ClosingStep = async (closing) => {
   if (unplaced.length === 0) {
     if (!before) return {};
     const ended = await revised(before.evalId, { status: head.stop ? 'canceled' : 'complete', failures: [] });
-    return { patch: { blocked: undefined }, operations: [deleteBlocked(before), ended] };
+    return {
+      patch: { blocked: undefined },
+      operations: [deleteBlocked(before), ended, ...(before.forVolumes ? [deleteWaiter(head)] : [])],
+    };
   }
 
   const wants = needsOf(unplaced, preempts ? head.priority - PREEMPTION_GAP : undefined);
   const failures = failuresOf(unplaced);
+  const sources = sourcesOf(unplaced);
+  const forVolumes = sources.length > 0 || undefined;
   const blocked = {
+    forVolumes,
     evalId: before?.evalId ?? context.newId(),
     pool: head.pool,
     place: placeInLine(head, before?.place, context.now),
-    needsDigest: digest(wants),
+    needsDigest: digest(forVolumes ? [wants, sources] : wants),
     reasonsDigest: digest([failures, head.priority]),
   };
   const operations: Operation[] = [];
@@ -86,6 +101,9 @@ export const updateBlocked: ClosingStep = async (closing) => {
     const record = { namespace, jobId, incarnation, evalId: blocked.evalId, ...wants };
     // Room freed after the plan was made, and before this is written, has woken nobody. So look once more.
     operations.push(putPrompt(platform, head, { kind: 'again' }));
+    if (forVolumes)
+      operations.push(putWaiter({ namespace, jobId, sources: sources.length > MAX_NEEDS ? undefined : sources }));
+    else if (before?.forVolumes) operations.push(deleteWaiter(head));
     (moved || !before ? created : operations).push(putBlocked(blocked, record));
   }
   if (before?.reasonsDigest !== blocked.reasonsDigest) {

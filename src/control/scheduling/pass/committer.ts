@@ -19,6 +19,8 @@ import { Piece } from '../../../store/piece.ts';
 import { putPrompt } from '../../../store/prompts.ts';
 import { deleteSpec, specBlobs } from '../../../store/specs.ts';
 import { diskBlobs } from '../../../store/transfers.ts';
+import { putVolumePrompt } from '../../../store/volume-uses.ts';
+import { OPERATIONS_PER_VOLUME } from '../../volumes/claims.ts';
 import type { FleetView } from './fleet-view.ts';
 import { GiveWay, isOrderWaiting } from './give-way.ts';
 import { changeLane } from './lane.ts';
@@ -51,7 +53,8 @@ function operationsOf(step: Step): number {
   if (step.kind === 'change') return drainsDownNode(step) ? 3 : 2;
   if (step.kind !== 'place') return step.kind === 'forget' && step.version ? 3 : 2;
   const follows = step.room.follows.reduce((sum, { victim }) => sum + (victim ? 2 : 1), 0);
-  return 3 + follows + (step.superseded ? 2 : 0);
+  const volumes = (step.volumes?.bookings.length ?? 0) * OPERATIONS_PER_VOLUME;
+  return 3 + follows + volumes + (step.superseded ? 2 : 0);
 }
 
 /** A piece that is on its way to the table. */
@@ -206,6 +209,9 @@ export class Committer {
     } else {
       const { allocation, room, superseded } = step;
       piece.place(allocation, room.node, room.ceilings);
+      if (step.volumes) piece.book(allocation.id, step.volumes.claimed, step.volumes.bookings);
+      for (const { ref, use } of step.volumes?.bookings ?? [])
+        if (use.guarded) piece.add(putVolumePrompt(this.platform, ref));
       if (superseded) piece.change(superseded.before, superseded.after);
       // The victim's allocation is its own job's to write, so that job is prompted.
       for (const victim of room.follows.flatMap((leaving) => leaving.victim ?? [])) {

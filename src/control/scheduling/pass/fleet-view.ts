@@ -5,9 +5,10 @@ import type { SchedulerConfig } from '../../../model/scheduler-config.ts';
 import type { Platform } from '../../../platform/platform.ts';
 import type { Unplaced } from '../../../scheduler/place/failure.ts';
 import { seeded } from '../../../scheduler/seeded.ts';
-import type { Fleet, JobState, NodeLoad } from '../../../scheduler/state.ts';
+import type { Ask, Fleet, JobState, NodeLoad } from '../../../scheduler/state.ts';
 import { readClaims } from '../../../store/claims.ts';
 import { getSchedulerConfig } from '../../../store/scheduler-config.ts';
+import { readVolumeLoads } from '../../volumes/loads.ts';
 import { cachedFleet, readFleet, readLoads } from '../loads.ts';
 import { laneOrder } from './lane.ts';
 
@@ -25,6 +26,7 @@ export class FleetView implements Fleet {
   readonly released = new Set<string>();
   readonly chance: () => number;
   lane: Fleet['lane'];
+  volumes: Fleet['volumes'];
   private extent: 'none' | 'cached' | 'fresh' = 'none';
 
   private constructor(
@@ -72,6 +74,11 @@ export class FleetView implements Fleet {
       if (!fresh) this.learn(overtaken ? new Map([...this.own].filter(isNews)) : this.own);
     }
     this.lane = laneOrder(this.platform, this.loads.size);
+  }
+
+  /** Reads the volumes of a plan's asks. Each plan reads them anew, since the last may have booked some. */
+  async readVolumes(namespace: string, asks: readonly Ask[]): Promise<void> {
+    this.volumes = await readVolumeLoads(this.platform, namespace, asks);
   }
 
   /** Counts the nodes that this pass has placed on as the job's own, before it plans again. */

@@ -53,7 +53,7 @@ async function planOnce(platform: Platform, pass: Pass): Promise<boolean> {
   if (intent.asks.length > 0) {
     const waited = await lock.take();
     if (waited && platform.clock.now() >= until) return false;
-    await fleet.widen(waited);
+    await Promise.all([fleet.widen(waited), fleet.readVolumes(state.head.namespace, intent.asks)]);
   }
   const steps = plan(state, sparingAwaitedNodes(intent, fleet.own, fleet.loads, context.now), fleet, context);
   const forgotten = new Set<string>();

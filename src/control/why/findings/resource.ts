@@ -1,5 +1,6 @@
 import { isLive } from '../../../model/allocation.ts';
 import { total } from '../../../model/amounts.ts';
+import { ATTACHMENTS } from '../../../model/volume-use.ts';
 import { factsOf } from '../../../scheduler/node-facts.ts';
 import { demandOf } from '../../../scheduler/place/demand.ts';
 import { ANY_PORT } from '../../../scheduler/place/room.ts';
@@ -63,7 +64,7 @@ export const resource: Finder = async (evidence) => {
   const findings: Finding[] = [];
   for (const { resource: name, loads, reasons } of shortages.filter((each) => !each.resource.startsWith(ANY_PORT))) {
     const measured = name === 'cpu' || name === 'memory' || name === 'disk';
-    const what = measured ? name : 'cores';
+    const what = measured ? name : name === ATTACHMENTS ? 'volume attachments' : 'cores';
     const remedies = [...(measured ? shrink(evidence, name, loads, asks) : []), ...lowerCount(evidence)];
     findings.push({
       kind: 'resource',

@@ -16,6 +16,8 @@ const ADVICE: Record<Rule['kind'], string> = {
 
 const ADVICE_BY_CODE: Partial<Record<RuleId['code'], string>> = {
   vault: "give a node's agent a `vault` block with `enabled = true` and an `address`, or set `vault` on its fleet",
+  'volume-zone': 'add a node in that zone, or snapshot the volume and create another from it in a zone that has one',
+  'volume-provider': 'add a node of a fleet, or see the warnings of `drover node status` for what the host lacks',
   'vault-unreached':
     "correct Vault's address, its certificate or the network; `drover node status` has the node's error",
 };

@@ -14,10 +14,12 @@ import {
   shape,
   text,
   textMap,
+  texts,
   warned,
+  withCapability,
 } from '../field.ts';
 import { JOB_LIMITS } from '../limits.ts';
-import { consul, mountOptions, NO_CONSUL, NO_CSI } from './integrations.ts';
+import { consul, NO_CONSUL } from './integrations.ts';
 import { network } from './network.ts';
 import { affinity, constraint, spread } from './placement.ts';
 import { disconnect, migrate, reschedule, restart, update } from './policies.ts';
@@ -27,18 +29,19 @@ import { scaling, task } from './task.ts';
 export const volume = shape(
   {
     Name: text(null),
-    Type: choice('type', ['host'], [/^csi$/, NO_CSI]),
+    Type: withCapability('volumes', choice('type', ['host', 'csi'])),
     Source: required(text('source')),
     ReadOnly: flag('read_only'),
+    /** The allocation at index N mounts the volume `SOURCE[N]`. */
+    PerAlloc: flag('per_alloc'),
+    AccessMode: text('access_mode'),
+    AttachmentMode: text('attachment_mode'),
+    MountOptions: optionalBlock('mount_options', shape({ FSType: text('fs_type'), MountFlags: texts('mount_flags') })),
   },
   {
     label: 'Name',
     extras: {
-      PerAlloc: refused(flag('per_alloc'), 'per_alloc volumes are not supported; give each its own group'),
       Sticky: refused(flag('sticky'), 'sticky volumes are not supported; define the host volume on one node only'),
-      AccessMode: warned(text('access_mode'), 'access_mode has no effect on a host volume; use read_only'),
-      AttachmentMode: warned(text('attachment_mode', 'file-system'), 'attachment_mode has no effect on a host volume'),
-      MountOptions: refused(optionalBlock('mount_options', mountOptions), NO_CSI),
     },
   },
 );

@@ -2,7 +2,7 @@ import { blocks, duration, integer, optionalBlock, shape, text, textMap, texts }
 
 /** Blocks for systems that Drover does not work with. They are decoded so that a refusal can name them. */
 
-export const NO_CSI = 'CSI is not supported; mount the disk on the host and use a volume of type "host"';
+export const NO_CSI = 'CSI plugins are not supported, and EBS and EFS volumes need none: leave this job out';
 export const NO_CONSUL = "the consul block has no effect: services go into Drover's own catalogue";
 
 export const consul = shape({
@@ -18,8 +18,6 @@ export const csiPlugin = shape({
   StagePublishBaseDir: text('stage_publish_base_dir'),
   HealthTimeout: duration('health_timeout'),
 });
-
-export const mountOptions = shape({ FSType: text('fs_type'), MountFlags: texts('mount_flags') });
 
 const region = shape(
   {
