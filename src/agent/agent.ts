@@ -30,6 +30,7 @@ import { HttpTransport } from './sync/transport.ts';
 import { vaultClient } from './vault/client.ts';
 import { VaultFingerprint } from './vault/fingerprint.ts';
 import type { VaultCluster } from './vault/session.ts';
+import { volumeSupport } from './volume/support.ts';
 import { Waits } from './waits.ts';
 
 /** How soon a log file that rotation has closed is sent to the archive. */
@@ -92,8 +93,13 @@ async function assemble(settings: Settings, store: StateFiles, log: Log, abort: 
   const plugins = loadPlugins(settings, aws, metadataBar, vaults, shared, signal);
   const ofVaults = [...vaults.values()].map((cluster) => new VaultFingerprint(cluster, dataDir));
   await Promise.all(ofVaults.map((each) => each.start(clock, signal)));
+  const zone = ofInstance?.['platform.aws.placement.availability-zone'];
+  const volumes = volumeSupport(settings.drover.volumes, zone, shared);
   const ofHost = fingerprinter(settings, dataDir, { ...ofInstance, ...metadataBar.attributes }, warnings);
-  const fingerprint = () => ofVaults.reduce((found, each) => each.addTo(found), ofHost());
+  const fingerprint = () => ({
+    ...ofVaults.reduce((found, each) => each.addTo(found), ofHost()),
+    volumeHost: volumes?.host,
+  });
   for (const warning of fingerprint().warnings) log('warn', warning);
   const deps: AgentDeps = {
     ...plugins,
@@ -104,6 +110,7 @@ async function assemble(settings: Settings, store: StateFiles, log: Log, abort: 
     store,
     host: localHost(settings, dataDir, fingerprint, metadataBar.connections),
     disks: localDisks(dataDir),
+    mounter: volumes?.mounter,
     archive: async (task) => void (await archive.send(task, 'all')),
     limits: {
       maxKillTimeoutMs: client.max_kill_timeout,

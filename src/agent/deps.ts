@@ -11,6 +11,7 @@ import type { Driver, TaskDirectories } from './drivers/driver.ts';
 import type { Log } from './log.ts';
 import type { AllocationRecord, NodeRecord } from './records.ts';
 import type { TaskContext, TaskHook } from './task/hook.ts';
+import type { Mounter } from './volume/mounter.ts';
 
 /** All that the agent's logic can reach. It does no I/O and reads no clock but through these. */
 export interface AgentDeps {
@@ -21,6 +22,8 @@ export interface AgentDeps {
   store: StateStore;
   host: Host;
   disks: DiskFiles;
+  /** Absent on a node that can mount no EBS or EFS volume. */
+  mounter?: Mounter | undefined;
   drivers: ReadonlyMap<string, Driver>;
   hooks: readonly ((context: TaskContext) => TaskHook | undefined)[];
   /** Sends the control plane what a task has logged. Never rejects. */

@@ -62,6 +62,8 @@ export const AllocationRecord = z.object({
   /** Since when the allocation has waited for its disk to come from another node. */
   diskWaitSince: z.number().optional(),
   diskNews: DiskNews.optional(),
+  /** The volumes on which a file system was begun and not finished. */
+  formatting: z.array(z.string()).optional(),
   /** The verdict on health that is owed, and since when. */
   trial: z.object({ deploymentId: z.string().optional(), since: z.number() }).optional(),
   health: Health.optional(),

@@ -11,6 +11,7 @@ function setAside({ data_dir, drover }: WrittenSettings): string[] {
     ['drover.address', drover.address, 'its nodes join the cluster in this process'],
     ['drover.join_token', drover.join_token, 'its nodes need none'],
     ['drover.join_token_file', drover.join_token_file, 'its nodes need none'],
+    ['drover.volumes.directory', drover.volumes.directory, 'its volumes are in --data-dir'],
     ['drover.ec2', drover.ec2, 'its nodes are not instances'],
   ];
   return settings.flatMap(([name, value, reason]) =>

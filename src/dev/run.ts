@@ -8,6 +8,7 @@ import { isCommitFailure } from '../platform/embedded/lmdb-store.ts';
 import { SECRET_FILES } from './data-directory.ts';
 import { settingsOfNodes } from './node-settings.ts';
 import { type Dev, type DevOptions, startDev } from './start.ts';
+import { volumesDirectory } from './volumes.ts';
 
 export interface RunDevOptions
   extends Pick<DevOptions, 'lambdaConcurrency' | 'functionUrl' | 'front' | 'balancers' | 'dns'> {
@@ -28,12 +29,13 @@ const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 async function startNode(dev: Dev, dataDir: string, position: number, written: WrittenSettings): Promise<Agent> {
   const directory = join(dataDir, 'nodes');
   if (await mkdir(directory, { recursive: true })) await chmod(directory, 0o711);
+  const volumes = { ...written.drover.volumes, directory: volumesDirectory(dataDir) };
   return startAgent({
     address: dev.address,
     dataDir: join(directory, `node-${position + 1}`),
     dev: true,
     joinToken: dev.platform.settings.ownNodesToken,
-    written,
+    written: { ...written, drover: { ...written.drover, volumes } },
     log: (level, message) => dev.platform.log[level](message, { node: position + 1 }),
   });
 }

@@ -26,6 +26,7 @@ import { terminalLog } from './log.ts';
 import { type Outside, type OutsideOptions, serveOutside } from './outside.ts';
 import { apiFunctions, apiRoute, followRoute } from './routes.ts';
 import { serveSockets } from './socket-gateway.ts';
+import { DirectoryMedia, LOCAL_VOLUME_DELAYS, volumesDirectory } from './volumes.ts';
 
 export interface DevOptions extends OutsideOptions {
   /** The port to listen on. 0 picks a free one. */
@@ -88,6 +89,8 @@ export async function startDev(options: DevOptions): Promise<Dev> {
     rootKey,
     streamed,
     logged: isLogged,
+    volumeMedia: new DirectoryMedia(volumesDirectory(dataDir)),
+    volumeDelays: LOCAL_VOLUME_DELAYS,
     log,
     // A store that cannot be written renews no lease.
     probeSync: async () => !fault() && probeSync(address),

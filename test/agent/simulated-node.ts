@@ -13,7 +13,7 @@ export const fakeTask = (name: string, env = {}, more = '') =>
   `task "${name}" {\ndriver = "raw_exec"\nconfig { command = "x" }\nenv = ${JSON.stringify(env)}\n${more}\n}\n`;
 
 /** The agent's logic on a virtual clock. `network.mode` is `up`, `down`, `hangs` or `loses replies`. */
-export async function simulatedNode(hooks = []) {
+export async function simulatedNode(hooks = [], moreDeps = {}) {
   vi.useFakeTimers({ now: Date.UTC(2026, 0, 1) });
   const plane = new FakeControlPlane();
   const network = { mode: 'up' };
@@ -28,7 +28,7 @@ export async function simulatedNode(hooks = []) {
     },
   };
   const world = memoryDeps({ clock: systemClock, random: { uuid: randomUUID, fraction: () => 0 }, transport });
-  const deps = { ...world.deps, hooks: [...world.deps.hooks, ...hooks] };
+  const deps = { ...world.deps, ...moreDeps, hooks: [...world.deps.hooks, ...hooks] };
   const node = {
     ...world,
     plane,

@@ -27,6 +27,7 @@ export interface Holder {
 export interface AdmissionOwner extends Pick<TaskOwner, 'deps' | 'waits' | 'facts' | 'changed' | 'save'> {
   readonly record: AllocationRecord;
   readonly tasks: readonly TaskRunner[];
+  readonly volumes: { obstacle(): string | undefined } | undefined;
   /** Whether a sync has listed the claim since the agent started. */
   isConfirmed(): boolean;
   end(ending: Omit<Ending, 'at'>): void;
@@ -53,6 +54,9 @@ export async function admit(allocation: AdmissionOwner, node: Neighbours): Promi
 
   const isElsewhere = inherits && Migrate && !donorOf(allocation, node);
   if (isElsewhere) await node.diskReceiver.receive(allocation, previous);
+
+  const { volumes } = allocation;
+  if (volumes) await waits.until(() => record.ending !== undefined || volumes.obstacle() === undefined);
 
   const portsTaken = record.ending ? [] : await takenPorts(deps.host, record.assignment.ports);
   if (portsTaken.length > 0)

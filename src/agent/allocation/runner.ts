@@ -14,6 +14,7 @@ import type { AllocationFacts, NodeFacts } from '../task/environment.ts';
 import type { TaskContext } from '../task/hook.ts';
 import { type TaskOwner, TaskRunner } from '../task/runner.ts';
 import { allocationSpec, type TaskSetup } from '../task/setup.ts';
+import { AllocationVolumes, type VolumesOwner } from '../volume/volumes.ts';
 import { backOff, Waits } from '../waits.ts';
 import { type AdmissionOwner, admit, type Holder } from './admission.ts';
 import { Consumers, type ConsumersNode } from './consumers.ts';
@@ -48,7 +49,7 @@ export interface AllocationOwner extends ConsumersNode {
 }
 
 /** Takes one allocation from its claim to its end. */
-export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwner, RollOwner {
+export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwner, RollOwner, VolumesOwner {
   readonly deps: AgentDeps;
   readonly waits: Waits;
   readonly saver: Saver;
@@ -56,6 +57,8 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
   readonly shutdown = new Shutdown(this);
   readonly consumers: Consumers;
   readonly roll: RollMember;
+  /** Set for an allocation that has EBS or EFS volumes. */
+  readonly volumes: AllocationVolumes | undefined;
   /** The allocation's end is on disk, or could not be put there, and so may now be reported. */
   ended: boolean;
   /** The claim as last listed. Until a restarted agent has seen it, it starts nothing: it may have been replaced. */
@@ -79,6 +82,7 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
     this.health = new HealthJudge(this, record, this.tasks, this.services);
     this.roll = new RollMember(this, this.health);
     this.consumers = new Consumers(this, node, this.services);
+    this.volumes = record.assignment.volumes?.length ? new AllocationVolumes(this, node.deps.mounter) : undefined;
     this.ended = record.endedAt !== undefined;
     this.tasks.push(...record.tasks.map((task) => new TaskRunner(this, task)));
   }
@@ -97,14 +101,15 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
     const { assignment, job } = this.record;
     const group = job?.TaskGroups[0];
     if (!job || !group) throw new Error(`allocation ${this.id} has no job yet`);
-    return { assignment, job, group, node: this.node.node() };
+    return { assignment, job, group, node: this.node.node(), volumePaths: this.volumes?.paths };
   }
 
   report(): Report {
     const awaiting = this.ended ? undefined : this.consumers.awaiting();
     return abridge({
       allocId: this.id,
-      ...summarise(this.record, this.tasks, this.ended, this.waiting, awaiting),
+      ...summarise(this.record, this.tasks, this.ended, this.waiting ?? this.volumes?.obstacle(), awaiting),
+      ...this.volumes?.report(),
       awaiting,
       hasDisk: this.hasDisk || undefined,
       diskNews: this.record.diskNews,
@@ -117,7 +122,11 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
   }
 
   skipsDelay(): boolean {
-    return this.claim?.skipShutdownDelay === true;
+    return this.claim?.skipShutdownDelay === true || this.volumes?.isRevoked === true;
+  }
+
+  latestClaim(): Assignment {
+    return this.claim ?? this.record.assignment;
   }
 
   grantedTurn(): number | undefined {
@@ -158,11 +167,12 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
   }
 
   obstacle(task: TaskRunner): string | undefined {
-    if (this.record.startedAt === undefined) return this.waiting ?? 'waiting for the allocation to start';
+    if (this.record.startedAt === undefined)
+      return this.waiting ?? this.volumes?.obstacle() ?? 'waiting for the allocation to start';
     if (!this.claim) return 'waiting for the control plane to confirm the allocation';
     if (this.record.ending && !isPoststop(task)) return 'the allocation is stopping';
     if (this.claim.superseded && !this.record.ending) return 'another allocation was placed while the node was down';
-    return lifecycleObstacle(task, this.tasks);
+    return this.volumes?.obstacle() ?? lifecycleObstacle(task, this.tasks);
   }
 
   changed(): void {
@@ -183,6 +193,7 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
   }
 
   async setUp({ task, driver }: TaskSetup): Promise<GroupNetwork | undefined> {
+    if (this.volumes) await this.volumes.verify();
     const lender = borrowedBridge(this.facts().group, task)?.from;
     const maker = lender ? this.deps.drivers.get(lender) : driver;
     if (!maker) throw new PermanentError(`a bridge needs the driver "${lender}", which is not enabled on this node`);
@@ -224,6 +235,7 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
     if (!record.job) await this.receive();
     if (record.job) {
       void this.followUpdates();
+      this.volumes?.open();
       const excess = record.startedAt === undefined && excessOfVariables(record.job, this.facts().group);
       if (excess) this.end({ cause: 'failed', description: `Cannot start: ${excess}` });
       else if (record.startedAt === undefined) await admit(this, this.node);
@@ -237,6 +249,7 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
       await this.tearDown();
       await this.deps.host.discardSecrets(this.id);
     }
+    if (this.volumes) await this.volumes.close();
     record.endedAt = this.deps.clock.now();
     await this.save();
     this.ended = true;

@@ -8,6 +8,7 @@ import { didYouMean } from '../../model/job/suggest.ts';
 import { DYNAMIC_PORTS, parseRanges } from '../../model/port-ranges.ts';
 import { DEFAULT_VAULT } from '../../model/vault.ts';
 import { enabledVaults, UNUSED_VAULT_KEYS, VAULT_KEYS } from '../../model/vault-settings.ts';
+import { VolumeHost } from '../../model/volume-mount.ts';
 import { messageOf } from '../log.ts';
 
 const METADATA_URL = 'http://169.254.169.254';
@@ -147,6 +148,11 @@ export function settingsSchema(warn: (message: string) => void) {
       join_token_file: text.optional(),
       proc_root: absolutePath.default('/proc'),
       allow_instance_metadata: flag.default(false),
+      volumes: section('drover.volumes.', {
+        max_attachments: integer(0, 127).optional(),
+        directory: absolutePath.optional(),
+        zone: text.pipe(VolumeHost.shape.zone).optional(),
+      }).prefault({}),
       ec2: section('drover.ec2.', { region: text.optional(), metadata_url: url.default(METADATA_URL) }).optional(),
     }).prefault({}),
   });

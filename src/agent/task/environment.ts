@@ -21,6 +21,8 @@ export interface AllocationFacts {
   job: Job;
   group: TaskGroup;
   node: NodeFacts;
+  /** Where the group's EBS and EFS volumes are mounted on the host, by their labels. */
+  volumePaths?: ReadonlyMap<string, string> | undefined;
 }
 
 export function nodeVariables({ node, job }: AllocationFacts): Variables {
@@ -179,6 +181,8 @@ export function taskEnvironment(facts: AllocationFacts, task: Task, setting: Tas
   ];
   if (cores.length > 0) ofTask.push(['NOMAD_CPU_CORES', cores.join(',')]);
   if (memoryMax !== undefined) ofTask.push(['NOMAD_MEMORY_MAX_LIMIT', String(memoryMax)]);
+  // A task that sees the host's files can have no `volume_mount`, so it is told where the volumes are.
+  if (!ownFilesystem) for (const [name, path] of facts.volumePaths ?? []) ofTask.push([`DROVER_VOLUME_${name}`, path]);
 
   const inherited = Object.entries(setting.inherited);
   const withheld = ownFilesystem ? [...OF_USER, 'TMPDIR'] : task.User ? OF_USER : [];
