@@ -1,4 +1,4 @@
-import { Duration, Names, Stack, Token } from 'aws-cdk-lib';
+import { Duration, Names, Stack, Tags, Token } from 'aws-cdk-lib';
 import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as iam from 'aws-cdk-lib/aws-iam';
@@ -12,6 +12,7 @@ import { DEFAULT_POOL } from '../src/model/pool.ts';
 import { DYNAMIC_PORTS } from '../src/model/port-ranges.ts';
 import { VAULT_KEYS } from '../src/model/vault-settings.ts';
 import { NEW_ACCOUNT } from '../src/platform/aws/new-account.ts';
+import { CLUSTER_TAG } from '../src/platform/volumes.ts';
 import { built } from './assets.ts';
 import type { ControlPlane } from './control-plane.ts';
 import { accept } from './findings.ts';
@@ -177,6 +178,8 @@ export class AgentFleet extends Construct implements ec2.IConnectable, iam.IGran
         },
       },
     });
+    // The control plane may attach volumes only to instances that have this.
+    Tags.of(this.group).add(CLUSTER_TAG, controlPlane.shared.functions.clusterName);
     // A host fetches packages and the agent as soon as it boots, and a NAT gateway takes minutes to create.
     this.group.node.addDependency(this.role, vpc.selectSubnets(props.vpcSubnets).internetConnectivityEstablished);
     // A control plane that fails to deploy then costs no host, and no host waits for the API.

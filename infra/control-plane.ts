@@ -96,6 +96,8 @@ export class ControlPlane extends Construct {
   /** For `AgentFleet` and for bindings. */
   readonly shared: { functions: FunctionSettings; monitoring: Monitoring; scheduleRoleArn: string };
   private readonly joinArn: string;
+  private readonly api: lambda.Function;
+  private hasFileSystem = false;
   private readonly sync: lambda.Function;
   private readonly gateway: Gateway;
   private provider?: iam.CfnOIDCProvider;
@@ -172,6 +174,7 @@ export class ControlPlane extends Construct {
     this.alarms = monitoring.alarms;
     this.shared = { functions: settings, monitoring, scheduleRoleArn: (functions.schedule.role as iam.IRole).roleArn };
     this.joinArn = gateway.joinArn;
+    this.api = functions.api;
     this.sync = functions.sync;
     this.gateway = gateway;
   }
@@ -187,6 +190,13 @@ export class ControlPlane extends Construct {
       this.provider.node.addDependency(this.gateway);
     }
     return { arn: this.provider.attrArn, host: Fn.select(1, Fn.split('//', this.issuer)) };
+  }
+
+  /** For `SharedFileSystem`. */
+  useFileSystem(fileSystemId: string): void {
+    if (this.hasFileSystem) throw new Error('a cluster has one SharedFileSystem: give all of its fleets to that one');
+    this.hasFileSystem = true;
+    this.api.addEnvironment('DROVER_FILE_SYSTEM' satisfies keyof Environment, fileSystemId);
   }
 
   /**

@@ -9,6 +9,7 @@ import { Topic } from 'aws-cdk-lib/aws-sns';
 import { type Settings, STACK_DESCRIPTION } from '../src/deploy/settings.ts';
 import { AgentFleet } from './agent-fleet.ts';
 import { ControlPlane } from './control-plane.ts';
+import { SharedFileSystem } from './file-system.ts';
 import { accept } from './findings.ts';
 
 function createControlPlane(stack: Stack, settings: Settings, firstDeploy: boolean | undefined): ControlPlane {
@@ -64,6 +65,9 @@ export function createStack(app: App, settings: Settings, firstDeploy?: boolean)
   stack.addMetadata('DroverSettings', settings);
   const controlPlane = createControlPlane(stack, settings, firstDeploy);
   const fleet = createFleet(stack, controlPlane, settings);
+  const { efs } = settings;
+  const fileSystem =
+    efs && new SharedFileSystem(stack, 'Efs', { fleets: [fleet], ...(efs !== true && { fileSystemId: efs }) });
 
   const fetching = ({ secretArn }: ISecret) =>
     `aws secretsmanager get-secret-value --region ${stack.region} --secret-id ${secretArn} --query SecretString --output text`;
@@ -77,6 +81,7 @@ export function createStack(app: App, settings: Settings, firstDeploy?: boolean)
     BucketName: controlPlane.shared.functions.storage.bucket.bucketName,
     KeyArn: controlPlane.shared.functions.storage.key.keyArn,
     GroupName: fleet.group.autoScalingGroupName,
+    ...(fileSystem && { FileSystemId: fileSystem.fileSystemId }),
     ...(controlPlane.domainName && { DomainTarget: controlPlane.domainName.regionalDomainName }),
   };
   for (const [name, value] of Object.entries(outputs)) new CfnOutput(stack, name, { value });

@@ -10,6 +10,9 @@ const PACKAGES = [
   'git-core',
   'unzip',
   'xz',
+  'e2fsprogs',
+  'xfsprogs',
+  'amazon-efs-utils',
 ];
 
 /** For Amazon Linux 2023. `settings` is JSON on one line, which therefore cannot end its here-document. */

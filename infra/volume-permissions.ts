@@ -2,6 +2,8 @@ import { Aws } from 'aws-cdk-lib';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import { CLUSTER_TAG } from '../src/platform/volumes.ts';
 
+const KEY_USE = ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext'];
+
 const arn = (service: string, kind: string) =>
   `arn:${Aws.PARTITION}:${service}:${Aws.REGION}:${kind === 'snapshot' ? '' : Aws.ACCOUNT_ID}:${kind}/*`;
 
@@ -17,6 +19,9 @@ export function volumeStatements(cluster: string) {
   const tagging = { [`aws:RequestTag/${CLUSTER_TAG}`]: cluster };
   const allow = (actions: string[], resources: string[], StringEquals?: Record<string, string | string[]>) =>
     new iam.PolicyStatement({ actions, resources, conditions: StringEquals && { StringEquals } });
+  // For a volume under a key of the user's own. The account's default key for EBS needs no permission.
+  const usingKeys = (actions: string[]) =>
+    allow(actions, [arn('kms', 'key')], { ...tagged, 'kms:ViaService': `ec2.${Aws.REGION}.amazonaws.com` });
   return {
     'volumes.read': [
       // EC2's descriptions take no resource.
@@ -37,7 +42,11 @@ export function volumeStatements(cluster: string) {
         'elasticfilesystem:CreateAction': 'CreateAccessPoint',
       }),
       allow(['elasticfilesystem:DeleteAccessPoint'], [accessPoints], tagged),
+      usingKeys([...KEY_USE, 'kms:ReEncryptFrom', 'kms:ReEncryptTo']),
     ],
-    'volumes.attach': [allow(['ec2:AttachVolume', 'ec2:DetachVolume'], [volumes, instances], tagged)],
+    'volumes.attach': [
+      allow(['ec2:AttachVolume', 'ec2:DetachVolume'], [volumes, instances], tagged),
+      usingKeys(KEY_USE),
+    ],
   };
 }

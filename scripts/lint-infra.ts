@@ -23,6 +23,7 @@ const SETTINGS = [
     functionUrl: true,
     rawExec: true,
     sessionManager: true,
+    efs: true,
     instanceTypes: ['m7g.large', 'm6g.large'],
     alarmTopicArn: `arn:aws:sns:${ACCOUNT}:alarms`,
     domain: 'drover.example.com',

@@ -19,7 +19,7 @@ const FETCHES = (WARM_WORKERS * MONTH_MS) / (5 * 60_000);
 
 /** Resources that are free, are metered as they are used, or are the nodes themselves. */
 const NO_FIXED_PRICE =
-  /^AWS::(ApiGatewayV2::(Api|Integration|Route|Stage)|AutoScaling::\w+|CDK::Metadata|DynamoDB::Table|EC2::(InternetGateway|LaunchTemplate|Route|RouteTable|SecurityGroup\w*|Subnet\w*|VPC|VPCGatewayAttachment)|Events::Rule|IAM::\w+|Lambda::(EventInvokeConfig|Permission)|Logs::LogGroup|S3::Bucket\w*|SQS::Queue\w*)$/;
+  /^AWS::(ApiGatewayV2::(Api|Integration|Route|Stage)|AutoScaling::\w+|CDK::Metadata|DynamoDB::Table|EC2::(InternetGateway|LaunchTemplate|Route|RouteTable|SecurityGroup\w*|Subnet\w*|VPC|VPCGatewayAttachment)|EFS::(FileSystem|MountTarget)|Events::Rule|IAM::\w+|Lambda::(EventInvokeConfig|Permission)|Logs::LogGroup|S3::Bucket\w*|SQS::Queue\w*)$/;
 
 type Properties = Record<string, unknown> & { Environment?: { Variables?: object } };
 type Charge = [item: string, dollars: number];

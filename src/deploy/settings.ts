@@ -30,6 +30,7 @@ function textOrNone(pattern: RegExp, what: string) {
 }
 
 const INSTANCE_TYPES = 'a list of instance types, such as ["t3.small"]';
+const EFS = "must be true, false, or a retained file system's ID";
 
 const Schema = z.object({
   cluster: text(/^[a-zA-Z][a-zA-Z0-9-]{0,37}$/, '1 to 38 letters, digits and hyphens that start with a letter'),
@@ -42,6 +43,7 @@ const Schema = z.object({
   spot: flag,
   rawExec: flag,
   sessionManager: flag,
+  efs: z.union([z.boolean(), z.string().regex(/^fs-[0-9a-f]{8,40}$/, EFS)], EFS),
   vaultAddress: textOrNone(/^https?:\/\/[^\s@?#]+$/, 'a URL, such as "https://vault.example.com:8200"'),
   maxMemoryMb: whole(NEW_ACCOUNT.memoryMb, MAX_MEMORY_MB),
   lambdaConcurrency: whole(NEW_ACCOUNT.executions),
@@ -70,6 +72,7 @@ const DEFAULTS: Omit<Settings, 'maxNodes'> = {
   spot: false,
   rawExec: false,
   sessionManager: false,
+  efs: false,
   vaultAddress: false,
   maxMemoryMb: NEW_ACCOUNT.memoryMb,
   lambdaConcurrency: NEW_ACCOUNT.executions,

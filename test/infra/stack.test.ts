@@ -272,7 +272,7 @@ describe('functions', () => {
   it('lets only api, sync and timers use the root key, and sync encrypt only signing keys', () => {
     const users = (action) =>
       Object.keys(FUNCTIONS).filter((name) => grantsOf(template, `ControlPlane${name}Role`).join().includes(action));
-    expect(users('kms:')).toEqual(['api', 'sync', 'timers']);
+    expect(users('<ControlPlaneStorageRootKey>')).toEqual(['api', 'sync', 'timers']);
     const ofSync = all('AWS::IAM::Policy').find(({ Roles }) => flatten(Roles[0]) === '<ControlPlanesyncRole>');
     expect(ofSync.PolicyDocument.Statement.filter(({ Action }) => Action.includes('kms:Encrypt'))).toMatchObject([
       { Condition: { StringLike: { 'kms:EncryptionContext:drover:data-key': 'signing/*' } } },

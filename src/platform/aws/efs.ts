@@ -48,7 +48,10 @@ export class AwsEfs implements Efs {
   async create(accessPoint: NewAccessPoint): Promise<EfsVolume> {
     const { token, name, fileSystemId = this.ownFileSystem, path, uid, gid, mode } = accessPoint;
     if (!fileSystemId)
-      throw new Declined('invalid', 'the cluster has no file system: deploy it with efs=true, or give a fileSystemId');
+      throw new Declined(
+        'invalid',
+        'the cluster has no file system: set efs = true in cluster.toml, or give a fileSystemId',
+      );
     const Tags = tagList(this.cluster, name, accessPoint.tags);
     const command = new CreateAccessPointCommand({
       ClientToken: clientToken(this.cluster, token),

@@ -8,7 +8,7 @@ readonly PACKAGES=(
   # What Amazon Linux has from the start.
   systemd-sysv libpam-systemd dbus kmod iproute2 procps curl sudo
   # What the user data asks for. stand-ins/dnf holds it to this list.
-  docker.io amazon-ecr-credential-helper bubblewrap git unzip xz-utils nftables
+  docker.io amazon-ecr-credential-helper bubblewrap git unzip xz-utils nftables e2fsprogs xfsprogs
   # The command port, and the tests' container image.
   busybox-static
 )
