@@ -34,7 +34,8 @@ test('each original serves until its replacement is healthy, max_parallel at a t
   const { world, old, spare, job, prove, drain, counts } = await cluster();
   await drain();
   expect(counts()).toEqual([2, 1]);
-  const [original, replacement] = [old.running[0], spare.running[0]];
+  const [replacement] = spare.running;
+  const original = old.running.find(({ index }) => index === replacement.index);
   // An agent restarts no task of an allocation that it is told is superseded.
   expect(original.superseded).toBeUndefined();
 

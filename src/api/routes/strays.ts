@@ -4,7 +4,6 @@ import { adoptStrays } from '../../control/strays/adoption.ts';
 import { type AdoptionPlan, planAdoption } from '../../control/strays/adoption-plan.ts';
 import { type Located, listStrays, stopStrays, straysAmong } from '../../control/strays/strays.ts';
 import type { Node } from '../../model/node.ts';
-import { jobKey } from '../../store/core/keys.ts';
 import type { Sent } from '../../wire/fields.ts';
 import {
   type Adoption,
@@ -52,8 +51,10 @@ async function planFor({ platform, permissions }: Call, allocIds: string[]): Pro
   const strays = await straysAmong(platform, allocIds);
   const [first] = strays;
   if (!first) throw new Rejection('notFound', 'none of those is a stray');
-  if (strays.some(({ stray }) => jobKey(stray) !== jobKey(first.stray))) throw invalid('adopt one job at a time');
-  return planAdoption(platform, permissions, first.stray, strays);
+  const { namespace, jobId } = first.stray;
+  if (strays.some(({ stray }) => stray.namespace !== namespace || stray.jobId !== jobId))
+    throw invalid('adopt the strays of one job at a time');
+  return planAdoption(platform, permissions, { namespace, jobId }, strays);
 }
 
 export const STRAYS = [
