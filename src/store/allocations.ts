@@ -57,7 +57,8 @@ export function updateReported(job: JobRef, id: string, reported: Reported): Ope
     { name: ENDED_IS_FINAL, attribute: 'endedAt', is: 'absent' },
   ];
   if (reported.sequence !== undefined && reported.endedAt === undefined) {
-    conditions.push({ name: NEWEST_REPORT, attribute: 'sequence', is: 'atMost', value: reported.sequence });
+    // A second copy of a sync is ignored too, or it could change the allocation and die before that was counted.
+    conditions.push({ name: NEWEST_REPORT, attribute: 'sequence', is: 'atMost', value: reported.sequence - 1 });
   }
   return { kind: 'update', key: allocationKey(job, id), set: reported, conditions };
 }

@@ -1,10 +1,13 @@
+import { randomUUID } from 'node:crypto';
 import { describe, expect, test, vi } from 'vitest';
 import { ROUTES } from '../../src/api/routes.ts';
 import { ensureKeyring } from '../../src/control/encryption/keyring.ts';
 import { RECEIPT_LIFE_MS, sweepReceipts } from '../../src/control/load/receipts.ts';
+import * as relay from '../../src/control/relay/relay.ts';
 import { Contended } from '../../src/platform/table.ts';
 import { unpack } from '../../src/store/core/record.ts';
 import { readSomeReceipts } from '../../src/store/receipts.ts';
+import { jobOf } from '../control/fixtures.ts';
 import { REDIRECT, scriptedProvider, settingsOf } from '../login/provider.ts';
 import { apiForTest, refused, submission } from './api.ts';
 
@@ -22,6 +25,7 @@ const READ_ONLY = [
   'PUT /v1/search',
   'PUT /v1/jobs/statuses',
   'PUT /drover/v1/pipeline/blob',
+  'PUT /drover/v1/strays/plan',
   'PUT /v1/acl/bootstrap',
   'PUT /v1/acl/oidc/auth-url',
 ];
@@ -41,6 +45,28 @@ async function* loginWrites(api) {
   yield ['DELETE /v1/acl/binding-rule/:id', rule.ID];
   yield ['DELETE /v1/acl/auth-method/:id', 'idp'];
   yield ['DELETE /v1/acl/role/:id', role.ID];
+}
+
+async function* strayWrites(api, node) {
+  const job = jobOf('lost', {}, { Meta: { password: SECRET } });
+  const stray = { namespace: 'default', jobId: 'lost', incarnation: 'i', version: 0, group: 'g', ports: [] };
+  const [kept, stopped] = [0, 1].map((index) => ({
+    ...stray,
+    allocId: randomUUID(),
+    index,
+    cpu: 1,
+    memory: 1,
+    disk: 1,
+  }));
+  node.strays = [kept, stopped];
+  await node.sync();
+  yield ['PUT /drover/v1/strays/stop', '', { IDs: [stopped.allocId] }];
+  const answering = vi.spyOn(relay, 'askNode').mockResolvedValue(job);
+  const { Digest } = await api.ok('PUT /drover/v1/strays/plan', { IDs: [kept.allocId] });
+  yield ['PUT /drover/v1/strays/adopt', '', { IDs: [kept.allocId], Digest }];
+  answering.mockRestore();
+  node.strays = [];
+  await node.sync();
 }
 
 /** Each write route, as a request that changes the cluster, in an order in which all of them do. */
@@ -108,6 +134,7 @@ async function* everyWrite(api, node) {
   yield ['DELETE /v1/acl/token/:id', AccessorID];
   yield* loginWrites(api);
   yield ['DELETE /v1/acl/policy/:id', 'p'];
+  yield* strayWrites(api, node);
   yield ['PUT /v1/client/metadata', '', { NodeID: node.id, Meta: { a: SECRET } }];
   yield ['PUT /v1/node/:id/eligibility', node.id, { Eligibility: 'ineligible' }];
   yield ['PUT /v1/node/:id/drain', node.id, { DrainSpec: { Deadline: 3600e9 } }];

@@ -12,6 +12,8 @@ export class FakeAgent {
   silent = false;
   /** What its own heartbeats say that it watches. */
   watches = [];
+  /** What its syncs say that it runs without a claim. */
+  strays = undefined;
   /** Stopped tasks linger until `exit`. */
   slowToExit = false;
   /** What becomes of an allocation when it starts. */
@@ -52,6 +54,7 @@ export class FakeAgent {
       sequence: ++this.sequence,
       fingerprint: this.fingerprint,
       watches: this.watches,
+      strays: this.strays,
     };
     const reply = await syncNode(
       this.platform,

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { evaluateJob, submitJob } from '../../src/control/jobs/jobs.ts';
-import { retireNode } from '../../src/control/nodes/nodes.ts';
+import { drainNode, retireNode } from '../../src/control/nodes/nodes.ts';
 import { runPass } from '../../src/control/scheduling/pass/run.ts';
 import { Refused } from '../../src/platform/table.ts';
-import { deleteAllocation, updatePlacement } from '../../src/store/allocations.ts';
+import { deleteAllocation, updatePlacement, updateReported } from '../../src/store/allocations.ts';
 import { advance, getHead, putHead } from '../../src/store/heads.ts';
 import { jobOf, NO_ROLLOUT } from './fixtures.ts';
 import { ref, worldForTest } from './world.ts';
@@ -64,6 +64,34 @@ test.each(['batch', 'sysbatch'])(
     expect(after[0].disconnectedAt).toBeUndefined();
   },
 );
+
+test('a task that comes up after a pass has read it, on a node that then drains, is replaced before it is stopped', async () => {
+  const world = worldForTest();
+  const { platform } = world;
+  const agent = await world.addNode();
+  agent.onStart = () => ({ status: 'pending' });
+  await world.run(jobOf('j', { ...NO_ROLLOUT, Meta: { drover_overlap: 'true' } }));
+  await world.addNode();
+  const [original] = await world.live('j');
+  const comeUpAndDrain = async () => {
+    agent.report(original.id, { status: 'running' });
+    await agent.sync();
+    await drainNode({ platform }, agent.id, {});
+  };
+  await evaluateJob({ platform }, ref('j'));
+  await runPass(interrupted(platform, 100, comeUpAndDrain), ref('j'));
+  const { allocations } = await world.view('j');
+  expect(allocations.find(({ id }) => id === original.id)).toMatchObject({ desired: 'run', handover: 'waiting' });
+});
+
+test('a second copy of a sync changes no allocation', async () => {
+  const world = worldForTest();
+  await world.addNode();
+  await world.run(jobOf('j', NO_ROLLOUT));
+  const before = await world.live('j');
+  const copy = updateReported(before[0], before[0].id, { report: before[0].report, sequence: before[0].sequence });
+  await expect(world.platform.table.write([copy])).rejects.toBeInstanceOf(Refused);
+});
 
 test('a change to an allocation that has been collected is refused, and leaves no fragment', async () => {
   const world = worldForTest();

@@ -81,7 +81,9 @@ export class Restorable {
       if (backup.get(name) === item) continue;
       const [pk, sk] = JSON.parse(name);
       const earlier = backup.get(name);
-      await cloud.embedded.table.write([earlier ? { kind: 'put', item: earlier } : { kind: 'delete', key: { pk, sk } }]);
+      await cloud.embedded.table.write([
+        earlier ? { kind: 'put', item: earlier } : { kind: 'delete', key: { pk, sk } },
+      ]);
     }
     cloud.table.tapped.length = 0;
     cloud.idle.clear();

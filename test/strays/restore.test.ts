@@ -36,7 +36,10 @@ async function expectAdopted(cluster, jobId = 'web') {
 }
 
 describe('a task that began after the backup', () => {
-  const later = (cluster) => cluster.run(web({ ...staticPort(80), memory: 600, Services: [{ Name: 'web', Provider: 'nomad', PortLabel: 'http' }] }));
+  const later = (cluster) =>
+    cluster.run(
+      web({ ...staticPort(80), memory: 600, Services: [{ Name: 'web', Provider: 'nomad', PortLabel: 'http' }] }),
+    );
 
   test('is listed, fails the check, and keeps its room and its port', async () => {
     const cluster = await restored({ later });
@@ -221,47 +224,65 @@ describe('a restored table', () => {
 
   test('has its own job run under a version number that was given out before', async () => {
     const task = (VERSION) => ({ task: { Env: { VERSION } } });
-    const cluster = await restored({ before: (each) => each.run(web(task('0'))), later: (each) => each.run(web(task('lost'))) });
+    const cluster = await restored({
+      before: (each) => each.run(web(task('0'))),
+      later: (each) => each.run(web(task('lost'))),
+    });
     await cluster.ok('PUT', '/drover/v1/strays/stop', { IDs: idsOf(cluster.running) });
     await cluster.run(web(task('new')));
     expect(cluster.processes().map(({ spec }) => spec.env.VERSION)).toEqual(['new']);
   });
 });
 
-const FAULTS = ['conflict', 'throttle', 'lostReply', 'lateWrite', 'halfVisible', 'shortPage', 'duplicate', 'reorder', 'crash'];
+const FAULTS = [
+  'conflict',
+  'throttle',
+  'lostReply',
+  'lateWrite',
+  'halfVisible',
+  'shortPage',
+  'duplicate',
+  'reorder',
+  'crash',
+];
 const SEEDS = Array.from({ length: Number(process.env.DROVER_TEST_RESTORES ?? 3) }, (_, seed) => seed);
 
-test.each(SEEDS)('seed %i: under faults, no room is booked twice, and no stray is stopped before its order', async (seed) => {
-  const cluster = await clusterOf(2, seed);
-  const { weather } = cluster;
-  const changeJobs = async () => {
-    for (const ID of ['a', 'b', 'c'].filter(() => weather.odds(0.8))) {
-      const network = weather.pick([staticPort(80), DYNAMIC_PORT, {}]);
-      const size = { Count: weather.pick([1, 2, 3]), memory: weather.pick([100, 300]) };
-      await cluster.run(jobOf(ID, { ...QUICK, ...network, ...size, image: weather.pick(['one', 'two']) }), 15);
-    }
-  };
-  await changeJobs();
-  const backup = cluster.backUp();
-  const known = new Set([...backup.values()].map((item) => item?.allocId));
-  await changeJobs();
-  const strays = cluster.processes().filter(({ spec }) => !known.has(spec.allocation.allocId));
-  await cluster.restore(backup);
-  weather.brew(FAULTS);
-  await cluster.pass(90);
-  expect(cluster.processes()).toEqual(expect.arrayContaining(strays));
-  const ordersFor = async (jobId) => {
-    const IDs = idsOf(strays.filter(({ spec }) => spec.env.NOMAD_JOB_ID === jobId));
-    if (weather.odds(0.3)) return cluster.send('PUT', '/drover/v1/strays/stop', { IDs });
-    const { Digest } = JSON.parse((await cluster.send('PUT', '/drover/v1/strays/plan', { IDs })).body);
-    return cluster.send('PUT', '/drover/v1/strays/adopt', { IDs, Digest });
-  };
-  for (const jobId of ['a', 'b', 'c']) await ordersFor(jobId).catch(() => {});
-  weather.clear();
-  await cluster.pass(60);
-  for (const jobId of new Set((await cluster.strays()).map(({ JobID }) => JobID))) await cluster.adopt(jobId);
-  await cluster.pass(200);
-  expect(await cluster.violations()).toEqual([]);
-  const running = (await cluster.ok('GET', '/v1/allocations')).filter(({ ClientStatus }) => ClientStatus === 'running');
-  expect(idsOf(cluster.processes())).toEqual(running.map(({ ID }) => ID).sort());
-});
+test.each(SEEDS)(
+  'seed %i: under faults, no room is booked twice, and no stray is stopped before its order',
+  async (seed) => {
+    const cluster = await clusterOf(2, seed);
+    const { weather } = cluster;
+    const changeJobs = async () => {
+      for (const ID of ['a', 'b', 'c'].filter(() => weather.odds(0.8))) {
+        const network = weather.pick([staticPort(80), DYNAMIC_PORT, {}]);
+        const size = { Count: weather.pick([1, 2, 3]), memory: weather.pick([100, 300]) };
+        await cluster.run(jobOf(ID, { ...QUICK, ...network, ...size, image: weather.pick(['one', 'two']) }), 15);
+      }
+    };
+    await changeJobs();
+    const backup = cluster.backUp();
+    const known = new Set([...backup.values()].map((item) => item?.allocId));
+    await changeJobs();
+    const strays = cluster.processes().filter(({ spec }) => !known.has(spec.allocation.allocId));
+    await cluster.restore(backup);
+    weather.brew(FAULTS);
+    await cluster.pass(90);
+    expect(cluster.processes()).toEqual(expect.arrayContaining(strays));
+    const ordersFor = async (jobId) => {
+      const IDs = idsOf(strays.filter(({ spec }) => spec.env.NOMAD_JOB_ID === jobId));
+      if (weather.odds(0.3)) return cluster.send('PUT', '/drover/v1/strays/stop', { IDs });
+      const { Digest } = JSON.parse((await cluster.send('PUT', '/drover/v1/strays/plan', { IDs })).body);
+      return cluster.send('PUT', '/drover/v1/strays/adopt', { IDs, Digest });
+    };
+    for (const jobId of ['a', 'b', 'c']) await ordersFor(jobId).catch(() => {});
+    weather.clear();
+    await cluster.pass(60);
+    for (const jobId of new Set((await cluster.strays()).map(({ JobID }) => JobID))) await cluster.adopt(jobId);
+    await cluster.pass(200);
+    expect(await cluster.violations()).toEqual([]);
+    const running = (await cluster.ok('GET', '/v1/allocations')).filter(
+      ({ ClientStatus }) => ClientStatus === 'running',
+    );
+    expect(idsOf(cluster.processes())).toEqual(running.map(({ ID }) => ID).sort());
+  },
+);
