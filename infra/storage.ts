@@ -8,7 +8,14 @@ import type * as sqs from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import type { Secrets } from '../src/platform/platform.ts';
 import { INDEXES } from '../src/platform/table.ts';
-import { DISKS_PREFIX, LOG_TAILS_PREFIX, QUEUES, type QueueName, TABLES } from '../src/platform/topology.ts';
+import {
+  DISKS_PREFIX,
+  LOG_TAILS_PREFIX,
+  LOGS_PREFIX,
+  QUEUES,
+  type QueueName,
+  TABLES,
+} from '../src/platform/topology.ts';
 import { accept } from './findings.ts';
 import { denyDeletion, denyDeletionButToCloudFormation, KEPT_UNLESS_ROLLED_BACK } from './protection.ts';
 import { deadLetterQueue, type QueuePair, queuePair } from './queues.ts';
@@ -120,6 +127,7 @@ export class Storage extends Construct {
       lifecycleRules: [
         { noncurrentVersionExpiration: Duration.days(OLD_BLOB_DAYS), expiredObjectDeleteMarker: true },
         { prefix: LOG_TAILS_PREFIX, noncurrentVersionExpiration: Duration.days(1) },
+        { prefix: LOGS_PREFIX, noncurrentVersionExpiration: Duration.days(1) },
         {
           prefix: DISKS_PREFIX,
           expiration: Duration.days(DISK_COPY_DAYS),

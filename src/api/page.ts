@@ -76,6 +76,8 @@ export interface Listing<T> {
   reversible?: boolean;
   /** The least index of the reply. */
   index?: number;
+  /** Ends a page, which may then be empty, once so many items have been read. Such a list is always paged. */
+  maxExamined?: number;
 }
 
 async function* inBatches<T>(source: AsyncIterable<T> | Iterable<T>, size: number): AsyncGenerator<T[]> {
@@ -113,6 +115,7 @@ async function fill<T>(call: Call, source: AsyncIterable<T> | Iterable<T>, listi
   const entries: Entry[] = [];
   let bytes = 0;
   let late = false;
+  let examined = 0;
   for await (const batch of inBatches(source, Math.min(SHAPED_AT_ONCE, (per_page || SHAPED_AT_ONCE) + 1))) {
     if (late) return { entries, next: batch[0] };
     const { subjectFirst } = listing;
@@ -128,7 +131,8 @@ async function fill<T>(call: Call, source: AsyncIterable<T> | Iterable<T>, listi
       entries.push({ json, CreateIndex, ModifyIndex });
     }
     if (beyond.length > 0) return { entries, next: beyond[0] };
-    late = call.platform.clock.now() > deadline;
+    examined += batch.length;
+    late = call.platform.clock.now() > deadline || examined >= (listing.maxExamined ?? Number.POSITIVE_INFINITY);
   }
   return { entries, next: undefined };
 }
@@ -136,7 +140,7 @@ async function fill<T>(call: Call, source: AsyncIterable<T> | Iterable<T>, listi
 /** One page of a source that already starts at the request's `next_token`, and is read only as far as needed. */
 export async function page<T>(call: Call, source: AsyncIterable<T> | Iterable<T>, listing: Listing<T>) {
   const { entries, next } = await fill(call, source, listing);
-  if (next !== undefined && wantsWhole(call)) throw tooLong(entries.length);
+  if (next !== undefined && wantsWhole(call) && !listing.maxExamined) throw tooLong(entries.length);
   const { reverse, next_token } = queryOf(call.request, Paging);
   if (reverse && !listing.reversible) {
     if (next !== undefined || next_token) throw invalid('reverse: this list can be reversed only if it fits one page');

@@ -32,6 +32,7 @@ import { POLICIES } from './routes/policies.ts';
 import { POOLS } from './routes/pools.ts';
 import { RELAYED } from './routes/relayed.ts';
 import { ROLES } from './routes/roles.ts';
+import { RUNS } from './routes/runs.ts';
 import { SEARCH } from './routes/search.ts';
 import { SERVICES } from './routes/services.ts';
 import { STRAYS } from './routes/strays.ts';
@@ -73,6 +74,7 @@ const BY_SUBJECT: readonly Route[] = [
   ...POOLS,
   ...RELAYED,
   ...ROLES,
+  ...RUNS,
   ...SEARCH,
   ...SERVICES,
   ...TOKENS,

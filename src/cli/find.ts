@@ -10,16 +10,22 @@ import type { Session } from './session.ts';
 
 const MAX_MATCHES_SHOWN = 20;
 const FULL_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
-const ID_PREFIX = /^[0-9a-f][0-9a-f-]+$/;
+export const ID_PREFIX = /^[0-9a-f][0-9a-f-]+$/;
 
 /** An object, and a client for its namespace. */
 export interface Found<T> extends Reply<T> {
   client: Client;
 }
 
+export class NoMatch extends Error {
+  constructor(kind: string, typed: string) {
+    super(`No ${kind} matches "${typed}"`);
+  }
+}
+
 export function onlyMatch<T>(kind: string, typed: string, matches: T[], describe: (match: T) => string): T {
   const [first] = matches;
-  if (first === undefined) throw new Error(`No ${kind} matches "${typed}"`);
+  if (first === undefined) throw new NoMatch(kind, typed);
   if (matches.length === 1) return first;
   const lines = matches.slice(0, MAX_MATCHES_SHOWN).map((match) => `  ${describe(match)}`);
   if (matches.length > lines.length) lines.push(`  and ${matches.length - lines.length} more`);
@@ -89,7 +95,7 @@ function finder<Stub extends { ID: string }, Full extends { Namespace: string }>
       ? typed
       : onlyMatch(kind.name, typed, await withIdPrefix(everywhere, kind, typed), kind.describe).ID;
     const reply = await session.client.get(route`/v1/${kind.path}/${id}`, kind.full).catch(unlessMissing);
-    if (!reply) throw new Error(`No ${kind.name} matches "${typed}"`);
+    if (!reply) throw new NoMatch(kind.name, typed);
     return { ...reply, client: session.client.in(reply.value.Namespace) };
   };
 }

@@ -106,6 +106,8 @@ export const Reported = z.object({
   sequence: z.int().optional(),
   /** Set in the write that releases the claim, and final. */
   endedAt: z.number().optional(),
+  /** That write also left the record of a run, as an earlier release's did not. */
+  recorded: z.boolean().optional(),
 });
 export type Reported = z.infer<typeof Reported>;
 

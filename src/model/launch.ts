@@ -5,7 +5,10 @@ import type { Allocation } from './allocation.ts';
 export const MAX_PAYLOAD_BYTES = 16 * 1024;
 
 /** When a launch was made, in seconds, which its ID holds. */
-const launchTime = (jobId: string): number => Number(/-(\d{9,})(-[\da-f]{8})?$/.exec(jobId)?.[1] ?? 0);
+export const launchTime = (jobId: string): number => Number(/-(\d{9,})(-[\da-f]{8})?$/.exec(jobId)?.[1] ?? 0);
+
+/** A periodic launch's ID holds its time, so one time can give only one launch. */
+export const periodicId = (parentId: string, at: number): string => `${parentId}/periodic-${Math.floor(at / 1000)}`;
 
 export const newestFirst = <T extends { jobId: string }>(launches: readonly T[]): T[] =>
   launches.toSorted((a, b) => launchTime(b.jobId) - launchTime(a.jobId));

@@ -47,6 +47,8 @@ export const TaskEvent = z.object({
   signal: z.int().optional(),
   outOfMemory: z.boolean().optional(),
   failsTask: z.boolean().optional(),
+  /** The fault that began the task's latest crash loop. Later events do not push it out. */
+  first: z.boolean().optional(),
   secret: SecretFailure.optional(),
 });
 export type TaskEvent = z.infer<typeof TaskEvent>;
@@ -89,6 +91,10 @@ export const TaskReport = TaskStatus.extend({
   identityFault: IdentityFault.optional(),
   /** The end of stderr at the last failed exit. */
   stderrTail: z.string().max(2048).optional(),
+  /** The same at the first fault, once a later one has left something else. */
+  firstStderrTail: z.string().max(2048).optional(),
+  /** The most memory that any run of the task has used. */
+  peakBytes: z.number().optional(),
 });
 export type TaskReport = z.infer<typeof TaskReport>;
 

@@ -87,5 +87,8 @@ export const DEFAULT_LEASE_MS = 30_000;
 /** Blobs under this prefix are replaced about once a minute, so the bucket keeps their old versions only briefly. */
 export const LOG_TAILS_PREFIX = 'log-tails/';
 
+/** Blobs under this prefix are archived logs. They are deleted with their runs, which no restored table would still show. */
+export const LOGS_PREFIX = 'logs/';
+
 /** Blobs under this prefix are copies of ephemeral disks: large, and of no use once deleted or to a restored table. */
 export const DISKS_PREFIX = 'disks/';

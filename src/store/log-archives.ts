@@ -33,6 +33,10 @@ export const putStretch = (platform: Platform, log: LogRef, offset: number, data
 
 export const getStretch = (platform: Platform, { key }: Stretch) => platform.blobs.get(key);
 
-export async function deleteStretches(platform: Platform, stretches: readonly Stretch[]): Promise<void> {
+export async function deleteLogs(platform: Platform, allocId: string): Promise<void> {
+  await deleteStretches(platform, await platform.blobs.list(logBlobs(allocId)));
+}
+
+export async function deleteStretches(platform: Platform, stretches: readonly { key: string }[]): Promise<void> {
   if (stretches.length > 0) await platform.blobs.delete(stretches.map(({ key }) => key));
 }

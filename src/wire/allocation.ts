@@ -10,7 +10,9 @@ const TaskState = z.object({
   FinishedAt: timestamp,
   LastRestart: timestamp,
   Events: listOf(z.object({ Type: text, Time: nanoseconds, DisplayMessage: text, Message: text })),
-  Drover: maybe(z.object({ Waiting: text, StderrTail: text })),
+  Drover: maybe(
+    z.object({ Waiting: text, StderrTail: text, FirstStderrTail: text, PeakMemoryBytes: maybe(z.number()) }),
+  ),
 });
 export type TaskState = z.infer<typeof TaskState>;
 

@@ -15,7 +15,10 @@ const STOP_REASONS: Record<Exclude<StopReason, 'preempted'>, string> = {
 };
 
 /** Why the scheduler has stopped an allocation. Empty while it has not. */
-export function wordStopReason({ stopReason, preemptedBy = '' }: Allocation): string {
+export function wordStopReason({
+  stopReason,
+  preemptedBy = '',
+}: Pick<Allocation, 'stopReason' | 'preemptedBy'>): string {
   if (stopReason === 'preempted') return `allocation ${shortId(preemptedBy)}, of a higher priority, preempted it`;
   return stopReason ? STOP_REASONS[stopReason] : '';
 }

@@ -47,7 +47,7 @@ const LEAST = {
     'PUT /v1/search',
   ],
   // These name no namespace, so any namespace's rights will do.
-  'any reader': ['PUT /v1/jobs/parse /v1/validate/job'],
+  'any reader': ['PUT /v1/jobs/parse /v1/validate/job', 'GET /drover/v1/audit'],
   reader: [
     'GET /v1/jobs /v1/job/*id /v1/job/*id/summary /v1/job/*id/versions /v1/job/*id/submission /v1/job/*id/scale',
     'GET /v1/job/*id/allocations /v1/job/*id/evaluations /v1/job/*id/deployments /v1/job/*id/deployment',
@@ -62,6 +62,7 @@ const LEAST = {
     'GET /drover/v1/overview/jobs /drover/v1/overview/job/*id /drover/v1/overview/launches/*id',
     'GET /drover/v1/overview/services /drover/v1/overview/service/*id',
     'GET /drover/v1/var/versions/*id',
+    'GET /drover/v1/runs /drover/v1/job/*id/runs /drover/v1/allocation/:id/why',
   ],
   'cluster reader': [
     'GET /v1/nodes /v1/node/:id /v1/node/:id/allocations /v1/client/stats /v1/client/metadata',
@@ -97,7 +98,6 @@ const LEAST = {
     'PUT /v1/acl/role /v1/acl/role/:id /v1/acl/auth-method /v1/acl/auth-method/:id',
     'PUT /v1/acl/binding-rule /v1/acl/binding-rule/:id',
     'DELETE /v1/acl/role/:id /v1/acl/auth-method/:id /v1/acl/binding-rule/:id',
-    'GET /drover/v1/audit',
     'PUT /drover/v1/node/pool/:id/join-token',
     // This asks for every topic. events.test.ts has what each one takes.
     'GET /drover/v1/events',

@@ -8,6 +8,7 @@ import { checkVerdict } from './invariants/health.ts';
 import { checkLaunch } from './invariants/launches.ts';
 import { checkKill, checkStart } from './invariants/processes.ts';
 import { Rolls } from './invariants/rolls.ts';
+import { checkRuns } from './invariants/runs.ts';
 import { checkTags } from './invariants/tags.ts';
 import { Mirror } from './mirror.ts';
 
@@ -55,6 +56,7 @@ export class Witness {
 
   committed(changes) {
     for (const [promise, what] of checkAudit(changes)) this.found(promise, what);
+    for (const [promise, what] of checkRuns(changes)) this.found(promise, what);
     const records = this.mirror.apply(changes);
     this.#note(checkTags(this.mirror, changes));
     this.variableWrites += changes.filter(({ after }) => after?.kind === 'variable').length;

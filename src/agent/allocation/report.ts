@@ -1,4 +1,5 @@
 import type { ClientStatus, Report } from '../../model/report.ts';
+import { lastEvents } from '../../model/task-events.ts';
 import { awaitedConsumers } from '../../wording/consumers.ts';
 import type { AllocationRecord } from '../records.ts';
 import { isWorker, type Member } from './lifecycle.ts';
@@ -46,9 +47,13 @@ export function abridge(report: Report): Report {
   if (fits(report)) return report;
   const tasks = report.tasks.map((task) => ({
     ...task,
-    events: task.events.slice(-FEW_EVENTS).map((event) => ({ ...event, message: event.message.slice(0, SHORT_TEXT) })),
+    events: lastEvents(task.events, FEW_EVENTS).map((event) => ({
+      ...event,
+      message: event.message.slice(0, SHORT_TEXT),
+    })),
     waiting: task.waiting?.slice(0, SHORT_TEXT),
     stderrTail: task.stderrTail?.slice(-SHORT_TEXT),
+    firstStderrTail: undefined,
   }));
   const checks = report.checks
     .map((check) => ({ ...check, output: check.output.slice(0, SHORT_TEXT) }))

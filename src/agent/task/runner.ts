@@ -1,13 +1,8 @@
 import { formatMs, toMs } from '../../model/job/duration.ts';
 import type { Task } from '../../model/job.ts';
-import {
-  MAX_TASK_EVENTS,
-  type TaskEvent,
-  type TaskEventType,
-  type TaskReport,
-  type TemplateWait,
-} from '../../model/report.ts';
+import type { TaskEvent, TaskEventType, TaskReport, TemplateWait } from '../../model/report.ts';
 import type { SecretFailure } from '../../model/secret-failure.ts';
+import { firstFaultOf, withTaskEvent } from '../../model/task-events.ts';
 import type { TokenReply } from '../../protocol/identity.ts';
 import { isPoststop, restartsOnSuccess } from '../allocation/lifecycle.ts';
 import type { RollMember } from '../allocation/roll.ts';
@@ -125,15 +120,20 @@ export class TaskRunner {
     };
   }
 
-  event(type: TaskEventType, message: string, details: Partial<TaskEvent> = {}): void {
+  event(type: TaskEventType, message: string, details: Partial<TaskEvent> = {}, isFault = false): void {
     const event = {
       ...details,
       type,
       message: this.setup.redact(message).slice(0, MAX_TEXT),
       at: this.owner.deps.clock.now(),
     };
-    this.record.events = [...this.record.events, event].slice(-MAX_TASK_EVENTS);
+    this.record.events = withTaskEvent(this.record.events, event, isFault);
     this.owner.changed();
+  }
+
+  /** Takes a reading of the task's memory. The peak goes with the next report, and is not worth a sync of its own. */
+  noteMemory(bytes: number): void {
+    if (bytes > (this.record.peakBytes ?? 0)) this.record.peakBytes = Math.round(bytes);
   }
 
   stop(): void {
@@ -148,7 +148,7 @@ export class TaskRunner {
   fail(reason: string, secret?: SecretFailure): void {
     if (this.isDead || this.record.failed) return;
     this.record.failed = true;
-    this.event('Killing', reason, { failsTask: true, ...(secret && { secret }) });
+    this.event('Killing', reason, { failsTask: true, ...(secret && { secret }) }, true);
     if (!this.awaitsItsTurn) this.stop();
   }
 
@@ -163,7 +163,7 @@ export class TaskRunner {
   /** Marks the run as one to be ended and followed by another. Only `Shutdown.restart` calls it. */
   markRestart({ reason, cost }: Restart): void {
     this.record.restarting = cost;
-    this.event('Restart Signaled', reason);
+    this.event('Restart Signaled', reason, {}, cost === 'counted');
   }
 
   /** Makes a task that has finished pending again. */
@@ -254,7 +254,12 @@ export class TaskRunner {
     }
     this.isInDoubt = false;
     if (record.state !== 'running') return undefined;
-    this.event('Terminated', 'The task was gone when the agent came back, and left no exit code', { exitCode: -1 });
+    this.event(
+      'Terminated',
+      'The task was gone when the agent came back, and left no exit code',
+      { exitCode: -1 },
+      !record.cutShort,
+    );
     return record.cutShort ? 'stopped' : 'failed';
   }
 
@@ -292,7 +297,7 @@ export class TaskRunner {
     } catch (error) {
       await owner.waits.unlessHalted();
       if (this.stopping) return 'stopped';
-      this.event(stage, messageOf(error), error instanceof SecretError ? { secret: error.failure } : {});
+      this.event(stage, messageOf(error), error instanceof SecretError ? { secret: error.failure } : {}, true);
       return error instanceof PermanentError ? 'hopeless' : 'failed';
     } finally {
       this.waitFor(undefined);
@@ -349,19 +354,29 @@ export class TaskRunner {
     this.withdrawn = true;
     owner.waits.notify();
     const ordered = record.cutShort || record.restarting === 'free';
-    if (exit.code !== 0 && !ordered) {
-      const tail = await owner.deps.host.stderrTail(this.setup.directories, MAX_TEXT).catch(() => '');
-      record.stderrTail = this.setup.redact(tail).slice(-MAX_TEXT) || undefined;
-    }
+    const tail =
+      exit.code !== 0 && !ordered
+        ? await owner.deps.host.stderrTail(this.setup.directories, MAX_TEXT).catch(() => '')
+        : undefined;
     const { namespace, jobId, allocId } = owner.facts().assignment;
     await owner.waits.within(MAX_ARCHIVE_WAIT_MS, owner.deps.archive({ namespace, jobId, allocId, task: record.name }));
-    this.event('Terminated', describeExit(exit), {
-      exitCode: exit.code,
-      signal: exit.signal,
-      outOfMemory: exit.outOfMemory,
-    });
+    const isCrash =
+      !ordered && !record.restarting && (exit.code !== 0 || restartsOnSuccess(owner.facts().job, this.task));
+    const details = { exitCode: exit.code, signal: exit.signal, outOfMemory: exit.outOfMemory };
+    this.event('Terminated', describeExit(exit), details, isCrash);
+    if (tail !== undefined) this.keepStderr(this.setup.redact(tail).slice(-MAX_TEXT) || undefined);
     if (record.cutShort) return 'stopped';
     return exit.code === 0 ? 'succeeded' : 'failed';
+  }
+
+  /** What the first crash of a loop wrote is kept too, since later ones often fail only on what that one left behind. */
+  private keepStderr(tail: string | undefined): void {
+    const { record } = this;
+    const beginsLoop = firstFaultOf(record.events) === record.events.at(-1);
+    const first = beginsLoop ? undefined : (record.firstStderrTail ?? record.stderrTail);
+    // Runs add to one log, so a short first crash is still in the latest tail.
+    record.firstStderrTail = first && !tail?.includes(first) ? first : undefined;
+    record.stderrTail = tail;
   }
 
   private decide(outcome: AttemptResult): void {

@@ -28,7 +28,10 @@ export const requireAllocation = async (call: Call): Promise<Allocation> =>
 async function detailsFor(call: Call, { id, namespace }: Allocation): Promise<Details | undefined> {
   const details = await getDetails(call.platform, id);
   if (!details || mayReadLogs(call, namespace)) return details;
-  return { ...details, tasks: details.tasks.map((task) => ({ ...task, stderrTail: undefined })) };
+  return {
+    ...details,
+    tasks: details.tasks.map((task) => ({ ...task, stderrTail: undefined, firstStderrTail: undefined })),
+  };
 }
 
 function stubsFor(call: Call, withEvents: boolean) {

@@ -1,16 +1,18 @@
 import { z } from 'zod';
-import { getSpec } from '../../control/jobs/reads.ts';
+import { findRun } from '../../control/history/runs.ts';
+import { findAllocation, getSpec } from '../../control/jobs/reads.ts';
 import { asTrip } from '../../control/load/slots.ts';
 import { requireNode } from '../../control/nodes/reads.ts';
 import type { Read } from '../../control/relay/reading.ts';
 import { askNode, orderTasks } from '../../control/relay/relay.ts';
 import type { Allocation } from '../../model/allocation.ts';
+import type { JobRef } from '../../model/head.ts';
 import { type Action, LogStream } from '../../protocol/relay.ts';
 import { RECENT_BYTES } from '../../wire/frame.ts';
 import { answerRead } from '../follow.ts';
 import { bodyOf, fields, flag, invalid, queryCount, queryFlag, queryOf, words } from '../input.ts';
 import { answerPart } from '../read-part.ts';
-import { json } from '../reply.ts';
+import { found, json } from '../reply.ts';
 import { inArea, LOGS, onObject } from '../requirements.ts';
 import { type Call, route } from '../route.ts';
 import { allocationStats, fileInfo, hostStats } from '../shapes/host.ts';
@@ -44,9 +46,12 @@ const RESTART_HOLD_MS = 12_000;
 const Signal = fields({ Task: words, Signal: z.string().max(32).default('') });
 const Restart = fields({ TaskName: words, AllTasks: flag });
 
-async function checkTask({ platform }: Call, allocation: Allocation, name: string): Promise<void> {
+async function tasksOf({ platform }: Call, allocation: Allocation): Promise<string[]> {
   const group = (await getSpec(platform, allocation))?.TaskGroups.find(({ Name }) => Name === allocation.group);
-  const names = group?.Tasks.map(({ Name }) => Name) ?? [];
+  return group?.Tasks.map(({ Name }) => Name) ?? [];
+}
+
+function checkTask(names: readonly string[], name: string): void {
   if (!names.includes(name)) throw invalid(`unknown task name ${JSON.stringify(name)}; there is ${names.join(', ')}`);
 }
 
@@ -58,19 +63,27 @@ const order = (call: Call, allocation: Allocation, action: Parameters<typeof ord
 
 type How = Omit<Streamed, 'namespace' | 'jobId' | 'read'> & { part: boolean };
 
-const give = (call: Call, { namespace, jobId }: Allocation, read: Read, { part, ...how }: How) =>
+const give = (call: Call, { namespace, jobId }: JobRef, read: Read, { part, ...how }: How) =>
   (part ? answerPart : answerRead)(call.platform, { namespace, jobId, read, ...how }, call.request.signal);
 
+/** Logs outlive their allocation, for as long as its run is kept. */
+async function ownerOfLogs(call: Call): Promise<JobRef & { tasks: string[] }> {
+  const allocation = await findAllocation(call.platform, call.id);
+  if (allocation) return { ...call.admit(allocation), tasks: await tasksOf(call, allocation) };
+  const run = call.admit(found(await findRun(call.platform, call.id), 'alloc'));
+  return { ...run, tasks: run.allocation?.tasks.map(({ name }) => name) ?? [] };
+}
+
 async function logs(call: Call) {
-  const allocation = await requireAllocation(call);
+  const owner = await ownerOfLogs(call);
   const { task, type: stream, follow, plain, part, origin, offset } = queryOf(call.request, Logs);
   if (part && plain) throw invalid('part=true answers with a frame, so it cannot go with plain=true');
-  await checkTask(call, allocation, task);
+  checkTask(owner.tasks, task);
   // This is how the stock CLI asks for a bare `-f`. That CLI expects recent lines too, and spins if the body just ends.
   const bare = follow && !part && origin === 'end' && offset === 0;
   const from = { origin, offset: bare ? RECENT_BYTES : offset };
-  const read = { kind: 'logs' as const, allocId: allocation.id, task, stream, ...from };
-  return give(call, allocation, read, { follow, framed: !plain, cut: bare, part });
+  const read = { kind: 'logs' as const, allocId: call.id, task, stream, ...from };
+  return give(call, owner, read, { follow, framed: !plain, cut: bare, part });
 }
 
 /** A route that gives a file's content. */
@@ -108,7 +121,7 @@ export const RELAYED = [
   route('PUT /v1/client/allocation/:id/signal', onObject('alloc-lifecycle'), async (call) => {
     const allocation = await requireAllocation(call);
     const { Task, Signal: signal } = bodyOf(call.request, Signal);
-    if (Task) await checkTask(call, allocation, Task);
+    if (Task) checkTask(await tasksOf(call, allocation), Task);
     const target = { allocId: allocation.id, task: Task || undefined };
     await order(call, allocation, { kind: 'signal', ...target, signal: signal || 'SIGKILL' });
     return json({ Index: 0 });
@@ -117,7 +130,7 @@ export const RELAYED = [
   route('PUT /v1/client/allocation/:id/restart', onObject('alloc-lifecycle'), async (call) => {
     const allocation = await requireAllocation(call);
     const { TaskName, AllTasks: allTasks } = bodyOf(call.request, Restart);
-    if (TaskName) await checkTask(call, allocation, TaskName);
+    if (TaskName) checkTask(await tasksOf(call, allocation), TaskName);
     const action = { kind: 'restart', allocId: allocation.id, task: TaskName || undefined, allTasks } as const;
     await order(call, allocation, action, RESTART_HOLD_MS);
     return json({ Index: 0 });

@@ -66,8 +66,8 @@ function departure(allocation: Allocation) {
   return { SendingDisk: transfer === 'ordered', DiskFault: diskFault && wordDiskReason(diskFault), Handover, Awaits };
 }
 
-function taskEvent({ type, at, message, exitCode, signal, outOfMemory, failsTask }: TaskEvent) {
-  const details = Object.entries({ exit_code: exitCode, signal, oom_killed: outOfMemory });
+function taskEvent({ type, at, message, exitCode, signal, outOfMemory, failsTask, first }: TaskEvent) {
+  const details = Object.entries({ exit_code: exitCode, signal, oom_killed: outOfMemory, first_failure: first });
   return {
     Type: type,
     Time: nanos(at),
@@ -81,7 +81,13 @@ function taskEvent({ type, at, message, exitCode, signal, outOfMemory, failsTask
 }
 
 function taskState(task: TaskStatus, details: TaskReport | undefined, ended: boolean) {
-  const { events = [], waiting, stderrTail } = details ?? {};
+  const { events = [], waiting, stderrTail, firstStderrTail, peakBytes } = details ?? {};
+  const more = {
+    Waiting: waiting,
+    StderrTail: stderrTail,
+    FirstStderrTail: firstStderrTail,
+    PeakMemoryBytes: peakBytes,
+  };
   return {
     State: ended ? 'dead' : task.state,
     Failed: task.failed,
@@ -90,7 +96,7 @@ function taskState(task: TaskStatus, details: TaskReport | undefined, ended: boo
     FinishedAt: timestamp(task.finishedAt),
     LastRestart: timestamp(task.lastRestartAt),
     Events: events.map(taskEvent),
-    Drover: (waiting ?? stderrTail) === undefined ? undefined : { Waiting: waiting, StderrTail: stderrTail },
+    Drover: (waiting ?? stderrTail ?? peakBytes) === undefined ? undefined : more,
   };
 }
 

@@ -4,9 +4,11 @@ import { Checks } from '../../wire/allocation.ts';
 import { Anything, Scheduled } from '../../wire/fields.ts';
 import { reader, remote, scheduling, withExamples } from '../declare.ts';
 import { findAllocation, ID_HELP } from '../find.ts';
+import { findAllocationOrRun } from '../find-past.ts';
 import { followEvaluation } from '../monitor/evaluation.ts';
 import type { Session } from '../session.ts';
 import { allocationView, checkTable } from '../views/allocation.ts';
+import { runView } from '../views/runs.ts';
 import { addExec } from './alloc/exec.ts';
 import { addFs } from './alloc/fs.ts';
 import { addLogs } from './alloc/logs.ts';
@@ -25,8 +27,9 @@ function addReads(alloc: Command, session: Session): void {
     .argument('<allocation>', ID_HELP)
     .option('--short', 'show only the first block')
     .action(async (id, options) => {
-      const found = await findAllocation(session, id);
-      await session.show(found, () => allocationView(session, found, options.short));
+      const { allocation, run } = await findAllocationOrRun(session, id);
+      if (run) await session.show(run, (value) => runView(session, value, options.short));
+      else await session.show(allocation, () => allocationView(session, allocation, options.short));
     });
 
   reader(alloc.command('checks'), {

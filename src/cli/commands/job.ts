@@ -9,6 +9,7 @@ import { addPlan } from './job/plan.ts';
 import { addReads } from './job/read.ts';
 import { addRestart } from './job/restart.ts';
 import { addRun } from './job/run.ts';
+import { addRuns } from './job/runs.ts';
 import { addStop } from './job/stop.ts';
 import { addTags } from './job/tag.ts';
 import { addValidate } from './job/validate.ts';
@@ -22,6 +23,7 @@ export function register(job: Command, session: Session): void {
     addRun,
     addStop,
     addReads,
+    addRuns,
     addChanges,
     addTags,
     addRestart,

@@ -57,8 +57,10 @@ export function lines(text: string): string[] {
 
 const STATUS_STYLES = new Map<string, Style>([
   ...['running', 'ready', 'successful', 'success', 'healthy', 'alive'].map((word) => [word, 'green'] as const),
-  ...['pending', 'blocked', 'paused', 'unknown', 'ineligible'].map((word) => [word, 'yellow'] as const),
-  ...['failed', 'failure', 'lost', 'down', 'disconnected', 'unhealthy'].map((word) => [word, 'red'] as const),
+  ...['pending', 'blocked', 'paused', 'unknown', 'ineligible', 'skipped'].map((word) => [word, 'yellow'] as const),
+  ...['failed', 'failure', 'lost', 'down', 'disconnected', 'unhealthy', 'unplaced', 'missed'].map(
+    (word) => [word, 'red'] as const,
+  ),
 ]);
 
 export const status = (word: string): Span => styled(STATUS_STYLES.get(word), word);

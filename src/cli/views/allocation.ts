@@ -37,6 +37,10 @@ export async function allocationView(session: Session, found: Found<Allocation>,
       section(`Task "${name}" is "${state.State}"`, taskFields(state, usage(allocation, name, stats))),
       eventTable(state),
       section(
+        'Standard error at its first failure',
+        state.Drover?.FirstStderrTail ? indent(lines(state.Drover.FirstStderrTail)) : [],
+      ),
+      section(
         'Standard error at its last failure',
         state.Drover?.StderrTail ? indent(lines(state.Drover.StderrTail)) : [],
       ),
@@ -111,6 +115,10 @@ function taskFields(state: TaskState, used: ReturnType<typeof usage>): Block {
     ['Waiting', state.Drover?.Waiting],
     ['CPU', used.cpu],
     ['Memory', used.memory],
+    [
+      'Peak Memory',
+      state.State === 'dead' && state.Drover?.PeakMemoryBytes ? bytes(state.Drover.PeakMemoryBytes) : undefined,
+    ],
     ['Started At', time(state.StartedAt)],
     ['Finished At', time(state.FinishedAt)],
     ['Total Restarts', state.Restarts],

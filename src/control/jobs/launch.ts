@@ -1,13 +1,15 @@
 import { prepareJob } from '../../jobspec/prepare/prepare.ts';
+import type { Actor } from '../../model/audit.ts';
 import type { Head, JobRef } from '../../model/head.ts';
 import type { Job, Parameterized } from '../../model/job.ts';
 import { isParameterized, isPeriodic } from '../../model/job-kind.ts';
-import { MAX_PAYLOAD_BYTES } from '../../model/launch.ts';
+import { MAX_PAYLOAD_BYTES, periodicId } from '../../model/launch.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { Operation } from '../../platform/table.ts';
 import { childByToken, readChildren } from '../../store/children.ts';
 import { advance, getHead } from '../../store/heads.ts';
-import type { Operator } from '../commit.ts';
+import { actorOf, type Operator } from '../commit.ts';
+import { skippedLaunch } from '../history/launch-runs.ts';
 import { Rejection } from '../rejection.ts';
 import { requireJob } from './job-view.ts';
 import { type Accepted, checkOpenForJobs, commitJob, onJob } from './jobs.ts';
@@ -17,23 +19,23 @@ import { type JobProposal, proposeVersion, withEvaluation } from './new-version.
 
 const seconds = (ms: number): number => Math.floor(ms / 1000);
 
-/** A periodic child's ID holds its time, so one time can give only one child. */
-async function proposePeriodicChild(platform: Platform, parent: Job, at: number): Promise<JobProposal> {
-  const ID = `${parent.ID}/periodic-${seconds(at)}`;
+async function proposePeriodicChild(platform: Platform, parent: Job, at: number, author?: Actor): Promise<JobProposal> {
+  const ID = periodicId(parent.ID, at);
   const read = await getHead(platform, { namespace: parent.Namespace, jobId: ID });
   const trigger = 'periodic-job';
   if (read && !read.purged) return withEvaluation(platform, read, advance(read, platform.clock.now()), { trigger });
   const child = { ...parent, ID, Name: ID, ParentID: parent.ID, Periodic: null, DispatchIdempotencyToken: '' };
-  return proposeVersion(platform, read, child, { trigger });
+  return proposeVersion(platform, read, child, { trigger, author });
 }
 
-/** The launch for a scheduled time, or nothing if `prohibit_overlap` bars it. It commits under the parent's fence. */
+/** The launch for a scheduled time, or a record that `prohibit_overlap` barred it. It commits under the parent's fence. */
 export async function proposeLaunch(platform: Platform, head: Head, job: Job, at: number): Promise<Operation[]> {
   const children = job.Periodic?.ProhibitOverlap ? await readChildren(platform, head) : [];
   const busy = children.find((child) => child.status !== 'dead');
   if (!busy) return (await proposePeriodicChild(platform, job, at)).operations;
   platform.log.info('passed over a launch, as the last is still running', { job: head.jobId, child: busy.jobId });
-  return [];
+  // An operator may have forced a launch in this very second.
+  return busy.jobId === periodicId(job.ID, at) ? [] : [skippedLaunch(head, at, busy.jobId, platform.clock.now())];
 }
 
 export async function forceLaunch(operator: Operator, ref: JobRef): Promise<Accepted> {
@@ -43,7 +45,7 @@ export async function forceLaunch(operator: Operator, ref: JobRef): Promise<Acce
     const { head, job } = await requireJob(platform, ref);
     if (!isPeriodic(job)) throw new Rejection('invalid', `job "${ref.jobId}" is not periodic`);
     if (head.stop) throw new Rejection('invalid', `job "${ref.jobId}" is stopped`);
-    return proposePeriodicChild(platform, job, platform.clock.now());
+    return proposePeriodicChild(platform, job, platform.clock.now(), actorOf(operator));
   });
 }
 
@@ -110,7 +112,7 @@ export async function dispatchJob(operator: Operator, ref: JobRef, request: Disp
     }
     const child = dispatchedFrom(platform, job, request);
     jobId = child.ID;
-    return proposeVersion(platform, undefined, child, { trigger: 'job-register' });
+    return proposeVersion(platform, undefined, child, { trigger: 'job-register', author: actorOf(operator) });
   });
   return { ...accepted, jobId };
 }

@@ -18,6 +18,7 @@ import { noteReports } from '../../store/reports.ts';
 import { readServicesOf, replaceServices } from '../../store/services.ts';
 import { orderTransfer } from '../disks/sending.ts';
 import { recordFormats } from '../volumes/claims.ts';
+import { withFirstFaults } from './first-faults.ts';
 import { type EndedClaim, MAX_SERVICE_NAMES, release } from './release.ts';
 
 const REPORTS_AT_ONCE = 16;
@@ -116,7 +117,11 @@ async function recordProgress(platform: Platform, node: Node, claim: Claim, sent
 
 async function recordEnds(platform: Platform, node: Node, ended: { claim: Claim; report: Report }[]): Promise<void> {
   const end = (some: typeof ended) => {
-    const endings = some.map(({ claim, report }) => ({ claim, report: brief(report, platform.clock.now()) }));
+    const endings = some.map(({ claim, report }) => ({
+      claim,
+      report: brief(report, platform.clock.now()),
+      told: report.tasks,
+    }));
     return release(platform, node.id, endings);
   };
   if (await isStored(platform, `ends on node ${node.id}`, () => end(ended))) return;
@@ -143,7 +148,7 @@ export async function recordReports(
   });
   const record = async ({ claim, report: sent }: (typeof told)[number]) => {
     if (claim.volumes) await recordFormats(platform, node.id, claim, sent);
-    const report = await recordDetails(platform, sent, sequence);
+    const report = await recordDetails(platform, await withFirstFaults(platform, sent), sequence);
     if (hasEnded(report.status)) await orderTransfer(platform, claim, report);
     else await recordProgress(platform, node, claim, report, sequence);
     return { claim, report };

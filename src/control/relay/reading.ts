@@ -3,6 +3,7 @@ import type { JobRef } from '../../model/head.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { Action, Chunk } from '../../protocol/relay.ts';
 import { getAllocation } from '../../store/allocations.ts';
+import { findRun } from '../history/runs.ts';
 import { Rejection } from '../rejection.ts';
 import { readArchive } from './log-archives.ts';
 import { type Asking, askNode, Unreachable } from './relay.ts';
@@ -33,12 +34,20 @@ const FOLLOW_WAIT_MS = 5_000;
 /** A log that has ended is all in the archive, so a silent node is not worth a long wait. */
 const ARCHIVED_PATIENCE_MS = 3_000;
 
+/** The log of an allocation that has been collected. A task that wrote nothing has nothing in the archive. */
+async function collectedLog(platform: Platform, read: Read): Promise<Chunk> {
+  const nodeId = (await findRun(platform, read.allocId))?.allocation?.nodeId;
+  if (nodeId === undefined || read.kind !== 'logs') throw new Rejection('notFound', 'alloc not found');
+  const nothing = { data: '', offset: 0, size: 0, file: `alloc/logs/${read.task}.${read.stream}` };
+  return (await readArchive(platform, nodeId, read)) ?? nothing;
+}
+
 /** Each call gives one chunk, and says whether more can ever follow the end that it names. */
 function chunkReader(platform: Platform, reading: Reading) {
   let archived = false;
   return async (read: Read, { waitMs, signal }: Asking): Promise<Chunk & { final: boolean }> => {
     const allocation = await getAllocation(platform, reading, read.allocId);
-    if (!allocation) throw new Rejection('notFound', 'alloc not found');
+    if (!allocation) return { ...(await collectedLog(platform, read)), final: true };
     const ended = isEnded(allocation);
     const fromArchive = () => (read.kind === 'logs' ? readArchive(platform, allocation.nodeId, read) : undefined);
     const spare = ended || archived ? await fromArchive() : undefined;

@@ -18,7 +18,7 @@ import { stateOf } from '../scheduling/job-state.ts';
 import { asTheyStand, readLoads } from '../scheduling/loads.ts';
 import type { Evidence } from './finding.ts';
 import { isShortOfDisk } from './findings/full-disk.ts';
-import { stdoutTail } from './output.ts';
+import { logTail } from './output.ts';
 import { culpritsOf, looksWell, readSample, suspectsOf } from './sample.ts';
 
 /**
@@ -177,7 +177,7 @@ export async function gather(platform: Platform, view: JobView, permissions: Per
       outdated: rest.filter(({ allocation }) => allocation.version !== head.version),
       culprits: detailed(culprits),
       fits: async (changed) => trials-- > 0 && fits(platform, changed, known.group, known.current.length > 0),
-      stdoutOf: async (allocId, task) => (quotes-- > 0 ? stdoutTail(platform, allocId, task) : ''),
+      stdoutOf: async (allocId, task) => (quotes-- > 0 ? logTail(platform, { allocId, task, stream: 'stdout' }) : ''),
     };
   });
 }

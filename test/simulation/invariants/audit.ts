@@ -10,8 +10,7 @@ export function* checkAudit(changes) {
   if (new Set(counts).size > 1)
     yield ['every session is audited', `a commit made ${counts.join(', ')} requests, sessions and entries`];
 
-  for (const { pk, data } of made('version')) {
-    const { author, version } = JSON.parse(data);
+  for (const { pk, author, version } of made('version')) {
     if (author && entries[0]?.actor.name !== author.name)
       yield ['every version is audited', `version ${version} of ${pk} has no entry of its author`];
   }

@@ -7,12 +7,13 @@ import { remote } from '../../declare.ts';
 import type { Stream } from '../../output/terminal.ts';
 import type { Session } from '../../session.ts';
 import { read } from './reading.ts';
-import { findTarget, mainTask, namedTask, withReadingOptions } from './target.ts';
+import { findLog, withReadingOptions } from './target.ts';
 
 export function addLogs(alloc: Command, session: Session): void {
   const command = remote(alloc.command('logs'), {
     summary: "Print a task's output",
-    details: 'By default it prints standard output; -f alone follows both streams.',
+    details:
+      'By default it prints standard output; -f alone follows both streams. Logs are kept for 30 days after the allocation ends.',
     examples: ['alloc logs 5f2c', 'alloc logs --stderr -n 50 5f2c server', 'alloc logs -f --job web'],
   });
   withReadingOptions(command)
@@ -21,12 +22,11 @@ export function addLogs(alloc: Command, session: Session): void {
     .option('--stdout', "the task's standard output")
     .option('--stderr', "the task's standard error")
     .action(async (typed, taskArgument, options) => {
-      const { client, value: allocation } = await findTarget(session, typed, options);
-      const task = namedTask(allocation, options.task ?? taskArgument) ?? mainTask(allocation);
+      const { client, id, task, allocation } = await findLog(session, typed, options, options.task ?? taskArgument);
       const both = options.stdout ? options.stderr : options.follow && !options.stderr;
       const streams: Stream[] = both ? ['stdout', 'stderr'] : [options.stderr ? 'stderr' : 'stdout'];
 
-      if (options.follow && !hasStarted(allocation, task)) await awaitStart(session, client, allocation.ID, task);
+      if (options.follow && allocation && !hasStarted(allocation, task)) await awaitStart(session, client, id, task);
 
       // If one stream fails, the other must not keep the command alive.
       const done = new AbortController();
@@ -34,7 +34,7 @@ export function addLogs(alloc: Command, session: Session): void {
       const reader = new Client({ ...client.connection, signal });
       const copies = streams.map((stream) =>
         session.terminal.content(
-          read(logSource(reader, allocation.ID, task, stream), options, session.terminal, signal),
+          read(logSource(reader, id, task, stream), options, session.terminal, signal),
           both ? stream : 'stdout',
         ),
       );

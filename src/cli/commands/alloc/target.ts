@@ -1,8 +1,10 @@
 import type { Command } from '@commander-js/extra-typings';
 import { route } from '../../../client/route.ts';
 import { type Allocation, AllocationStub } from '../../../wire/allocation.ts';
+import { Run } from '../../../wire/run.ts';
 import { wholeNumber } from '../../arguments.ts';
-import { type Found, findAllocation, findJob } from '../../find.ts';
+import { type Found, findAllocation, findJob, NoMatch } from '../../find.ts';
+import { findAllocationOrRun, findJobOrItsRuns } from '../../find-past.ts';
 import type { Session } from '../../session.ts';
 import { newestFirst } from '../../views/lists.ts';
 
@@ -18,11 +20,14 @@ export function withReadingOptions(command: Command) {
     .option('-c <bytes>', 'only the last bytes', wholeNumber);
 }
 
-export async function findTarget(
-  session: Session,
-  typed: string,
-  options: { job?: boolean | undefined; group?: string | undefined },
-): Promise<Found<Allocation>> {
+interface Choice {
+  job?: boolean | undefined;
+  group?: string | undefined;
+}
+
+class NoAllocations extends Error {}
+
+export async function findTarget(session: Session, typed: string, options: Choice): Promise<Found<Allocation>> {
   if (options.group !== undefined && !options.job) throw new Error('--group goes with --job');
   if (!options.job) return findAllocation(session, typed);
   const { client, value: job } = await findJob(session, typed);
@@ -30,7 +35,38 @@ export async function findTarget(
   const candidates = newestFirst(all).filter(({ TaskGroup }) => (options.group ?? TaskGroup) === TaskGroup);
   const chosen = candidates.find(({ ClientStatus }) => ClientStatus === 'running') ?? candidates[0];
   if (chosen) return findAllocation(session, chosen.ID);
-  throw new Error(`Job "${job.ID}" has no allocations${options.group ? ` in group "${options.group}"` : ''}`);
+  throw new NoAllocations(`Job "${job.ID}" has no allocations${options.group ? ` in group "${options.group}"` : ''}`);
+}
+
+/** With `--job`, the allocation of the job's newest run. That may be of a launch, or have been collected. */
+async function newestRun(session: Session, typed: string, { group }: Choice): Promise<string> {
+  const { client, jobId } = await findJobOrItsRuns(session, typed);
+  const filter = `AllocID != ""${group === undefined ? '' : ` and TaskGroup == ${JSON.stringify(group)}`}`;
+  const { value } = await client.list(route`/drover/v1/job/${jobId}/runs`, Run, { query: { filter }, most: 1 });
+  if (value[0]) return value[0].AllocID;
+  throw new Error(`Job "${jobId}" has no allocations${group ? ` in group "${group}"` : ''}`);
+}
+
+/** As `findTarget`, but logs outlive their allocation. `task` is the one whose log is meant. */
+export async function findLog(session: Session, typed: string, options: Choice, named: string | undefined) {
+  const live =
+    options.job || options.group !== undefined
+      ? await findTarget(session, typed, options).catch((error) => {
+          if (!(error instanceof NoMatch || error instanceof NoAllocations)) throw error;
+        })
+      : undefined;
+  const { allocation, run } = live
+    ? { allocation: live, run: undefined }
+    : await findAllocationOrRun(session, options.job ? await newestRun(session, typed, options) : typed);
+  if (allocation) {
+    const { client, value } = allocation;
+    return { client, id: value.ID, task: namedTask(value, named) ?? mainTask(value), allocation: value };
+  }
+  const { AllocID: id, Tasks } = run.value;
+  if (Tasks.length === 0) throw new Error('The allocation ended before any task began, so it has no logs');
+  const names = Tasks.map(({ Name }) => Name);
+  const hooks = Tasks.flatMap(({ Name, Main }) => (Main ? [] : Name));
+  return { client: run.client, id, task: knownAmong(names, named) ?? mainAmong(names, hooks) };
 }
 
 const tasksOf = ({ Job, TaskGroup }: Allocation) => Job?.TaskGroups.find(({ Name }) => Name === TaskGroup)?.Tasks ?? [];
@@ -40,16 +76,21 @@ const taskNames = (allocation: Allocation) => [
 ];
 
 /** The name, once it is known to be one of the allocation's tasks. */
-export function namedTask(allocation: Allocation, name: string | undefined): string | undefined {
-  const names = taskNames(allocation);
+export const namedTask = (allocation: Allocation, name: string | undefined): string | undefined =>
+  knownAmong(taskNames(allocation), name);
+
+function knownAmong(names: string[], name: string | undefined): string | undefined {
   if (name === undefined || names.includes(name)) return name;
   throw new Error(`The allocation has no task "${name}". Its tasks are: ${names.join(', ')}`);
 }
 
 /** The only task, or the only one that is not a sidecar or a hook. */
 export function mainTask(allocation: Allocation): string {
-  const names = taskNames(allocation);
   const hooks = tasksOf(allocation).flatMap((task) => (task.Lifecycle ? [task.Name] : []));
+  return mainAmong(taskNames(allocation), hooks);
+}
+
+function mainAmong(names: string[], hooks: string[]): string {
   const [main, ...others] = names.length === 1 ? names : names.filter((name) => !hooks.includes(name));
   if (main !== undefined && others.length === 0) return main;
   throw new Error(`Name one of the allocation's tasks: ${names.join(', ')}`);

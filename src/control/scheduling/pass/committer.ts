@@ -3,6 +3,7 @@ import type { Allocation } from '../../../model/allocation.ts';
 import { type Amounts, combine } from '../../../model/amounts.ts';
 import type { Deployment } from '../../../model/deployment.ts';
 import type { Head, Version } from '../../../model/head.ts';
+import { RUN_RETENTION_MS } from '../../../model/run.ts';
 import type { Platform } from '../../../platform/platform.ts';
 import { Contended, LIMITS, type Operation, Refused } from '../../../platform/table.ts';
 import type { Step } from '../../../scheduler/plan.ts';
@@ -17,6 +18,7 @@ import { STILL_FITS } from '../../../store/ledgers.ts';
 import { putNodePrompt } from '../../../store/nodes.ts';
 import { Piece } from '../../../store/piece.ts';
 import { putPrompt } from '../../../store/prompts.ts';
+import { pointToRun } from '../../../store/runs.ts';
 import { deleteSpec, specBlobs } from '../../../store/specs.ts';
 import { diskBlobs } from '../../../store/transfers.ts';
 import { putVolumePrompt } from '../../../store/volume-uses.ts';
@@ -51,7 +53,7 @@ const drainsDownNode = ({ before, after }: AllocationChange): boolean =>
 
 function operationsOf(step: Step): number {
   if (step.kind === 'change') return drainsDownNode(step) ? 3 : 2;
-  if (step.kind !== 'place') return step.kind === 'forget' && step.version ? 3 : 2;
+  if (step.kind !== 'place') return step.kind === 'forget' && !step.deployment ? 3 : 2;
   const follows = step.room.follows.reduce((sum, { victim }) => sum + (victim ? 2 : 1), 0);
   const volumes = (step.volumes?.bookings.length ?? 0) * OPERATIONS_PER_VOLUME;
   return 3 + follows + volumes + (step.superseded ? 2 : 0);
@@ -204,6 +206,7 @@ export class Committer {
     } else if (step.kind === 'deployment') piece.putDeployment(step.deployment, step.stable);
     else if (step.kind === 'forget') {
       if (step.allocation) piece.forgetAllocation(step.allocation);
+      if (step.allocation) piece.add(...pointToRun(step.allocation, this.platform.clock.now()));
       if (step.deployment) piece.forgetDeployment(step.deployment);
       if (step.version) piece.add(deleteVersion(this.head, step.version), ...deleteSpec(step.version));
     } else {
@@ -242,12 +245,17 @@ export class Committer {
 
   /** Blobs are deleted before their rows, since nothing else would lead to them afterwards. */
   private async deleteBlobs(steps: readonly Step[]): Promise<void> {
-    const { blobs } = this.platform;
+    const { blobs, clock } = this.platform;
     const prefixes = steps.flatMap((step) => {
       if (step.kind !== 'forget') return [];
       const { allocation, version } = step;
-      if (allocation?.transfer) return [logBlobs(allocation.id), diskBlobs(allocation.id)];
-      return allocation ? logBlobs(allocation.id) : version ? specBlobs(version) : [];
+      if (!allocation) return version ? specBlobs(version) : [];
+      // Logs stay for as long as the record of the run leads to them, and go with that.
+      const isOnRecord = allocation.recorded && (allocation.endedAt ?? 0) + RUN_RETENTION_MS > clock.now();
+      return [
+        ...(isOnRecord ? [] : [logBlobs(allocation.id)]),
+        ...(allocation.transfer ? [diskBlobs(allocation.id)] : []),
+      ];
     });
     const clear = async (prefix: string) => {
       const found = await blobs.list(prefix);

@@ -10,6 +10,7 @@ import type { Closing, ClosingStep } from './closing-step.ts';
 import type { Committer } from './committer.ts';
 import { completeEvaluations, sweepEvaluations } from './evaluations.ts';
 import { expireJob, launchPeriodic, updateStatus } from './job-life.ts';
+import { recordRuns } from './runs.ts';
 import { storeSummary } from './summary.ts';
 import { updateTimer } from './timer.ts';
 
@@ -25,6 +26,7 @@ const STEPS: readonly ClosingStep[] = [
   updateBlocked,
   completeEvaluations,
   updateStatus,
+  recordRuns,
   closeFinishedLaunch,
   expireJob,
   launchPeriodic,

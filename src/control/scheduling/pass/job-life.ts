@@ -6,6 +6,7 @@ import { isForced, RETENTION_MS } from '../../../scheduler/garbage.ts';
 import { readChildren } from '../../../store/children.ts';
 import { getHead, unregisterSystemJob } from '../../../store/heads.ts';
 import { putPrompt } from '../../../store/prompts.ts';
+import { missedLaunches } from '../../history/launch-runs.ts';
 import { proposeLaunch } from '../../jobs/launch.ts';
 import type { Closing, ClosingStep } from './closing-step.ts';
 
@@ -48,5 +49,7 @@ export const launchPeriodic: ClosingStep = async ({ platform, state: { job }, he
   // After an outage, only the latest of the missed times launches.
   const launchedUpTo = latestLaunch(job.Periodic, head.launchedUpTo ?? now, now);
   if (launchedUpTo === undefined) return { wakeAt };
-  return { wakeAt, patch: { launchedUpTo }, operations: await proposeLaunch(platform, head, job, launchedUpTo) };
+  const launch = await proposeLaunch(platform, head, job, launchedUpTo);
+  const operations = [...launch, ...missedLaunches(head, job.Periodic, launchedUpTo, now)];
+  return { wakeAt, patch: { launchedUpTo }, operations };
 };

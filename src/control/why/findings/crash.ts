@@ -1,21 +1,17 @@
 import type { Allocation } from '../../../model/allocation.ts';
 import type { TaskEvent, TaskReport } from '../../../model/report.ts';
-import { MAX_TASK_EVENTS, START_FAILURES } from '../../../model/report.ts';
+import { downfallOf } from '../../../model/run.ts';
+import { firstFaultOf, isFault } from '../../../model/task-events.ts';
+import { wordDownfall } from '../../../wording/runs.ts';
 import { counted } from '../../../wording/text.ts';
 import type { Evidence, Finder, Finding } from '../finding.ts';
+import { quoted } from '../output.ts';
 import { ago, command, onNode, type Sighting, sentence, toldOnce } from '../phrases.ts';
 import { RECENT_RESTART_MS } from '../sample.ts';
 import { secretFinding } from './secret.ts';
 
-const QUOTED_LINES = 10;
 /** Keeps the summary to a line. The details have the whole message. */
 const MAX_CAUSE_LENGTH = 200;
-
-/** Whether a kill caused the exit at this position. The oldest event of a full list may have lost its kill. */
-function wasKilled(events: TaskEvent[], at: number): boolean {
-  if (at === 0) return events.length === MAX_TASK_EVENTS;
-  return events.slice(0, at).findLast(({ type }) => type === 'Killing' || type === 'Started')?.type === 'Killing';
-}
 
 /** The event that tells why the task last went down against its will. */
 function faultOf(
@@ -29,12 +25,14 @@ function faultOf(
   // A task that has been healthy since a change has recovered from what came before it.
   const turn = report?.roll?.turn;
   const healedAt = state === 'running' && turn?.state === 'over' && turn.changes.length > 0 ? turn.since : 0;
-  return events.findLast((event, at) => {
-    if (event.at < healedAt) return false;
-    if (START_FAILURES.some((type) => type === event.type) || (event.type === 'Killing' && event.failsTask))
-      return true;
-    return event.type === 'Terminated' && !wasKilled(events, at);
-  });
+  return events.findLast((event, at) => event.at >= healedAt && isFault(events, at));
+}
+
+/** How the loop began, where its latest fault does not say. */
+function firstCause({ now }: Evidence, { events }: TaskReport, latest: TaskEvent): string[] {
+  const first = firstFaultOf(events);
+  const how = first && wordDownfall(downfallOf(first));
+  return first && how !== wordDownfall(downfallOf(latest)) ? [`At first, ${ago(now - first.at)}, it ${how}.`] : [];
 }
 
 function exited({ group, now }: Evidence, allocation: Allocation, task: TaskReport, exit: TaskEvent) {
@@ -67,15 +65,14 @@ function broke(allocation: Allocation, task: TaskReport, { type, message, secret
   };
 }
 
-function quoted(stream: string, output = ''): string[] {
-  const tail = output.trimEnd().split('\n').slice(-QUOTED_LINES).join('\n');
-  return tail ? [`The end of its ${stream}:\n${tail}`] : [];
-}
-
 async function lastWords({ permissions, stdoutOf }: Evidence, { id, namespace }: Allocation, task: TaskReport) {
   const mayRead = (['read-logs', 'read-fs'] as const).some((each) => permissions.inNamespace(namespace, each));
   if (!mayRead) return ['Its output is shown to a token with read-logs.'];
-  return [...quoted('stderr', task.stderrTail), ...quoted('stdout', await stdoutOf(id, task.name))];
+  return [
+    ...quoted('stderr at its first failure', task.firstStderrTail),
+    ...quoted('stderr', task.stderrTail),
+    ...quoted('stdout', await stdoutOf(id, task.name)),
+  ];
 }
 
 export const crash: Finder = async (evidence) => {
@@ -87,6 +84,7 @@ export const crash: Finder = async (evidence) => {
       const likeness = JSON.stringify([task.name, fault.type, fault.exitCode]);
       const isExit = fault.type === 'Terminated';
       const finding: Finding = isExit ? exited(evidence, allocation, task, fault) : broke(allocation, task, fault);
+      finding.details = [...(finding.details ?? []), ...firstCause(evidence, task, fault)];
       // Only the first of a likeness is told, so only its output is read.
       if (isExit && !sightings.some((each) => each.likeness === likeness)) {
         finding.details?.push(...(await lastWords(evidence, allocation, task)));

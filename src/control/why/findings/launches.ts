@@ -1,9 +1,14 @@
 import { isParent, isPeriodic } from '../../../model/job-kind.ts';
 import { endedInFailure, newestFirst } from '../../../model/launch.ts';
+import { isAmiss } from '../../../model/run.ts';
+import { timeOfIndex } from '../../../model/stamp.ts';
 import { type Child, readChildren } from '../../../store/children.ts';
+import { collect } from '../../../store/core/access.ts';
 import { counted, some } from '../../../wording/text.ts';
+import { finishedRuns } from '../../history/runs.ts';
 import { type JobView, readJobView } from '../../jobs/job-view.ts';
 import type { Evidence, Finder, Finding } from '../finding.ts';
+import { findingOfRun } from '../past.ts';
 import { ago, clause, command } from '../phrases.ts';
 
 /** Bounds the running launches that are looked into, since each is a read of a whole job. */
@@ -45,6 +50,22 @@ async function lastFailed(evidence: Evidence, children: Child[]): Promise<Findin
   ];
 }
 
+/** What the last launch's record says, where the launch itself cannot: it was never made, was lost, or has been collected. */
+async function lastRecorded(
+  { platform, permissions, view: { head } }: Evidence,
+  children: Child[],
+): Promise<Finding[]> {
+  const since = Math.floor(timeOfIndex(head.createIndex) / 1000) * 1000;
+  const [last] = await collect(finishedRuns(platform, head, { since }, 1), 1);
+  if (!last || !isAmiss(last.run)) return [];
+  const { run } = last;
+  // A launch that is missed or skipped is old news once a later one has been made.
+  const newest = newestFirst([run, ...children])[0];
+  if (!run.allocation && newest !== run) return [];
+  const finding = await findingOfRun(platform, run, `The last launch of job "${head.jobId}"`, permissions);
+  return [{ ...finding, kind: run.status === 'skipped' ? 'launch-skipped' : 'launch-failed' }];
+}
+
 async function failing(evidence: Evidence, children: Child[]): Promise<Finding[]> {
   for (const child of children.filter(({ status }) => status !== 'dead').slice(0, MAX_RUNNING_EXAMINED)) {
     const launch = await readLaunch(evidence, child);
@@ -69,6 +90,7 @@ export const launches: Finder = async (evidence) => {
   const { head, job } = evidence.view;
   if (!isParent(job) || evidence.group !== job.TaskGroups[0]) return [];
   const children = newestFirst(await readChildren(evidence.platform, head));
-  const troubles = await Promise.all([lastFailed(evidence, children), failing(evidence, children)]);
-  return [...troubles.flat(), ...waiting(evidence, children)];
+  const [failed, troubled] = await Promise.all([lastFailed(evidence, children), failing(evidence, children)]);
+  const recorded = failed.length > 0 ? [] : await lastRecorded(evidence, children);
+  return [...failed, ...troubled, ...waiting(evidence, children), ...recorded];
 };
