@@ -1,5 +1,5 @@
 import { holdsOf } from '../model/allocation.ts';
-import { isExclusive, total } from '../model/amounts.ts';
+import { type Amounts, isExclusive, total } from '../model/amounts.ts';
 import type { Fingerprint } from '../model/fingerprint.ts';
 import { cpuOn, needsOf } from '../model/group-needs.ts';
 import { capacityOf } from '../model/node.ts';
@@ -31,8 +31,12 @@ function describeStray(record: AllocationRecord, fingerprint: Fingerprint): Stra
   return {
     ...{ allocId, namespace, jobId, incarnation, version, group, index, canary, oversubscribed },
     ...shareOf(record, fingerprint),
+    volumes: record.assignment.volumes?.map(({ source }) => source),
   };
 }
+
+const disksOf = ({ assignment: { volumes = [] } }: AllocationRecord): string[] =>
+  volumes.flatMap(({ provider, externalId }) => (provider === 'ebs' && externalId) || []);
 
 /**
  * Why an allocation cannot start beside the node's strays, if it cannot. It may have been placed before the control plane
@@ -43,7 +47,10 @@ function clashWithStrays(
   { strays, claimed }: { strays: readonly AllocationRecord[]; claimed: readonly AllocationRecord[] },
   fingerprint: Fingerprint,
 ): string | undefined {
-  const holds = (each: AllocationRecord) => holdsOf(shareOf(each, fingerprint));
+  const holds = (each: AllocationRecord): Amounts => ({
+    ...holdsOf(shareOf(each, fingerprint)),
+    ...Object.fromEntries(disksOf(each).map((id) => [`volume:${id}`, 1])),
+  });
   const used = total([record, ...strays, ...claimed].map(holds));
   const capacity: Record<string, number> = capacityOf(fingerprint);
   for (const resource in holds(record)) {

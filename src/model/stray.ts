@@ -8,6 +8,8 @@ import { AssignedPort, Assignment } from './assignment.ts';
 /** Bounds what a node can say of one stray, so that its row stays small and one update of a ledger holds it. */
 const MAX_NAME = 512;
 const MAX_EXCLUSIVE = 89;
+const MAX_VOLUME_ID = 128;
+const MAX_VOLUMES = 40;
 const name = z.string().min(1).max(MAX_NAME);
 const amount = z.int32().min(0);
 
@@ -25,6 +27,8 @@ export const StrayReport = Assignment.pick({ allocId: true, oversubscribed: true
     cpu: amount,
     memory: amount,
     disk: amount,
+    /** The IDs of its volumes, in its namespace. */
+    volumes: z.array(z.string().min(1).max(MAX_VOLUME_ID)).max(MAX_VOLUMES).optional(),
   })
   .refine(({ ports, cores = [] }) => ports.length + cores.length <= MAX_EXCLUSIVE);
 export type StrayReport = z.infer<typeof StrayReport>;

@@ -74,6 +74,8 @@ export const VolumeWait = z.discriminatedUnion('code', [
   wait('detaching', { nodeId: z.string() }),
   /** The disk is attached to an instance, and not by Drover. */
   wait('foreign', { instanceId: z.string() }),
+  /** An allocation that the cluster had no record of may be writing to the volume. */
+  wait('stray', { allocId: z.string(), nodeId: z.string() }),
   /** EC2 shows the disk in a state in which it cannot be attached, or `missing`. */
   wait('disk', { state: z.string() }),
   wait('no-instance', { nodeId: z.string() }),

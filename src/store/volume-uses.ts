@@ -106,6 +106,24 @@ export function deleteUses(ref: VolumeRef, uses: readonly Pick<VolumeUse, 'alloc
   ];
 }
 
+const StrayUse = z.object({ allocId: z.string(), nodeId: z.string() });
+const strayUseRecord = openRecord('stray-use', StrayUse);
+const strayUseKey = (ref: VolumeRef, allocId: string): Key => keyIn(ref, `stray#${segment(allocId)}`);
+
+/** A stray is in no volume's ledger, since the table may not even have its volume. */
+export const putStrayUse = (ref: VolumeRef, { allocId, nodeId }: z.infer<typeof StrayUse>): Operation => ({
+  kind: 'put',
+  item: strayUseRecord.item(strayUseKey(ref, allocId), { allocId, nodeId }),
+});
+
+export const deleteStrayUse = (ref: VolumeRef, allocId: string): Operation => ({
+  kind: 'delete',
+  key: strayUseKey(ref, allocId),
+});
+
+export const readStrayUses = async (platform: Platform, ref: VolumeRef) =>
+  ofKind(strayUseRecord, await queryAll(platform, { partition: ledgerKey(ref).pk, range: { prefix: 'stray#' } }));
+
 export const markLost = (ref: VolumeRef, allocId: string): Operation => ({
   kind: 'update',
   key: useKey(ref, allocId),

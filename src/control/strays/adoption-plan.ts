@@ -65,6 +65,7 @@ function rebuilt(over: Job | undefined, newest: Job, parts: readonly Job[]): Job
 function obstacleOf({ stray, node }: Located, job: Job): string | undefined {
   if (stray.desired === 'stop') return 'it has been ordered to stop';
   if (stray.canary) return 'it is a canary, and adopting it would promote its version untried';
+  if (stray.volumes?.length) return 'it has a volume, which its replacement gets once it has stopped';
   // A claim gives a node the job's secrets, so no node gets one by saying that it runs a job of another pool.
   return inScope(job, node) ? undefined : "its node is not in the job's pool or datacenters";
 }

@@ -1,22 +1,35 @@
 import type { Claim } from '../../model/allocation.ts';
 import { type Stray, strayHolds } from '../../model/stray.ts';
+import type { VolumeRef } from '../../model/volume.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { SyncReply, SyncRequest } from '../../protocol/sync.ts';
 import { tryWrite } from '../../store/core/access.ts';
 import { getLedgers, lowerLedger } from '../../store/ledgers.ts';
 import { bookRunning, deleteStray, putStray, readStrays } from '../../store/strays.ts';
+import { deleteStrayUse, putStrayUse } from '../../store/volume-uses.ts';
 
 /** Each is a transaction on the node's one ledger, so they go in turn. The rest wait for the next sync. */
 const MAX_CHANGES_PER_SYNC = 40;
 
+const volumesOf = ({ namespace, volumes }: Stray): VolumeRef[] =>
+  [...new Set(volumes)].map((id) => ({ namespace, id }));
+
 /** Frees what a stray held. A refusal means that it has changed or gone, and whoever asks next will see how. */
 export async function releaseStray(platform: Platform, stray: Stray): Promise<void> {
   const [ledger] = await getLedgers(platform, [stray.nodeId]);
-  await tryWrite(platform, [deleteStray(stray), ...(ledger ? [lowerLedger(ledger, strayHolds(stray))] : [])]);
+  await tryWrite(platform, [
+    deleteStray(stray),
+    ...(ledger ? [lowerLedger(ledger, strayHolds(stray))] : []),
+    ...volumesOf(stray).map((volume) => deleteStrayUse(volume, stray.allocId)),
+  ]);
 }
 
 const book = (platform: Platform, stray: Stray) =>
-  tryWrite(platform, [...putStray(stray), bookRunning(stray.nodeId, strayHolds(stray))]);
+  tryWrite(platform, [
+    ...putStray(stray),
+    bookRunning(stray.nodeId, strayHolds(stray)),
+    ...volumesOf(stray).map((volume) => putStrayUse(volume, stray)),
+  ]);
 
 /**
  * Makes a node's strays what its agent says that they are. Every sync tells of them all, so whatever a lost or late one

@@ -16,6 +16,7 @@ import {
   getVolumeLedgers,
   getVolumePrompt,
   putVolumePrompt,
+  readStrayUses,
   readVolumeRows,
   settleVolumePrompt,
   type VolumeRows,
@@ -68,6 +69,9 @@ async function serve(pass: VolumePass, use: VolumeUse): Promise<VolumeWait | und
 }
 
 async function advance(pass: VolumePass, uses: readonly VolumeUse[]): Promise<VolumeWait | undefined> {
+  const isExclusive = pass.progress.attachment !== undefined || uses.some(({ guarded }) => guarded);
+  const [stray] = isExclusive ? await readStrayUses(pass.platform, pass.volume) : [];
+  if (stray) return { code: 'stray', ...stray };
   try {
     if (uses.length === 0) return await moveDisk(pass, undefined);
     let wait: VolumeWait | undefined;
