@@ -3,10 +3,12 @@ import { formatDiagnostics } from '../jobspec/diagnostics.ts';
 import { blocksIn, labelledBlocksIn, readDocument, textOf } from '../jobspec/document.ts';
 import type { Json, JsonObject } from '../model/job/field.ts';
 import { inputName, readInput } from './input.ts';
+import { isNomadsIndex } from '../model/stamp.ts';
+import { withQuotedKeys } from './printed-variable.ts';
 import type { Session } from './session.ts';
 
 /** Keys of the API's replies that are passed over, so that a reply can be edited and applied again. */
-const BOOKKEEPING = /^(Hash|(Create|Modify)(Index|Time))$/;
+const BOOKKEEPING = /^(Hash|(Create|Modify)_?(Index|Time))$/i;
 
 const entriesOf = (value: Json) => blocksIn(value)?.flatMap((body) => Object.entries(body));
 
@@ -57,7 +59,11 @@ const SchedulerConfiguration = block({
 });
 
 const NodePool = block(
-  { ...described, SchedulerConfiguration: SchedulerConfiguration.optional() },
+  {
+    ...described,
+    SchedulerConfiguration: SchedulerConfiguration.optional(),
+    NodeIdentityTTL: z.union([z.string().transform((text) => text || undefined), z.number()]).optional(),
+  },
   { schedulerconfig: 'SchedulerConfiguration' },
 );
 
@@ -65,11 +71,17 @@ const Variable = block({
   Path: z.string().optional(),
   Namespace: z.string().optional(),
   ModifyIndex: z.number().optional(),
+  /** A lock belongs to whoever held it when the variable was printed, and is not stored again. */
+  Lock: z.unknown().optional(),
   Items: Strings,
 });
 
-async function read<T>(session: Session, path: string, schema: z.ZodType<T>, unwrap = (data: JsonObject) => data) {
-  const document = readDocument(await readInput(session, path), inputName(path));
+async function read<T>(session: Session, path: string, schema: z.ZodType<T>, unwrap?: (data: JsonObject) => JsonObject) {
+  return parse(await readInput(session, path), path, schema, unwrap);
+}
+
+function parse<T>(content: Uint8Array | string, path: string, schema: z.ZodType<T>, unwrap = (data: JsonObject) => data) {
+  const document = readDocument(content, inputName(path));
   if (!document.ok) throw new Error(formatDiagnostics(document.errors));
   const result = schema.safeParse(unwrap(document.data));
   if (result.success) return result.data;
@@ -80,7 +92,12 @@ async function read<T>(session: Session, path: string, schema: z.ZodType<T>, unw
 }
 
 export const readNamespace = (session: Session, path: string) => read(session, path, Namespace);
-export const readVariable = (session: Session, path: string) => read(session, path, Variable);
+
+export async function readVariable(session: Session, path: string) {
+  const text = await readSource(session, path);
+  const { ModifyIndex, ...variable } = parse(withQuotedKeys(text), path, Variable);
+  return { ...variable, ModifyIndex: ModifyIndex !== undefined && isNomadsIndex(ModifyIndex) ? 0 : ModifyIndex };
+}
 
 export const readNodePool = (session: Session, path: string) =>
   read(session, path, NodePool, ({ node_pool, ...rest }) => {

@@ -31,7 +31,7 @@ export const isForced = ({ causes }: JobState): boolean => causes.some((cause) =
  * The versions that history keeps: the latest few, the tagged, the last stable one, and of each recent release its first
  * version, its last stable one and its last. With that last one kept, the next release's difference is only its own.
  */
-function historyOf(versions: readonly Version[]): Version[] {
+export function historyOf(versions: readonly Version[]): Version[] {
   const releases: Version[][] = [];
   for (const version of versions) {
     if (beginsRelease(version) || releases.length === 0) releases.push([]);

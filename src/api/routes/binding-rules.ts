@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { deleteRule, readRules, requireRule, saveRule } from '../../control/access/login/rules.ts';
 import { BindingRule } from '../../model/login.ts';
 import type * as wire from '../../wire/index.ts';
+import { isBrought } from '../exports.ts';
 import { aclName, bodyOf, checked, description, fields, keyName, namedOnce, words } from '../input.ts';
 import { pageOf } from '../page.ts';
 import { empty, json } from '../reply.ts';
@@ -38,7 +39,7 @@ const Whole = z.object({ AuthMethod: aclName, BindType: BindingRule.shape.bindTy
 /** As in Nomad, a field that is left empty keeps its value. A selector or a description is emptied by one that is sent empty. */
 async function save(call: Call) {
   const body = bodyOf(call.request, Body);
-  const saved = await saveRule(call, namedOnce('ID', call.id, body.ID) || undefined, (read) => {
+  const settingsAfter = (read: BindingRule | undefined) => {
     const { AuthMethod: method, BindType: bindType } = checked(Whole, {
       AuthMethod: body.AuthMethod || (read?.method ?? ''),
       BindType: body.BindType || read?.bindType,
@@ -50,8 +51,9 @@ async function save(call: Call) {
       selector: body.Selector ?? read?.selector ?? '',
       bindName: body.BindName || (bindType === 'management' ? '' : (read?.bindName ?? '')),
     };
-  });
-  return one(saved);
+  };
+  const id = namedOnce('ID', call.id, body.ID) || undefined;
+  return one(await saveRule(call, id, settingsAfter, { mayBeNew: isBrought(call, body.ID) }));
 }
 
 export const BINDING_RULES = [

@@ -2,16 +2,13 @@ import { z } from 'zod';
 import { denied } from '../../control/access/tokens.ts';
 import { evaluateJob, markStable, revertJob, stopJob, submitJob } from '../../control/jobs/jobs.ts';
 import { scaleJob } from '../../control/jobs/scale.ts';
-import type { Submission } from '../../model/head.ts';
 import { wordFinished } from '../../wording/versions.ts';
-import { bodyOf, entries, fields, flag, invalid, queryFlag, queryOf, unsupported, words } from '../input.ts';
-import { admittedJob, describeWarnings, JobBody } from '../job-input.ts';
+import { bodyOf, fields, flag, invalid, queryFlag, queryOf, unsupported } from '../input.ts';
+import { admittedJob, describeWarnings, JobBody, keptSubmission, SubmissionBody } from '../job-input.ts';
 import { inNamespace, onObject } from '../requirements.ts';
 import { type Call, jobOf, route } from '../route.ts';
 import { accepted } from '../shapes/accepted.ts';
 
-/** Nomad's default bound on the text that is kept for `job inspect -hcl`. */
-const MAX_SUBMISSION_BYTES = 1024 * 1024;
 /** Bounds an event's message, since twenty events are one record. */
 const MAX_SCALING_MESSAGE = 4096;
 
@@ -25,21 +22,13 @@ const Register = fields({
   PreserveCounts: flag,
   PreserveResources: unsupported('Drover has no autoscaler whose resources it could preserve'),
   EvalPriority: unsupported(ONE_PRIORITY),
-  Submission: fields({ Source: words, Format: words, VariableFlags: entries(z.string()), Variables: words }).optional(),
+  Submission: SubmissionBody.optional(),
 });
 
 async function register(call: Call) {
   const body = bodyOf(call.request, Register);
   const { job, warnings } = await admittedJob(call, body.Job);
-  let submission: Submission | undefined;
-  if (body.Submission?.Source) {
-    const { Source: source, Format: format, VariableFlags: variableFlags, Variables: variables } = body.Submission;
-    submission = { source, format, variableFlags, variables };
-  }
-  if (submission && Buffer.byteLength(JSON.stringify(submission)) > MAX_SUBMISSION_BYTES) {
-    warnings.push(`the job's text has over ${MAX_SUBMISSION_BYTES} bytes, and is not kept beside the job`);
-    submission = undefined;
-  }
+  const submission = keptSubmission(body.Submission, warnings);
   const enforceIndex = body.EnforceIndex ? body.JobModifyIndex : undefined;
   const options = { enforceIndex, preserveCounts: body.PreserveCounts, submission };
   const submitted = await submitJob(call, job, options);

@@ -4,8 +4,9 @@ import { POOL_NAME } from '../../control/settings/pools.ts';
 import { matchesGlob } from '../../model/glob.ts';
 import { NAMESPACE_NAME, type Namespace, type PoolLimits } from '../../model/namespace.ts';
 import { DEFAULT_POOL } from '../../model/pool.ts';
+import type { Indexes } from '../../model/stamp.ts';
 import type * as wire from '../../wire/index.ts';
-import { bodyOf, description, fields, invalid, meta, unsupported } from '../input.ts';
+import { bodyOf, checked, description, fields, invalid, meta, unsupported } from '../input.ts';
 import { pageOf } from '../page.ts';
 import { empty, found, json, withIndex } from '../reply.ts';
 import { A_TOKEN, MANAGEMENT, type Requirement } from '../requirements.ts';
@@ -79,15 +80,15 @@ const Body = fields({
   ConsulConfiguration: unsupported('Drover does not use Consul'),
 });
 
-async function apply(call: Call) {
-  const { request, id } = call;
-  const { Name: name = id, Description, Meta, Capabilities: may, NodePoolConfiguration } = bodyOf(request, Body);
+/** A namespace from Nomad's JSON. `id` is its name in the path, if it has one. */
+export function readNamespaceBody(json: unknown, id = ''): Omit<Namespace, keyof Indexes> {
+  const { Name: name = id, Description, Meta, Capabilities: may, NodePoolConfiguration } = checked(Body, json);
   if (!NAMESPACE_NAME.test(name)) throw invalid('Name: expected 1 to 128 letters, digits and dashes');
   if (id && id !== name) throw invalid('Name: it differs from the one in the path');
   const drivers = { enabled: may?.EnabledTaskDrivers ?? [], disabled: may?.DisabledTaskDrivers ?? [] };
   const networkModes = { enabled: may?.EnabledNetworkModes ?? [], disabled: may?.DisabledNetworkModes ?? [] };
   const pools = NodePoolConfiguration && poolLimitsOf(NodePoolConfiguration);
-  const applied = await applyNamespace(call, {
+  return {
     name,
     description: Description,
     meta: Meta,
@@ -95,7 +96,11 @@ async function apply(call: Call) {
     networkModes,
     hasCapabilities: may !== undefined,
     pools,
-  });
+  };
+}
+
+async function apply(call: Call) {
+  const applied = await applyNamespace(call, readNamespaceBody(bodyOf(call.request, z.unknown()), call.id));
   return withIndex(empty(), applied.modifyIndex);
 }
 

@@ -3,8 +3,11 @@ import { applyPolicy, deletePolicy, policiesOf, readPolicies, requirePolicy } fr
 import { denied } from '../../control/access/tokens.ts';
 import { ACL_NAME, type Policy } from '../../model/acl.ts';
 import { NAMESPACE_NAME } from '../../model/namespace.ts';
+import { readDocument } from '../../jobspec/document.ts';
+import { isObject } from '../../model/job/field.ts';
+import type { Indexes } from '../../model/stamp.ts';
 import type * as wire from '../../wire/index.ts';
-import { bodyOf, description, fields, invalid, words } from '../input.ts';
+import { bodyOf, checked, description, fields, invalid, words } from '../input.ts';
 import { pageOf } from '../page.ts';
 import { parseRules } from '../policy-rules.ts';
 import { empty, json, withIndex } from '../reply.ts';
@@ -40,14 +43,35 @@ function workloadOf({ Namespace, JobID, Group, Task }: z.infer<typeof Body>['Job
   return { namespace: Namespace, jobId: JobID, group: Group, task: Task };
 }
 
-async function apply(call: Call) {
-  const { request, id } = call;
-  const { Name, Description, Rules: source, JobACL } = bodyOf(request, Body);
+const Wrapper = fields({ Name: words, Description: words, Rules: z.string(), JobACL: z.unknown().optional() });
+
+/**
+ * Both commands send a file's text as `Rules`. If that is a whole policy as the API prints it, it is taken as one, under
+ * the request's name. No set of rules has a key `Rules`, so none is mistaken for it.
+ */
+function unwrapped(json: unknown): unknown {
+  const outer = Wrapper.safeParse(json).data;
+  if (!outer || !/^\W*\{/.test(outer.Rules)) return json;
+  const document = readDocument(outer.Rules, 'Rules');
+  const inner = document.ok ? Wrapper.safeParse(document.data).data : undefined;
+  if (!inner) return json;
+  const isAttached = isObject(outer.JobACL) && Object.values(outer.JobACL).some(Boolean);
+  const JobACL = isAttached ? outer.JobACL : inner.JobACL;
+  return { Name: outer.Name, Description: outer.Description || inner.Description, Rules: inner.Rules, JobACL };
+}
+
+/** A policy from Nomad's JSON. */
+export function readPolicyBody(json: unknown, id: string): Omit<Policy, keyof Indexes> {
+  const { Name, Description, Rules: source, JobACL } = checked(Body, unwrapped(json));
   if (!ACL_NAME.test(id)) throw invalid('Name: expected 1 to 128 letters, digits and dashes');
   if (Name && Name !== id) throw invalid('Name: it differs from the one in the path');
   if (id === 'anonymous') throw invalid('Drover has no anonymous access: every request needs a token');
-  const settings = { name: id, description: Description, source, workload: workloadOf(JobACL) };
-  return withIndex(empty(), (await applyPolicy(call, { ...settings, rules: parseRules(source) })).modifyIndex);
+  return { name: id, description: Description, source, workload: workloadOf(JobACL), rules: parseRules(source) };
+}
+
+async function apply(call: Call) {
+  const policy = await applyPolicy(call, readPolicyBody(bodyOf(call.request, z.unknown()), call.id));
+  return withIndex(empty(), policy.modifyIndex);
 }
 
 const ownPolicies = ({ platform, token }: Call) => policiesOf(platform, token);

@@ -10,9 +10,11 @@ import {
 } from '../../control/settings/pools.ts';
 import { ALL_POOLS } from '../../model/node.ts';
 import type { Pool } from '../../model/pool.ts';
+import { HOUR } from '../../model/job/duration.ts';
+import type { Indexes } from '../../model/stamp.ts';
 import type * as wire from '../../wire/index.ts';
 import type { JoinToken } from '../../wire/node.ts';
-import { bodyOf, description, fields, invalid, meta, unsupported } from '../input.ts';
+import { bodyOf, checked, duration, description, fields, invalid, meta, unsupported } from '../input.ts';
 import { pageOf } from '../page.ts';
 import { empty, found, json, withIndex } from '../reply.ts';
 import { A_TOKEN, MANAGEMENT, type Requirement } from '../requirements.ts';
@@ -44,21 +46,31 @@ export const poolShape = (pool: Pool) =>
 
 const requirePool = async ({ platform, id }: Call): Promise<Pool> => found(await getPool(platform, id), 'node pool');
 
+/** What Nomad prints for a pool that never asked for a lifetime. */
+const NOMADS_IDENTITY_TTL = 24 * HOUR;
+
 const Body = fields({
   Name: z.string().optional(),
   Description: description,
   Meta: meta,
   SchedulerConfiguration: unsupported("a pool has no scheduler settings of its own; set the cluster's"),
-  NodeIdentityTTL: unsupported("a node's secret does not expire; revoke it instead"),
+  NodeIdentityTTL: duration
+    .refine((ttl) => ttl === 0 || ttl === NOMADS_IDENTITY_TTL, "a node's secret does not expire; revoke it instead")
+    .optional(),
 });
 
-async function apply(call: Call) {
-  const { request, id, permissions } = call;
-  const { Name: name = id, Description, Meta } = bodyOf(request, Body);
+/** A pool from Nomad's JSON. `id` is its name in the path, if it has one. */
+export function readPoolBody(json: unknown, id = ''): Omit<Pool, keyof Indexes> {
+  const { Name: name = id, Description, Meta } = checked(Body, json);
   if (!POOL_NAME.test(name)) throw invalid('Name: expected 1 to 128 letters, digits, dashes and underscores');
   if (id && id !== name) throw invalid('Name: it differs from the one in the path');
-  if (!permissions.onPool(name, 'write')) throw denied(`this needs write on node pool "${name}"`);
-  return withIndex(empty(), (await applyPool(call, { name, description: Description, meta: Meta })).modifyIndex);
+  return { name, description: Description, meta: Meta };
+}
+
+async function apply(call: Call) {
+  const pool = readPoolBody(bodyOf(call.request, z.unknown()), call.id);
+  if (!call.permissions.onPool(pool.name, 'write')) throw denied(`this needs write on node pool "${pool.name}"`);
+  return withIndex(empty(), (await applyPool(call, pool)).modifyIndex);
 }
 
 export const POOLS = [

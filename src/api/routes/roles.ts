@@ -1,9 +1,10 @@
 import { z } from 'zod';
-import { deleteRole, readRoles, requireRole, requireRoleNamed, rolesOf, saveRole } from '../../control/access/roles.ts';
+import { deleteRole, type RoleSettings, readRoles, requireRole, requireRoleNamed, rolesOf, saveRole } from '../../control/access/roles.ts';
 import { denied } from '../../control/access/tokens.ts';
 import { MAX_ROLE_POLICIES, type Role } from '../../model/acl.ts';
 import type * as wire from '../../wire/index.ts';
-import { aclName, bodyOf, description, fields, invalid, keyName, namedOnce } from '../input.ts';
+import { isBrought } from '../exports.ts';
+import { aclName, bodyOf, checked, description, fields, invalid, keyName, namedOnce } from '../input.ts';
 import { pageOf } from '../page.ts';
 import { empty, json } from '../reply.ts';
 import { A_TOKEN, MANAGEMENT } from '../requirements.ts';
@@ -32,11 +33,16 @@ const Body = fields({
     .default([]),
 });
 
-async function save(call: Call) {
-  const { ID, Name, Description, Policies } = bodyOf(call.request, Body);
+/** A role from Nomad's JSON. Its ID is empty if it has none. */
+export function readRoleBody(json: unknown): RoleSettings & { id: string } {
+  const { ID, Name, Description, Policies } = checked(Body, json);
   if (Policies.length === 0) throw invalid('Policies: a role needs a policy');
-  const settings = { name: Name, description: Description, policies: [...new Set(Policies.map((link) => link.Name))] };
-  return one(await saveRole(call, namedOnce('ID', call.id, ID) || undefined, settings));
+  return { id: ID, name: Name, description: Description, policies: [...new Set(Policies.map((link) => link.Name))] };
+}
+
+async function save(call: Call) {
+  const { id, ...settings } = readRoleBody(bodyOf(call.request, z.unknown()));
+  return one(await saveRole(call, namedOnce('ID', call.id, id) || undefined, settings, { mayBeNew: isBrought(call, id) }));
 }
 
 /** A token that does not hold a role is not told whether it exists. */

@@ -33,12 +33,12 @@ export async function resolveRoles(platform: Platform, links: { id: string; name
   return [...new Set(await Promise.all(resolving))];
 }
 
-/** Makes a role, or with an ID replaces one. */
-export function saveRole(operator: Operator, id: string | undefined, settings: RoleSettings): Promise<Role> {
+/** Makes a role, or with an ID replaces one. With `mayBeNew`, a role that comes from elsewhere is made under its ID. */
+export function saveRole(operator: Operator, id: string | undefined, settings: RoleSettings, { mayBeNew = false } = {}): Promise<Role> {
   const { platform } = operator;
   const roleId = id ?? platform.random.uuid();
-  return commit(operator, { code: id ? 'role.update' : 'role.create', roleId }, async () => {
-    const read = id ? await requireRole(platform, id) : undefined;
+  return commit(operator, { code: mayBeNew ? 'role.apply' : id ? 'role.update' : 'role.create', roleId }, async () => {
+    const read = id ? await (mayBeNew ? roles.get : requireRole)(platform, id) : undefined;
     const role: Role = { ...settings, id: roleId, ...indexesAfter(platform, read) };
     const known = new Set((await policies.getMany(platform, role.policies)).map(({ name }) => name));
     const unknown = role.policies.find((name) => !known.has(name));

@@ -21,17 +21,21 @@ export async function requireRule(platform: Platform, id: string): Promise<Bindi
   return rule;
 }
 
-/** Makes a rule, or with an ID changes one. `settingsAfter` is given the rule as it stands. */
+/**
+ * Makes a rule, or with an ID changes one. `settingsAfter` is given the rule as it stands. With `mayBeNew`, a rule that
+ * comes from elsewhere is made under its ID.
+ */
 export function saveRule(
   operator: Operator,
   id: string | undefined,
   settingsAfter: (read: BindingRule | undefined) => RuleSettings,
+  { mayBeNew = false } = {},
 ): Promise<BindingRule> {
   const { platform } = operator;
   const ruleId = id ?? platform.random.uuid();
-  return commit(operator, { code: id ? 'binding-rule.update' : 'binding-rule.create', ruleId }, async () => {
+  return commit(operator, { code: mayBeNew ? 'binding-rule.apply' : id ? 'binding-rule.update' : 'binding-rule.create', ruleId }, async () => {
     const directory = await getMethodDirectory(platform);
-    const read = id ? await requireRule(platform, id) : undefined;
+    const read = id ? await (mayBeNew ? bindingRules.get : requireRule)(platform, id) : undefined;
     const rule: BindingRule = { ...settingsAfter(read), id: ruleId, ...indexesAfter(platform, read) };
     if (read && read.method !== rule.method)
       throw new Rejection('invalid', "AuthMethod: a rule's method cannot change");
