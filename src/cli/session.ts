@@ -83,7 +83,7 @@ function wayTo(address: string) {
   return socket ? throughSocket(socket) : { address: parseAddress(address), transport: nodeTransport };
 }
 
-function parseAddress(address: string): URL {
+export function parseAddress(address: string): URL {
   const url = URL.canParse(address) ? new URL(address) : undefined;
   if (!url || !['http:', 'https:'].includes(url.protocol)) {
     throw new Error(`The address "${address}" must start with http:// or https://`);

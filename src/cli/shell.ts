@@ -18,6 +18,8 @@ export const EXIT = {
   failed: 1,
   unplaced: 2,
   unhealthy: 2,
+  /** A restore or an import has left out something that it could not load. */
+  incomplete: 2,
   planChanges: 1,
   planFailed: 255,
   /** `EX_TEMPFAIL`, so that it is not taken for the code of the command that a lock guards. */

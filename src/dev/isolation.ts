@@ -15,7 +15,7 @@ const RETRY_THREADS = 3;
 /** The routes that evaluate a job file or run the planner, at a cost that a small request can make large. */
 const COMPUTING = [
   /^\/v1\/(jobs\/parse|validate\/job|job\/.+\/plan)$/s,
-  /^\/drover\/v1\/(check|overview\/job\/.+|job\/.+\/why)$/s,
+  /^\/drover\/v1\/(check|snapshot\/(plan|load)|overview\/job\/.+|job\/.+\/why)$/s,
 ];
 /** Any other request costs in proportion to its size, and one below this costs less than a thread's start. */
 const LARGE_BODY = 64 * 1024;

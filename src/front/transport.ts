@@ -1,4 +1,5 @@
 import { pipeline } from 'node:stream';
+import type { ConnectionOptions } from 'node:tls';
 import { createGunzip } from 'node:zlib';
 import type { Connection } from '../client/client.ts';
 import type { HttpRequest, HttpResponse, Transport } from '../client/transport.ts';
@@ -6,11 +7,13 @@ import type { HttpRequest, HttpResponse, Transport } from '../client/transport.t
 /** A blocking query answers within 25 s, and a stream sends keep-alives, so longer silence is a dead connection. */
 const SILENCE_MS = 60_000;
 
-async function send({ method, url, headers, body, signal }: HttpRequest, socketPath?: string): Promise<HttpResponse> {
+export type Tls = Pick<ConnectionOptions, 'ca' | 'cert' | 'key' | 'servername' | 'rejectUnauthorized'>;
+
+async function send({ method, url, headers, body, signal }: HttpRequest, way: Tls & { socketPath?: string | undefined } = {}): Promise<HttpResponse> {
   const { request } = await (url.protocol === 'https:' ? import('node:https') : import('node:http'));
   return new Promise((resolve, reject) => {
     const options = { method, headers: { ...headers, 'accept-encoding': 'gzip' }, timeout: SILENCE_MS, signal };
-    const sent = request(url, { ...options, socketPath }, (response) =>
+    const sent = request(url, { ...options, ...way }, (response) =>
       resolve({
         status: response.statusCode ?? 0,
         header: (name) => response.headers[name]?.toString(),
@@ -28,10 +31,13 @@ async function send({ method, url, headers, body, signal }: HttpRequest, socketP
 
 export const nodeTransport: Transport = (request) => send(request);
 
+/** A transport with TLS settings of its own, which no other connection of the process shares. */
+export const withTls = (tls: Tls): Transport => (request) => send(request, tls);
+
 /** The way to a task's `api.sock`. */
 export function throughSocket(path: string): Pick<Connection, 'address' | 'transport'> {
   const address = new URL('http://localhost');
-  return { address, transport: (request) => send(request, request.url.origin === address.origin ? path : undefined) };
+  return { address, transport: (request) => send(request, request.url.origin === address.origin ? { socketPath: path } : {}) };
 }
 
 /** The way to a cluster whose address may have a path, as an agent's may behind a reverse proxy. */

@@ -67,6 +67,9 @@ export const Token = z.object({
 });
 export type Token = z.infer<typeof Token>;
 
+/** That someone deleted a token, and when. It stays, so that no snapshot or export brings the token back unasked. */
+export const Revocation = z.object({ accessorId: z.string(), ...indexes });
+
 /** The capabilities from `register-job` on are parts of `submit-job`. */
 export const NAMESPACE_CAPABILITIES = [
   'list-jobs',

@@ -45,6 +45,12 @@ const deploymentKey = (deployment: Deployment): Key => ({
 export const getVersion = (platform: Platform, job: JobRef, version: VersionRef) =>
   get(platform, versionRecord, versionKey(job, version));
 
+/** The versions of a job's present incarnation, oldest first, without reading its allocations. */
+export async function readVersionRows(platform: Platform, head: Head): Promise<Version[]> {
+  const range = { prefix: `version#${head.incarnation}#` };
+  return ofKind(versionRecord, await queryAll(platform, { partition: jobPartition(head), range }));
+}
+
 /** Writes a version, which `fence` stamps. A new version needs no stamp, as the head names it. */
 export const putVersion = (job: JobRef, version: Version, fence?: number): Operation => ({
   kind: 'put',

@@ -1,4 +1,4 @@
-import { Policy, Role, Token } from '../model/acl.ts';
+import { Policy, Revocation, Role, Token } from '../model/acl.ts';
 import { Namespace } from '../model/namespace.ts';
 import { Pool } from '../model/pool.ts';
 import { StoredVariable } from '../model/variable.ts';
@@ -11,6 +11,7 @@ export const pools = registry('pool', Pool, ({ name }) => name);
 export const policies = registry('policy', Policy, ({ name }) => name);
 export const roles = registry('role', Role, ({ id }) => id);
 export const tokens = registry('token', Token, ({ accessorId }) => accessorId);
+export const revocations = registry('revocation', Revocation, ({ accessorId }) => accessorId);
 
 /** Format 2 is encrypted. A read cannot encrypt, so a row of format 1 is taken as it is until the sweep rewrites it. */
 const stillPlain: Upgrade = (stored) => stored;

@@ -2,9 +2,12 @@ import { z } from 'zod';
 import { readRoles, resolveRoles, rolesOf } from '../../control/access/roles.ts';
 import { secretOfToken } from '../../control/access/token-secrets.ts';
 import {
+  checkSettings,
   createToken,
+  placeToken,
   deleteToken,
   denied,
+  findToken,
   readTokens,
   requireToken,
   type TokenSettings,
@@ -15,7 +18,9 @@ import { MAX_TOKEN_POLICIES, MAX_TOKEN_ROLES, type Role, Token } from '../../mod
 import { formatDuration, toMs } from '../../model/job/duration.ts';
 import { timeOfIndex } from '../../model/stamp.ts';
 import type * as wire from '../../wire/index.ts';
-import { bodyOf, duration, fields, flag, invalid, keyName, namedOnce, nanoseconds, secretOf } from '../input.ts';
+import { sha256 } from '../../model/digest.ts';
+import { isBrought, isPrintedByNomad, UUID } from '../exports.ts';
+import { bodyOf, duration, fields, flag, invalid, keyName, namedOnce, nanoseconds, secretOf, words } from '../input.ts';
 import { pageOf } from '../page.ts';
 import { empty, found, json } from '../reply.ts';
 import { A_TOKEN, MANAGEMENT, NOTHING } from '../requirements.ts';
@@ -59,6 +64,7 @@ const RoleLink = fields({ ID: keyName.default(''), Name: keyName.default('') })
 
 const Body = fields({
   AccessorID: keyName.default(''),
+  SecretID: words,
   Name: z.string().max(256).default(''),
   Type: Token.shape.type,
   Policies: z.array(z.string().min(1).max(128)).max(MAX_TOKEN_POLICIES).default([]),
@@ -68,14 +74,26 @@ const Body = fields({
   ExpirationTime: z.iso.datetime({ offset: true }).transform(Date.parse).optional(),
 });
 
+/** Makes a token as another cluster printed it, so that whoever holds it need not be given a new one. */
+async function load(call: Call, accessorId: string, secret: string, settings: TokenSettings) {
+  const { expiresAt, ttl } = settings;
+  if (!UUID.test(secret)) throw invalid('SecretID: expected a UUID');
+  if (expiresAt === undefined && ttl) throw invalid('ExpirationTime: a token that is loaded needs it beside ExpirationTTL');
+  if (expiresAt !== undefined && expiresAt <= call.platform.clock.now()) throw invalid('ExpirationTime: it has already passed');
+  checkSettings(settings);
+  return tokenReply(call, await placeToken(call, { ...settings, accessorId, secretHash: sha256(secret) }, secret), secret);
+}
+
 async function save(call: Call) {
   const { platform, request, id } = call;
   const body = bodyOf(request, Body);
   const { ExpirationTime: end, ExpirationTTL: ttl } = body;
   const { Name: name, Type: type, Policies: policies, Global: global } = body;
-  const roleIds = await resolveRoles(platform, body.Roles);
+  const roleIds = await resolveRoles(platform, body.Roles, { orByName: isPrintedByNomad(call) });
   const settings: TokenSettings = { name, type, policies, roleIds, global, expiresAt: end, ttl };
   const accessorId = namedOnce('AccessorID', id, body.AccessorID);
+  if (isBrought(call, accessorId) && body.SecretID && !(await findToken(platform, accessorId)))
+    return load(call, accessorId, body.SecretID, settings);
   if (accessorId) {
     const { token, secret } = await updateToken(call, accessorId, settings);
     return tokenReply(call, token, secret);

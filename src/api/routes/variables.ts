@@ -10,6 +10,8 @@ import {
   variablesOf,
 } from '../../control/discovery/variables.ts';
 import type { VariableHeader } from '../../model/variable.ts';
+import { isNomadsIndex } from '../../model/stamp.ts';
+import { isPrintedByNomad } from '../exports.ts';
 import { bodyOf, entries, fields, queryCount, queryOf } from '../input.ts';
 import { page, spanOf, splitToken } from '../page.ts';
 import { empty, found, json } from '../reply.ts';
@@ -43,6 +45,12 @@ const expecting = (call: Call): Expecting => ({
   lock: namedLock(call),
 });
 
+/** The stock command sends a file's index and lock along. Nomad's stand for nothing here, so they ask for a new variable. */
+function expectingOfExport(call: Call): Expecting {
+  const index = expectedIndex(call);
+  return { index: index !== undefined && isNomadsIndex(index) ? 0 : index };
+}
+
 /** Lists variables by namespace and path, from the request's `next_token`. */
 export async function* listVariables(call: Call, prefix: string, from = ''): AsyncGenerator<VariableHeader> {
   const [firstNamespace, firstPath] = splitToken(from);
@@ -73,7 +81,7 @@ export const VARIABLES = [
     const { namespace, id: path } = call;
     const ofLock = answerForLock(call);
     if (ofLock) return ofLock;
-    const expected = expecting(call);
+    const expected = isPrintedByNomad(call) ? expectingOfExport(call) : expecting(call);
     const checked = await putVariable(call, { namespace, path }, bodyOf(call.request, Body).Items, expected);
     return outcome(call, checked, { toHolder: expected.lock !== undefined });
   }),

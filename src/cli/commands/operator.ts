@@ -10,6 +10,7 @@ import { EXIT } from '../shell.ts';
 import { addIdentity } from './operator/identity.ts';
 import { addKeyring } from './operator/keyring.ts';
 import { addStrays } from './operator/strays.ts';
+import { addSnapshots } from './operator/snapshot.ts';
 
 const CONFIGURATION = '/v1/operator/scheduler/configuration';
 
@@ -20,6 +21,7 @@ export function register(operator: Command, session: Session): void {
   addKeyring(operator, session);
   addIdentity(operator, session);
   addStrays(operator, session);
+  addSnapshots(operator, session);
   const scheduler = group(operator, 'scheduler', "Read and change the scheduler's settings");
   addGetConfig(scheduler, session);
   addSetConfig(scheduler, session);

@@ -23,10 +23,10 @@ export const readRoles = (platform: Platform): Promise<Role[]> => collect(roles.
 export const rolesOf = (platform: Platform, token: Token | undefined): Promise<Role[]> =>
   roles.getMany(platform, token?.roleIds ?? []);
 
-/** The IDs of roles that are given by ID or else by name. */
-export async function resolveRoles(platform: Platform, links: { id: string; name: string }[]): Promise<string[]> {
+/** The IDs of roles that are given by ID or else by name. `orByName` is for links from a cluster whose IDs may be others. */
+export async function resolveRoles(platform: Platform, links: { id: string; name: string }[], { orByName = false } = {}): Promise<string[]> {
   const resolving = links.map(async ({ id, name }) => {
-    const role = await (id ? roles.get(platform, id) : rolesByName.get(platform, name));
+    const role = (id ? await roles.get(platform, id) : undefined) ?? (name && (!id || orByName) ? await rolesByName.get(platform, name) : undefined);
     if (!role) throw new Rejection('invalid', `Roles: cannot find role "${id || name}"`);
     return role.id;
   });

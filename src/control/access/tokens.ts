@@ -6,7 +6,7 @@ import { timeOfIndex } from '../../model/stamp.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { collect } from '../../store/core/listing.ts';
 import { indexesAfter } from '../../store/core/registry.ts';
-import { tokens, tokensBySecret } from '../../store/registries.ts';
+import { revocations, tokens, tokensBySecret } from '../../store/registries.ts';
 import { commit, type Operator } from '../commit.ts';
 import { endSessionsOf } from '../exec/sessions.ts';
 import { Rejection } from '../rejection.ts';
@@ -61,7 +61,7 @@ export async function authenticate(platform: Platform, secret: string): Promise<
 
 export type TokenSettings = Pick<Token, 'name' | 'type' | 'policies' | 'roleIds' | 'global' | 'expiresAt' | 'ttl'>;
 
-function checkSettings({ type, policies, roleIds = [] }: TokenSettings): void {
+export function checkSettings({ type, policies, roleIds = [] }: TokenSettings): void {
   const held = policies.length + roleIds.length;
   if (type === 'client' && held === 0) throw new Rejection('invalid', 'a client token needs a policy or a role');
   if (type === 'management' && held > 0) throw new Rejection('invalid', 'a management token takes no policy or role');
@@ -101,13 +101,42 @@ export async function createToken(operator: Operator, settings: TokenSettings) {
   return commit(operator, { code: 'token.create', accessorId }, async () => proposal);
 }
 
+/**
+ * Stores a token that was made elsewhere or earlier, under its own accessor and secret. A login's token comes with only
+ * the hash. A token that was revoked here stays so, unless this `revives` it.
+ */
+export function placeToken(
+  operator: Operator,
+  settings: TokenSettings & Pick<Token, 'accessorId' | 'secretHash'>,
+  secret: string | undefined,
+  { revives = false } = {},
+): Promise<Token> {
+  const { platform } = operator;
+  const { accessorId, secretHash } = settings;
+  const refusal = (why: string) => new Rejection('invalid', why);
+  return commit(operator, { code: 'token.load', accessorId }, async () => {
+    if (accessorId === ROOT_TOKEN.accessorId) throw refusal("that is the accessor of the deployment's management token");
+    const read = await tokens.get(platform, accessorId);
+    const [revoked, bearer] = await Promise.all([revocations.get(platform, accessorId), tokensBySecret.get(platform, secretHash)]);
+    if (revoked && !revives) throw refusal('the token has been revoked here; make a new one');
+    if (read ? read.secretHash !== secretHash : bearer) throw refusal('another token here has its accessor or its secret');
+    const kept = secret ? await keepSecret(platform, accessorId, secret) : undefined;
+    const token: Token = { ...settings, secret: kept, ...indexesAfter(platform, read) };
+    const operations = [...putToken(read, token), revoked ? revocations.delete(revoked) : revocations.checkAbsent(accessorId)];
+    return { operations, result: token, facts: factsOf(token) };
+  });
+}
+
 /** A token of an earlier release, or of a login, does not say how its expiry was given. Most were given a lifetime. */
 export function ttlOf({ ttl, expiresAt, createIndex }: Token): number {
   return ttl ?? (expiresAt === undefined ? 0 : Math.round((expiresAt - timeOfIndex(createIndex)) / 1000) * SECOND);
 }
 
+export const findToken = async (platform: Platform, accessorId: string): Promise<Token | undefined> =>
+  accessorId === ROOT_TOKEN.accessorId ? ROOT_TOKEN : tokens.get(platform, accessorId);
+
 export async function requireToken(platform: Platform, accessorId: string): Promise<Token> {
-  const token = accessorId === ROOT_TOKEN.accessorId ? ROOT_TOKEN : await tokens.get(platform, accessorId);
+  const token = await findToken(platform, accessorId);
   if (!token) throw new Rejection('notFound', 'ACL token not found');
   return token;
 }
@@ -139,7 +168,8 @@ export async function deleteToken(operator: Operator, accessorId: string): Promi
   try {
     await commit(operator, { code: 'token.delete', accessorId }, async () => {
       const read = await requireChangeable(platform, accessorId);
-      return { operations: removeToken(read), result: undefined, facts: { name: read.name } };
+      const revoke = revocations.put(undefined, { accessorId, ...indexesAfter(platform, undefined) });
+      return { operations: [...removeToken(read), revoke], result: undefined, facts: { name: read.name } };
     });
   } finally {
     if (accessorId !== ROOT_TOKEN.accessorId) await endSessionsOf(platform, accessorId);

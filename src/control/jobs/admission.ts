@@ -46,10 +46,11 @@ export async function admitJob(
   job: Job,
   permissions: Permissions,
   read?: Namespace,
+  { poolIsComing = false } = {},
 ): Promise<string[]> {
   checkHostVolumes(job, permissions);
   checkNamespace(job, read ?? (await requireNamespace(platform, job.Namespace)));
-  if (!(await getPool(platform, job.NodePool))) {
+  if (!poolIsComing && !(await getPool(platform, job.NodePool))) {
     const remedy = 'join a node to it, or make it with "node pool apply"';
     throw new Rejection('invalid', `NodePool: node pool "${job.NodePool}" does not exist; ${remedy}`);
   }

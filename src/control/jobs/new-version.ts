@@ -1,7 +1,7 @@
 import type { Actor } from '../../model/audit.ts';
 import { digest } from '../../model/digest.ts';
 import type { Evaluation, Trigger } from '../../model/evaluation.ts';
-import type { Head, Origin, Submission } from '../../model/head.ts';
+import type { Head, Origin, Submission, Version } from '../../model/head.ts';
 import type { Job } from '../../model/job.ts';
 import { isParent, isSystemType } from '../../model/job-kind.ts';
 import type { Cause } from '../../model/prompt.ts';
@@ -87,6 +87,18 @@ export function headFor(platform: Platform, read: Head | undefined, job: Job): H
   };
 }
 
+/** What a version brings with it from a snapshot or from Nomad. Only a job that is new here takes more than `stop`. */
+export interface Carried {
+  stop: boolean;
+  createIndex?: number | undefined;
+  version?: Partial<Omit<Version, 'incarnation'>>;
+}
+
+function carrying(head: Head, { stop, createIndex = head.createIndex, version }: Carried): Head {
+  const numbered = { ...head, version: version?.version ?? head.version, createIndex };
+  return stop ? { ...numbered, stop, status: head.status === 'running' ? 'running' : 'dead' } : numbered;
+}
+
 export async function proposeVersion(
   platform: Platform,
   read: Head | undefined,
@@ -96,9 +108,11 @@ export async function proposeVersion(
     submission,
     origin,
     author,
-  }: { trigger: Trigger; submission?: Submission; origin?: Origin; author?: Actor },
+    carried,
+  }: { trigger: Trigger; submission?: Submission; origin?: Origin; author?: Actor; carried?: Carried },
 ): Promise<JobProposal> {
-  const head = headFor(platform, read, job);
+  const next = headFor(platform, read, job);
+  const head = carried ? carrying(next, carried) : next;
   if (job.Periodic) {
     // A new schedule starts now. An unchanged one still owes whatever launch is due.
     const before = read && !read.stop ? await getSpec(platform, read) : undefined;
@@ -107,7 +121,7 @@ export async function proposeVersion(
   }
   const { incarnation, version, jobModifyIndex } = head;
   const rows = [
-    putVersion(head, { incarnation, version, stable: false, origin, author, jobModifyIndex }),
+    putVersion(head, { incarnation, version, stable: false, origin, author, jobModifyIndex, ...carried?.version }),
     ...(await putSpec(platform, head, job, submission)),
   ];
   if (isParent(job)) {
@@ -115,6 +129,6 @@ export async function proposeVersion(
     return { head, operations: [...putListed(read, head), prompt, ...rows], facts: { version } };
   }
   const proposal = withEvaluation(platform, read, head, { trigger });
-  proposal.operations.push(...rows, ...(isSystemType(job.Type) ? [registerSystemJob(head)] : []));
+  proposal.operations.push(...rows, ...(isSystemType(job.Type) && !head.stop ? [registerSystemJob(head)] : []));
   return { ...proposal, facts: { version } };
 }

@@ -55,6 +55,8 @@ export function registry<T extends Indexes>(
     /** Holds a transaction to the record as it was read. */
     check: (read: T): Operation => ({ kind: 'check', key: key(nameOf(read)), conditions: asRead(read) }),
 
+    checkAbsent: (name: string): Operation => ({ kind: 'check', key: key(name), conditions: asRead(undefined) }),
+
     delete: (read: T): Operation => ({ kind: 'delete', key: key(nameOf(read)), conditions: asRead(read) }),
   };
 }

@@ -1,0 +1,46 @@
+import { z } from 'zod';
+import { checkDrivers } from '../control/snapshot/job-checks.ts';
+import type { SavedJob } from '../control/snapshot/kinds/jobs.ts';
+import { prepareJob } from '../jobspec/prepare/prepare.ts';
+import { checked, entries, fields, flag, invalid, words } from './input.ts';
+import { checkAddressable, JobBody, keptSubmission, SubmissionBody } from './job-input.ts';
+import { readNamespaceBody } from './routes/namespaces.ts';
+import { readPolicyBody } from './routes/policies.ts';
+import { readPoolBody } from './routes/pools.ts';
+import { readRoleBody } from './routes/roles.ts';
+
+/** Turns what Nomad's API gave an import into what a snapshot would hold, by the readers of the ordinary routes. */
+
+const Named = fields({ Name: words });
+const Variable = fields({ Namespace: words, Path: words, Items: entries(z.string()) });
+const JobWithText = fields({ Job: JobBody, Submission: SubmissionBody.optional(), Scaled: flag });
+
+function variable(json: unknown) {
+  const { Namespace: namespace, Path: path, Items: items } = checked(Variable, json);
+  return { namespace, path, items };
+}
+
+function job(json: unknown): SavedJob {
+  const { Job, Submission, Scaled } = checked(JobWithText, json);
+  const prepared = prepareJob(Job);
+  if (!prepared.ok) throw invalid(prepared.problems.join('\n'));
+  checkAddressable(prepared.job);
+  checkDrivers(prepared.job);
+  const text = keptSubmission(Submission, []);
+  return { job: prepared.job, submission: text && Scaled ? { ...text, scaled: true } : text, state: 'running' };
+}
+
+const READERS = new Map<string, (json: unknown) => unknown>([
+  ['pool', readPoolBody],
+  ['namespace', readNamespaceBody],
+  ['policy', (json) => readPolicyBody(json, checked(Named, json).Name)],
+  ['role', readRoleBody],
+  ['variable', variable],
+  ['job', job],
+]);
+
+export function fromNomad(kind: string, json: unknown): unknown {
+  const read = READERS.get(kind);
+  if (!read) throw invalid('an import brings no such kind of thing');
+  return read(json);
+}

@@ -1,0 +1,57 @@
+import type { z } from 'zod';
+import { NAMESPACE_NAME, Namespace } from '../../../model/namespace.ts';
+import { Pool } from '../../../model/pool.ts';
+import { SchedulerConfig } from '../../../model/scheduler-config.ts';
+import { namespaces, pools } from '../../../store/registries.ts';
+import { applyNamespace, getNamespace } from '../../settings/namespaces.ts';
+import { applyPool, getPool, POOL_NAME } from '../../settings/pools.ts';
+import { configureScheduler, getSchedulerConfig } from '../../settings/scheduler-settings.ts';
+import { compare, each, noting, WITHOUT_INDEXES } from '../compare.ts';
+import type { Kind } from '../kind.ts';
+
+/** The two switches belong to an incident, and either would keep restored jobs from running. They stay as they are. */
+const SavedScheduler = SchedulerConfig.omit({ modifyIndex: true, paused: true, rejectJobRegistration: true });
+
+export const SCHEDULER: Kind<z.infer<typeof SavedScheduler>> = {
+  name: 'scheduler',
+  records: ['scheduler-config'],
+  schema: SavedScheduler,
+  nameOf: () => 'settings',
+  list: (platform) => [{ at: '', read: () => getSchedulerConfig(platform) }],
+  async judge({ operator, platform }, value) {
+    const here = await getSchedulerConfig(platform);
+    const judged = compare(SavedScheduler, here, value, () => configureScheduler(operator, { ...here, ...value }));
+    return noting(judged, here.paused && 'scheduling is paused here, and stays so');
+  },
+};
+
+const SavedPool = Pool.omit(WITHOUT_INDEXES).extend({ name: Pool.shape.name.regex(POOL_NAME) });
+
+export const POOL: Kind<z.infer<typeof SavedPool>> = {
+  name: 'pool',
+  records: ['pool'],
+  schema: SavedPool,
+  nameOf: ({ name }) => name,
+  list: (platform, from) => each(pools.list(platform, { from }), ({ name }) => name, (pool) => pool),
+  has: getPool,
+  async judge({ operator, platform }, saved) {
+    const here = await getPool(platform, saved.name);
+    // A join token that has been replaced since must not work again.
+    const value = { ...saved, joinTokenHash: here?.joinTokenHash ?? saved.joinTokenHash };
+    const judged = compare(SavedPool, here, value, () => applyPool(operator, value));
+    return noting(judged, value.joinTokenHash !== here?.joinTokenHash && 'its join token will work here');
+  },
+};
+
+export const SavedNamespace = Namespace.omit(WITHOUT_INDEXES).extend({ name: Namespace.shape.name.regex(NAMESPACE_NAME) });
+
+export const NAMESPACE: Kind<z.infer<typeof SavedNamespace>> = {
+  name: 'namespace',
+  records: ['namespace'],
+  schema: SavedNamespace,
+  nameOf: ({ name }) => name,
+  list: (platform, from) => each(namespaces.list(platform, { from }), ({ name }) => name, (namespace) => namespace),
+  has: getNamespace,
+  judge: async ({ operator, platform }, value) =>
+    compare(SavedNamespace, await getNamespace(platform, value.name), value, () => applyNamespace(operator, value)),
+};
