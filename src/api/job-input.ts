@@ -2,8 +2,8 @@ import { z } from 'zod';
 import { admitJob } from '../control/jobs/admission.ts';
 import { getNamespace } from '../control/settings/namespaces.ts';
 import { prepareJob } from '../jobspec/prepare/prepare.ts';
-import type { Job } from '../model/job.ts';
 import type { Submission } from '../model/head.ts';
+import type { Job } from '../model/job.ts';
 import { entries, fields, invalid, words } from './input.ts';
 import type { Call } from './route.ts';
 
@@ -13,10 +13,18 @@ export const JobBody = z.custom<unknown>((job) => job !== undefined, 'the body n
 /** Nomad's default bound on the text that is kept for `job inspect -hcl`. */
 const MAX_SUBMISSION_BYTES = 1024 * 1024;
 
-export const SubmissionBody = fields({ Source: words, Format: words, VariableFlags: entries(z.string()), Variables: words });
+export const SubmissionBody = fields({
+  Source: words,
+  Format: words,
+  VariableFlags: entries(z.string()),
+  Variables: words,
+});
 
 /** The text to keep beside a job. If it is too long for that, `warnings` gains one. */
-export function keptSubmission(body: z.infer<typeof SubmissionBody> | undefined, warnings: string[]): Submission | undefined {
+export function keptSubmission(
+  body: z.infer<typeof SubmissionBody> | undefined,
+  warnings: string[],
+): Submission | undefined {
   if (!body?.Source) return undefined;
   const { Source: source, Format: format, VariableFlags: variableFlags, Variables: variables } = body;
   const submission = { source, format, variableFlags, variables };

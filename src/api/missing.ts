@@ -18,7 +18,10 @@ const MISSING: [feature: string, ...paths: string[]][] = [
   ['one-time tokens; the console has its own sign-in', '/v1/acl/token/onetime'],
   ['node identity', '/v1/acl/identity', '/v1/client/identity'],
   ["agents' own logs or profiles; read them on the host, or in CloudWatch", '/v1/agent/monitor', '/v1/agent/pprof'],
-  ["Raft's snapshots; use `drover operator snapshot save` and `drover operator snapshot restore`", '/v1/operator/snapshot'],
+  [
+    "Raft's snapshots; use `drover operator snapshot save` and `drover operator snapshot restore`",
+    '/v1/operator/snapshot',
+  ],
   ['a licence', '/v1/operator/license'],
   ['servers, and so none of their Raft or gossip routes', '/v1/operator', '/v1/agent'],
 ];

@@ -32,7 +32,11 @@ const COMMANDS: [name: string, summary: string, load: Load][] = [
   ['acl', 'Manage policies, roles, tokens and ways to log in', () => import('./commands/acl.ts')],
   ['audit', 'Show who has run commands in tasks', () => import('./commands/audit.ts')],
   ['login', 'Get a token from single sign-on, or for a JWT', () => import('./commands/login.ts')],
-  ['operator', 'Metrics, scheduler settings, keys, snapshots and the consistency check', () => import('./commands/operator.ts')],
+  [
+    'operator',
+    'Metrics, scheduler settings, keys, snapshots and the consistency check',
+    () => import('./commands/operator.ts'),
+  ],
   ['import', 'Copy the jobs, variables and settings of a live Nomad cluster', () => import('./commands/import.ts')],
   ['system', 'Collect garbage', () => import('./commands/system.ts')],
   ['server', 'Show the control plane', () => import('./commands/server.ts')],

@@ -2,8 +2,8 @@ import * as z from 'zod';
 import { formatDiagnostics } from '../jobspec/diagnostics.ts';
 import { blocksIn, labelledBlocksIn, readDocument, textOf } from '../jobspec/document.ts';
 import type { Json, JsonObject } from '../model/job/field.ts';
-import { inputName, readInput } from './input.ts';
 import { isNomadsIndex } from '../model/stamp.ts';
+import { inputName, readInput } from './input.ts';
 import { withQuotedKeys } from './printed-variable.ts';
 import type { Session } from './session.ts';
 
@@ -76,11 +76,21 @@ const Variable = block({
   Items: Strings,
 });
 
-async function read<T>(session: Session, path: string, schema: z.ZodType<T>, unwrap?: (data: JsonObject) => JsonObject) {
+async function read<T>(
+  session: Session,
+  path: string,
+  schema: z.ZodType<T>,
+  unwrap?: (data: JsonObject) => JsonObject,
+) {
   return parse(await readInput(session, path), path, schema, unwrap);
 }
 
-function parse<T>(content: Uint8Array | string, path: string, schema: z.ZodType<T>, unwrap = (data: JsonObject) => data) {
+function parse<T>(
+  content: Uint8Array | string,
+  path: string,
+  schema: z.ZodType<T>,
+  unwrap = (data: JsonObject) => data,
+) {
   const document = readDocument(content, inputName(path));
   if (!document.ok) throw new Error(formatDiagnostics(document.errors));
   const result = schema.safeParse(unwrap(document.data));

@@ -19,6 +19,8 @@ export interface Operator extends Pick<Caller, 'token'> {
   platform: Platform;
   /** Set when the control plane itself asks, as it does when Auto Scaling takes an instance away. */
   system?: string;
+  /** What the audit says of each of this operator's changes, such as that it is part of a restore. */
+  facts?: Facts;
   /** Runs each write of a change, for a caller who must know whether any was made. */
   guard?(write: () => Promise<void>): Promise<void>;
   /** Set by `inSteps`. Runs a write, and gives it the audit entry unless an earlier step has written that. */
@@ -118,7 +120,7 @@ export async function commit<T>(
     const proposal = await propose();
     const { operations } = proposal;
     if (operations.length > 0) {
-      const [actor, done] = [actorOf(operator), { ...action, ...proposal.facts }];
+      const [actor, done] = [actorOf(operator), { ...action, ...operator.facts, ...proposal.facts }];
       const withEntry = (audit: Operation[]) => platform.table.write([...operations, ...audit]);
       const change = () =>
         operator.step?.(withEntry) ?? withEntry(proposal.isHeartbeat ? [] : [auditOf(platform, actor, done)]);

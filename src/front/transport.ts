@@ -9,7 +9,10 @@ const SILENCE_MS = 60_000;
 
 export type Tls = Pick<ConnectionOptions, 'ca' | 'cert' | 'key' | 'servername' | 'rejectUnauthorized'>;
 
-async function send({ method, url, headers, body, signal }: HttpRequest, way: Tls & { socketPath?: string | undefined } = {}): Promise<HttpResponse> {
+async function send(
+  { method, url, headers, body, signal }: HttpRequest,
+  way: Tls & { socketPath?: string | undefined } = {},
+): Promise<HttpResponse> {
   const { request } = await (url.protocol === 'https:' ? import('node:https') : import('node:http'));
   return new Promise((resolve, reject) => {
     const options = { method, headers: { ...headers, 'accept-encoding': 'gzip' }, timeout: SILENCE_MS, signal };
@@ -32,12 +35,18 @@ async function send({ method, url, headers, body, signal }: HttpRequest, way: Tl
 export const nodeTransport: Transport = (request) => send(request);
 
 /** A transport with TLS settings of its own, which no other connection of the process shares. */
-export const withTls = (tls: Tls): Transport => (request) => send(request, tls);
+export const withTls =
+  (tls: Tls): Transport =>
+  (request) =>
+    send(request, tls);
 
 /** The way to a task's `api.sock`. */
 export function throughSocket(path: string): Pick<Connection, 'address' | 'transport'> {
   const address = new URL('http://localhost');
-  return { address, transport: (request) => send(request, request.url.origin === address.origin ? { socketPath: path } : {}) };
+  return {
+    address,
+    transport: (request) => send(request, request.url.origin === address.origin ? { socketPath: path } : {}),
+  };
 }
 
 /** The way to a cluster whose address may have a path, as an agent's may behind a reverse proxy. */

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { applyPolicy, deletePolicy, policiesOf, readPolicies, requirePolicy } from '../../control/access/policies.ts';
 import { denied } from '../../control/access/tokens.ts';
-import { ACL_NAME, type Policy } from '../../model/acl.ts';
-import { NAMESPACE_NAME } from '../../model/namespace.ts';
 import { readDocument } from '../../jobspec/document.ts';
+import { ACL_NAME, type Policy } from '../../model/acl.ts';
 import { isObject } from '../../model/job/field.ts';
+import { NAMESPACE_NAME } from '../../model/namespace.ts';
 import type { Indexes } from '../../model/stamp.ts';
 import type * as wire from '../../wire/index.ts';
 import { bodyOf, checked, description, fields, invalid, words } from '../input.ts';

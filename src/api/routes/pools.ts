@@ -8,13 +8,13 @@ import {
   readPools,
   replaceJoinToken,
 } from '../../control/settings/pools.ts';
+import { HOUR } from '../../model/job/duration.ts';
 import { ALL_POOLS } from '../../model/node.ts';
 import type { Pool } from '../../model/pool.ts';
-import { HOUR } from '../../model/job/duration.ts';
 import type { Indexes } from '../../model/stamp.ts';
 import type * as wire from '../../wire/index.ts';
 import type { JoinToken } from '../../wire/node.ts';
-import { bodyOf, checked, duration, description, fields, invalid, meta, unsupported } from '../input.ts';
+import { bodyOf, checked, description, duration, fields, invalid, meta, unsupported } from '../input.ts';
 import { pageOf } from '../page.ts';
 import { empty, found, json, withIndex } from '../reply.ts';
 import { A_TOKEN, MANAGEMENT, type Requirement } from '../requirements.ts';

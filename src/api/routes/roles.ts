@@ -1,5 +1,13 @@
 import { z } from 'zod';
-import { deleteRole, type RoleSettings, readRoles, requireRole, requireRoleNamed, rolesOf, saveRole } from '../../control/access/roles.ts';
+import {
+  deleteRole,
+  type RoleSettings,
+  readRoles,
+  requireRole,
+  requireRoleNamed,
+  rolesOf,
+  saveRole,
+} from '../../control/access/roles.ts';
 import { denied } from '../../control/access/tokens.ts';
 import { MAX_ROLE_POLICIES, type Role } from '../../model/acl.ts';
 import type * as wire from '../../wire/index.ts';
@@ -42,7 +50,9 @@ export function readRoleBody(json: unknown): RoleSettings & { id: string } {
 
 async function save(call: Call) {
   const { id, ...settings } = readRoleBody(bodyOf(call.request, z.unknown()));
-  return one(await saveRole(call, namedOnce('ID', call.id, id) || undefined, settings, { mayBeNew: isBrought(call, id) }));
+  return one(
+    await saveRole(call, namedOnce('ID', call.id, id) || undefined, settings, { mayBeNew: isBrought(call, id) }),
+  );
 }
 
 /** A token that does not hold a role is not told whether it exists. */

@@ -84,7 +84,14 @@ async function settle(call: Call, isPlan: boolean) {
   if (isPlan) loading.planned = new Map(Earlier.map((each) => [ref(each.Kind, each.Name), opened(given(each)).value]));
   const verdicts = await settleAll(loading, Entries.map(given));
   return json(
-    verdicts.map(({ action, notes, index, missing }): Verdict => ({ Action: action, Notes: notes, Index: index, Missing: missing })),
+    verdicts.map(
+      ({ action, notes, index, missing }): Verdict => ({
+        Action: action,
+        Notes: notes,
+        Index: index,
+        Missing: missing,
+      }),
+    ),
   );
 }
 

@@ -4,10 +4,10 @@ import { secretOfToken } from '../../control/access/token-secrets.ts';
 import {
   checkSettings,
   createToken,
-  placeToken,
   deleteToken,
   denied,
   findToken,
+  placeToken,
   readTokens,
   requireToken,
   type TokenSettings,
@@ -15,10 +15,10 @@ import {
   updateToken,
 } from '../../control/access/tokens.ts';
 import { MAX_TOKEN_POLICIES, MAX_TOKEN_ROLES, type Role, Token } from '../../model/acl.ts';
+import { sha256 } from '../../model/digest.ts';
 import { formatDuration, toMs } from '../../model/job/duration.ts';
 import { timeOfIndex } from '../../model/stamp.ts';
 import type * as wire from '../../wire/index.ts';
-import { sha256 } from '../../model/digest.ts';
 import { isBrought, isPrintedByNomad, UUID } from '../exports.ts';
 import { bodyOf, duration, fields, flag, invalid, keyName, namedOnce, nanoseconds, secretOf, words } from '../input.ts';
 import { pageOf } from '../page.ts';
@@ -78,10 +78,16 @@ const Body = fields({
 async function load(call: Call, accessorId: string, secret: string, settings: TokenSettings) {
   const { expiresAt, ttl } = settings;
   if (!UUID.test(secret)) throw invalid('SecretID: expected a UUID');
-  if (expiresAt === undefined && ttl) throw invalid('ExpirationTime: a token that is loaded needs it beside ExpirationTTL');
-  if (expiresAt !== undefined && expiresAt <= call.platform.clock.now()) throw invalid('ExpirationTime: it has already passed');
+  if (expiresAt === undefined && ttl)
+    throw invalid('ExpirationTime: a token that is loaded needs it beside ExpirationTTL');
+  if (expiresAt !== undefined && expiresAt <= call.platform.clock.now())
+    throw invalid('ExpirationTime: it has already passed');
   checkSettings(settings);
-  return tokenReply(call, await placeToken(call, { ...settings, accessorId, secretHash: sha256(secret) }, secret), secret);
+  return tokenReply(
+    call,
+    await placeToken(call, { ...settings, accessorId, secretHash: sha256(secret) }, secret),
+    secret,
+  );
 }
 
 async function save(call: Call) {

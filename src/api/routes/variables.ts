@@ -9,8 +9,8 @@ import {
   putVariable,
   variablesOf,
 } from '../../control/discovery/variables.ts';
-import type { VariableHeader } from '../../model/variable.ts';
 import { isNomadsIndex } from '../../model/stamp.ts';
+import type { VariableHeader } from '../../model/variable.ts';
 import { isPrintedByNomad } from '../exports.ts';
 import { bodyOf, entries, fields, queryCount, queryOf } from '../input.ts';
 import { page, spanOf, splitToken } from '../page.ts';

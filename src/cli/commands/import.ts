@@ -14,7 +14,10 @@ export function register(command: Command, session: Session): void {
       'It only reads from Nomad. It shows a plan, with what would not run and why, and changes nothing until that is ' +
       'confirmed. It is safe to run again, and exits 2 if something could not be loaded. ' +
       "Nomad's token comes from DROVER_FROM_TOKEN. NOMAD_TOKEN and Nomad's TLS variables go only to the address in NOMAD_ADDR.",
-    examples: ['import --from https://nomad.example.com:4646 --dry-run', 'import --from http://127.0.0.1:14646 --job web'],
+    examples: [
+      'import --from https://nomad.example.com:4646 --dry-run',
+      'import --from http://127.0.0.1:14646 --job web',
+    ],
   });
   withLoadOptions(command, ['services'])
     .requiredOption('--from <address>', "Nomad's address")
@@ -30,12 +33,17 @@ export function register(command: Command, session: Session): void {
       if (json) terminal.prose = 'stderr';
       const { nomad, drover } = await connect(session, from);
       if (!(await seesEverything(nomad).catch(inNomadsName))) {
-        if (!partial) throw new Error(`${PARTIAL}. Use one, in DROVER_FROM_TOKEN, or pass --partial to copy what this one sees`);
+        if (!partial)
+          throw new Error(`${PARTIAL}. Use one, in DROVER_FROM_TOKEN, or pass --partial to copy what this one sees`);
         terminal.warn(`${PARTIAL}, so this plan may be only part of the cluster`);
       }
       const namespace = namespaceToLoad(session, job);
       const { entries, remarks } = await readNomad(nomad, namespace).catch(inNomadsName);
-      terminal.say(`From Nomad at ${nomad.connection.address.origin}, into ${drover.connection.address.origin}.`, ...remarks, '');
+      terminal.say(
+        `From Nomad at ${nomad.connection.address.origin}, into ${drover.connection.address.origin}.`,
+        ...remarks,
+        '',
+      );
       await runLoad(session, {
         client: drover,
         terms: { Source: 'nomad', Start: start },

@@ -9,8 +9,8 @@ import type { Session } from '../session.ts';
 import { EXIT } from '../shell.ts';
 import { addIdentity } from './operator/identity.ts';
 import { addKeyring } from './operator/keyring.ts';
-import { addStrays } from './operator/strays.ts';
 import { addSnapshots } from './operator/snapshot.ts';
+import { addStrays } from './operator/strays.ts';
 
 const CONFIGURATION = '/v1/operator/scheduler/configuration';
 

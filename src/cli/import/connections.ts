@@ -25,7 +25,8 @@ export interface From {
 
 type Environment = Session['shell']['env'];
 
-const originOf = (address: string | undefined) => (address && URL.canParse(address) ? new URL(address).origin : address);
+const originOf = (address: string | undefined) =>
+  address && URL.canParse(address) ? new URL(address).origin : address;
 
 /** Nomad's variables, if they are meant for this address. */
 const nomadsFor = (env: Environment, address: string): Environment =>
@@ -35,7 +36,9 @@ async function tlsOf(session: Session, options: From, env: Environment): Promise
   const read = (path: string | undefined) => (path ? readText(session, path) : undefined);
   const caFile = options.fromCaCert ?? env.NOMAD_CACERT;
   const directory = caFile ? undefined : env.NOMAD_CAPATH;
-  const inDirectory = directory ? (await readdir(directory, { withFileTypes: true })).filter((each) => !each.isDirectory()) : [];
+  const inDirectory = directory
+    ? (await readdir(directory, { withFileTypes: true })).filter((each) => !each.isDirectory())
+    : [];
   const caFiles = caFile ? [caFile] : inDirectory.map(({ name }) => join(directory ?? '', name));
   const tls = {
     ca: caFiles.length > 0 ? await Promise.all(caFiles.map((path) => readText(session, path))) : undefined,
@@ -67,10 +70,17 @@ async function nomadAt(session: Session, options: From): Promise<Client> {
   const address = parseAddress(options.from);
   const { env, signal } = session.shell;
   const own = nomadsFor(env, address.origin);
-  const given = options.fromTokenFile ? await readText(session, options.fromTokenFile) : env.DROVER_FROM_TOKEN || own.NOMAD_TOKEN;
+  const given = options.fromTokenFile
+    ? await readText(session, options.fromTokenFile)
+    : env.DROVER_FROM_TOKEN || own.NOMAD_TOKEN;
   const token = given?.trim() || undefined;
   if (token && !/^[!-~]+$/.test(token)) throw new Error("Nomad's token holds a character that no token has");
-  return new Client({ address, token, signal, transport: readOnly(address, withTls(await tlsOf(session, options, own))) });
+  return new Client({
+    address,
+    token,
+    signal,
+    transport: readOnly(address, withTls(await tlsOf(session, options, own))),
+  });
 }
 
 /** A session whose cluster is the destination, with none of the variables that are meant for another. */
@@ -102,9 +112,13 @@ export async function connect(session: Session, options: From): Promise<{ nomad:
   const nomad = await nomadAt(session, options);
   const drover = destinationOf(session, nomad.connection.address).client;
   if (!(await isDrover(drover)))
-    throw new Error(`${drover.connection.address.origin} is not a Drover cluster. Name one with --address or DROVER_ADDR`);
+    throw new Error(
+      `${drover.connection.address.origin} is not a Drover cluster. Name one with --address or DROVER_ADDR`,
+    );
   if (await isDrover(nomad).catch(inNomadsName))
-    throw new Error(`${nomad.connection.address.origin} is a Drover cluster. Copy from it with \`drover operator snapshot\``);
+    throw new Error(
+      `${nomad.connection.address.origin} is a Drover cluster. Copy from it with \`drover operator snapshot\``,
+    );
   return { nomad, drover };
 }
 

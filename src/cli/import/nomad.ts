@@ -21,8 +21,20 @@ const Named = z.looseObject({ Name: z.string() });
 const Policy = z.looseObject({ Name: z.string(), JobACL: maybe(z.looseObject({ Namespace: text, JobID: text })) });
 const Role = z.looseObject({ Name: z.string(), Policies: listOf(Named) });
 const VariableStub = z.object({ Namespace: z.string(), Path: z.string() });
-const JobStub = z.object({ ID: z.string(), Namespace: z.string(), ParentID: text, Type: text, Status: text, Stop: flag });
-const Job = z.looseObject({ Version: z.int(), NodePool: z.optional(z.string()), Stop: flag, TaskGroups: listOf(z.looseObject({})) });
+const JobStub = z.object({
+  ID: z.string(),
+  Namespace: z.string(),
+  ParentID: text,
+  Type: text,
+  Status: text,
+  Stop: flag,
+});
+const Job = z.looseObject({
+  Version: z.int(),
+  NodePool: z.optional(z.string()),
+  Stop: flag,
+  TaskGroups: listOf(z.looseObject({})),
+});
 type Job = z.infer<typeof Job>;
 
 export interface Reading {
@@ -81,8 +93,14 @@ const isSet = (value: unknown): boolean =>
   typeof value === 'object' && value !== null ? Object.values(value).some(isSet) : Boolean(value);
 
 /** The namespace `default` as nobody has changed it. Drover has its own. */
-const isStock = ({ Name, Description, CreateIndex: _, ModifyIndex: __, Hash: ___, ...settings }: z.infer<typeof Named>) =>
-  Name === 'default' && Description === 'Default shared namespace' && !isSet(settings);
+const isStock = ({
+  Name,
+  Description,
+  CreateIndex: _,
+  ModifyIndex: __,
+  Hash: ___,
+  ...settings
+}: z.infer<typeof Named>) => Name === 'default' && Description === 'Default shared namespace' && !isSet(settings);
 
 async function readSettings(reader: Reader): Promise<void> {
   const { nomad, entries } = reader;
@@ -100,7 +118,12 @@ async function readSettings(reader: Reader): Promise<void> {
     },
   );
   for (const role of await reader.list('/v1/acl/roles', Role))
-    entries.push({ Kind: 'role', Name: role.Name, Value: role, Needs: role.Policies.map(({ Name }) => `policy ${Name}`) });
+    entries.push({
+      Kind: 'role',
+      Name: role.Name,
+      Value: role,
+      Needs: role.Policies.map(({ Name }) => `policy ${Name}`),
+    });
 }
 
 async function readVariables(reader: Reader, namespace: string): Promise<void> {
@@ -108,11 +131,18 @@ async function readVariables(reader: Reader, namespace: string): Promise<void> {
     await reader.list('/v1/vars', VariableStub, namespace),
     ({ Namespace, Path }) => {
       const [jobId] = Path.startsWith(`${JOB_VARIABLES}/`) ? Path.slice(JOB_VARIABLES.length + 1).split('/') : [];
-      return { Kind: 'variable', Name: `${Namespace}/${Path}`, Needs: [`namespace ${Namespace}`], Of: jobId && `job ${Namespace}/${jobId}` };
+      return {
+        Kind: 'variable',
+        Name: `${Namespace}/${Path}`,
+        Needs: [`namespace ${Namespace}`],
+        Of: jobId && `job ${Namespace}/${jobId}`,
+      };
     },
     async ({ Namespace, Path }) => {
       if (Path.split('/').includes('')) return { Unreadable: 'its path has an empty part, which no URL can name' };
-      const { Items } = await reader.nomad.in(Namespace).read(route`/v1/var/${new Segments(Path)}`, z.object({ Items: z.unknown() }));
+      const { Items } = await reader.nomad
+        .in(Namespace)
+        .read(route`/v1/var/${new Segments(Path)}`, z.object({ Items: z.unknown() }));
       return { Value: { Namespace, Path, Items } };
     },
   );
@@ -129,14 +159,17 @@ const essenceOf = (job: Job) => ({
 /** A job's text. Nomad keeps none for a version that scaling made, so that of the version which it scaled is taken. */
 async function sourceOf(nomad: Client, id: string, job: Job) {
   const textOf = (version: number) =>
-    nomad.read(route`/v1/job/${id}/submission`, z.looseObject({ Source: text }), { query: { version } }).catch(unlessMissing);
+    nomad
+      .read(route`/v1/job/${id}/submission`, z.looseObject({ Source: text }), { query: { version } })
+      .catch(unlessMissing);
   const own = await textOf(job.Version);
   if (own || job.Version === 0) return { Submission: own };
   const { Versions } = await nomad.read(route`/v1/job/${id}/versions`, z.object({ Versions: listOf(Job) }));
   for (const earlier of Versions.filter(({ Version }) => Version < job.Version)) {
     if (!isDeepStrictEqual(essenceOf(earlier), essenceOf(job))) break;
     const Submission = await textOf(earlier.Version);
-    if (Submission) return { Submission, Scaled: earlier.TaskGroups.some(({ Count }, at) => Count !== job.TaskGroups[at]?.Count) };
+    if (Submission)
+      return { Submission, Scaled: earlier.TaskGroups.some(({ Count }, at) => Count !== job.TaskGroups[at]?.Count) };
   }
   return { Submission: undefined };
 }
@@ -159,12 +192,17 @@ async function readJobs(reader: Reader, namespace: string): Promise<void> {
       const source = await sourceOf(nomad, stub.ID, job);
       const isKept = source.Submission?.Source && Buffer.byteLength(JSON.stringify(source)) <= MAX_SOURCE_BYTES;
       if (!isKept) textless.push(nameOf(stub));
-      return { Value: { Job: job, ...(isKept && source) }, Needs: [`namespace ${stub.Namespace}`, `pool ${job.NodePool || 'default'}`] };
+      return {
+        Value: { Job: job, ...(isKept && source) },
+        Needs: [`namespace ${stub.Namespace}`, `pool ${job.NodePool || 'default'}`],
+      };
     },
   );
   const launches = stubs.length - own.length;
-  const remark = (names: string[], sentence: string) => names.length > 0 && reader.remarks.push(`${sentence}: ${some(names.sort())}.`);
-  if (launches > 0) reader.remarks.push(`Left out ${counted(launches, 'launched job')} of periodic and parameterized ones.`);
+  const remark = (names: string[], sentence: string) =>
+    names.length > 0 && reader.remarks.push(`${sentence}: ${some(names.sort())}.`);
+  if (launches > 0)
+    reader.remarks.push(`Left out ${counted(launches, 'launched job')} of periodic and parameterized ones.`);
   remark(stopped.map(nameOf), 'Left out as stopped');
   remark(finished.map(nameOf), 'Left out as finished');
   remark(textless, 'Without a source, since Nomad has none or one of over 1 MiB');

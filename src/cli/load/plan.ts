@@ -2,7 +2,15 @@ import pMap from 'p-map';
 import type { Client } from '../../client/client.ts';
 import { ApiError } from '../../client/errors.ts';
 import { RETRY } from '../../client/retry.ts';
-import { type Action, type Entry, MAX_ENTRIES_AT_ONCE, refOf, type Terms, type Verdict, Verdicts } from '../../wire/snapshot.ts';
+import {
+  type Action,
+  type Entry,
+  MAX_ENTRIES_AT_ONCE,
+  refOf,
+  type Terms,
+  type Verdict,
+  Verdicts,
+} from '../../wire/snapshot.ts';
 
 /** Plans and applies entries that are in the order of their needs, from a snapshot or from Nomad. */
 
@@ -26,7 +34,8 @@ export interface Load {
   reasonToKeep(entry: Entry): string | undefined;
 }
 
-export const isChange = ({ action }: Step): boolean => action === 'create' || action === 'replace' || action === 'start';
+export const isChange = ({ action }: Step): boolean =>
+  action === 'create' || action === 'replace' || action === 'start';
 
 const sent = ({ entry: { Kind, Name, Value, Packed }, index }: Step) => ({ Kind, Name, Value, Packed, Index: index });
 
@@ -90,7 +99,9 @@ export async function plan(load: Load, entries: readonly Entry[]): Promise<Step[
   const steps = entries.map((entry): Step => ({ entry, action: 'refuse', notes: [entry.Unreadable ?? ''], index: 0 }));
   const planned = new Map(steps.map((step) => [refOf(step.entry), step]));
   const planBatch = async (batch: Step[]) => {
-    const needed = [...new Set(batch.flatMap(({ entry }) => entry.Needs ?? []))].flatMap((need) => planned.get(need) ?? []);
+    const needed = [...new Set(batch.flatMap(({ entry }) => entry.Needs ?? []))].flatMap(
+      (need) => planned.get(need) ?? [],
+    );
     // A job is admitted by the rules that its namespace is about to have.
     const earlier = needed.filter((step) => step.entry.Kind === 'namespace' && isChange(step));
     for await (const { step, verdict } of verdictsOn(load, 'plan', batch, earlier))

@@ -24,7 +24,9 @@ function rows(steps: Step[], sign: string, style: Style, verbose: boolean): Bloc
       return verbose || count <= MAX_PLAIN_ROWS || action === 'replace' || kind === 'job';
     };
     const shown = ofKind.filter(isShown);
-    const lines = shown.flatMap(({ entry, notes }): Block => [[styled(style, sign), ` ${kind} ${entry.Name}`], ...indent(notes, 2)]);
+    const lines = shown.flatMap(
+      ({ entry, notes }): Block => [[styled(style, sign), ` ${kind} ${entry.Name}`], ...indent(notes, 2)],
+    );
     const more = ofKind.length - shown.length;
     return more > 0 ? [...lines, `  and ${more} more like these, which --verbose lists`] : lines;
   });
@@ -32,7 +34,15 @@ function rows(steps: Step[], sign: string, style: Style, verbose: boolean): Bloc
 
 export function stepsView(steps: Step[], verbose: boolean): Block[] {
   return SECTIONS.map(([action, title, sign, style]) =>
-    section(title, rows(steps.filter((step) => step.action === action), sign, style, verbose)),
+    section(
+      title,
+      rows(
+        steps.filter((step) => step.action === action),
+        sign,
+        style,
+        verbose,
+      ),
+    ),
   );
 }
 

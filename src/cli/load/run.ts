@@ -41,7 +41,13 @@ async function carryOut({ terminal }: Session, load: Load, steps: Step[]): Promi
     terminal.note(`${progress()} Run the command again for the rest.`);
     throw error;
   }
-  terminal.print(...stepsView([...outcomes.values()].filter((step) => !isChange(step)), true), [progress()]);
+  terminal.print(
+    ...stepsView(
+      [...outcomes.values()].filter((step) => !isChange(step)),
+      true,
+    ),
+    [progress()],
+  );
   return steps.map((step) => outcomes.get(refOf(step.entry)) ?? step);
 }
 

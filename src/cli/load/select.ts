@@ -7,7 +7,10 @@ export interface Selection {
 }
 
 /** All entries, or those of one namespace or one job, with whatever they need. */
-export function select(all: Entry[], { namespace, job }: { namespace?: string | undefined; job?: string | undefined }): Selection {
+export function select(
+  all: Entry[],
+  { namespace, job }: { namespace?: string | undefined; job?: string | undefined },
+): Selection {
   if (job === undefined && namespace === undefined) return { entries: all, isChosen: () => true };
   const root = job === undefined ? `namespace ${namespace}` : `job ${namespace ?? 'default'}/${job}`;
   const chosen = new Set([root]);

@@ -20,7 +20,13 @@ const NAME = 'drover-snapshot';
 const MAX_BYTES = 1024 * MIB;
 const AGE = 'age-encryption.org/v1\n';
 
-const Header = z.object({ Is: z.literal(NAME), Format: z.int(), Release: z.string(), Cluster: z.string(), Time: z.string() });
+const Header = z.object({
+  Is: z.literal(NAME),
+  Format: z.int(),
+  Release: z.string(),
+  Cluster: z.string(),
+  Time: z.string(),
+});
 const Start = z.pick(Header, { Is: true, Format: true });
 const End = z.strictObject({ Entries: z.int() });
 export type Header = z.infer<typeof Header>;
@@ -46,18 +52,26 @@ async function flush(path: string): Promise<void> {
 }
 
 /** Writes a snapshot beside its place, and moves it there once it is whole and on disk. Returns its size. */
-export async function writeSnapshot(path: string, encrypter: Encrypter, take: () => Promise<Snapshot>): Promise<number> {
+export async function writeSnapshot(
+  path: string,
+  encrypter: Encrypter,
+  take: () => Promise<Snapshot>,
+): Promise<number> {
   const place = await placeOf(path);
   const partial = join(dirname(place), `.${basename(place).slice(0, 100)}.${randomUUID()}.partial`);
   const unwritable = (error: NodeJS.ErrnoException): never => {
-    throw new Error(`Cannot write ${path}: ${error.code === 'ENOENT' ? 'its directory does not exist' : error.message.replace(/, \w+ '.*/s, '')}`);
+    throw new Error(
+      `Cannot write ${path}: ${error.code === 'ENOENT' ? 'its directory does not exist' : error.message.replace(/, \w+ '.*/s, '')}`,
+    );
   };
   // The place is tried before the cluster is read, and nothing lies there while it is.
   await (await open(partial, 'wx', 0o600).catch(unwritable)).close();
   await rm(partial);
 
   const { header, entries } = await take();
-  const text = Buffer.concat([header, ...entries, { Entries: entries.length }].map((line) => Buffer.from(`${JSON.stringify(line)}\n`)));
+  const text = Buffer.concat(
+    [header, ...entries, { Entries: entries.length }].map((line) => Buffer.from(`${JSON.stringify(line)}\n`)),
+  );
   if (text.length > MAX_BYTES) throw new Error(`The snapshot has over ${bytes(MAX_BYTES)}, and could not be restored`);
   const content = await encrypter.encrypt(gzipSync(text));
   try {
@@ -85,7 +99,9 @@ function isOfRaft(content: Buffer): boolean {
 function checkStart(content: Buffer, name: string): void {
   if (content.toString('latin1', 0, AGE.length) === AGE) return;
   if (isOfRaft(content))
-    throw new Error(`${name} is a snapshot of Nomad's Raft log, which only Nomad can read. Copy from a running Nomad with \`drover import --from ADDRESS\``);
+    throw new Error(
+      `${name} is a snapshot of Nomad's Raft log, which only Nomad can read. Copy from a running Nomad with \`drover import --from ADDRESS\``,
+    );
   throw new Error(`${name} is ${content.length === 0 ? 'empty' : 'not a Drover snapshot, or its start is damaged'}`);
 }
 
@@ -103,7 +119,8 @@ function parse(packed: Uint8Array, name: string): Snapshot {
   }
   const format = Start.safeParse(lines[0]).data?.Format;
   if (format === undefined) throw new Error(`${name} is encrypted with age, but holds no Drover snapshot`);
-  if (format > FORMAT) throw new Error(`${name} has format ${format}, and this release reads up to ${FORMAT}: upgrade drover`);
+  if (format > FORMAT)
+    throw new Error(`${name} has format ${format}, and this release reads up to ${FORMAT}: upgrade drover`);
   const header = Header.safeParse(lines[0]).data;
   const entries = z.array(Entry).safeParse(lines.slice(1, -1)).data;
   if (header && entries && End.safeParse(lines.at(-1)).data?.Entries === entries.length) return { header, entries };
@@ -111,14 +128,19 @@ function parse(packed: Uint8Array, name: string): Snapshot {
 }
 
 /** Reads and verifies a whole snapshot. `keyFor` is told whether the file wants a passphrase. */
-export async function readSnapshot(session: Session, path: string, keyFor: (byPassphrase: boolean) => Promise<Decrypter>): Promise<Snapshot> {
+export async function readSnapshot(
+  session: Session,
+  path: string,
+  keyFor: (byPassphrase: boolean) => Promise<Decrypter>,
+): Promise<Snapshot> {
   const name = inputName(path);
   const content = await readInput(session, path, MAX_BYTES);
   checkStart(content, name);
   const byPassphrase = content.toString('latin1', AGE.length, AGE.length + 10) === '-> scrypt ';
   const decrypter = await keyFor(byPassphrase);
   const packed = await decrypter.decrypt(content).catch((error) => {
-    if (!/no identity matched/.test(String(error))) throw new Error(`${name} is damaged: it has been cut short or changed`);
+    if (!/no identity matched/.test(String(error)))
+      throw new Error(`${name} is damaged: it has been cut short or changed`);
     throw new Error(`That ${byPassphrase ? 'passphrase' : 'identity'} does not open ${name}`);
   });
   return parse(packed, name);

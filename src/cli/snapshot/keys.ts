@@ -40,13 +40,16 @@ async function askUnseen({ shell }: Session, questions: string[]): Promise<strin
 async function passphraseOf(session: Session, { passphraseFile }: Keys, isNew: boolean): Promise<string> {
   if (passphraseFile !== undefined) {
     const [first = '', ...rest] = (await readText(session, passphraseFile, MAX_KEY_FILE_BYTES)).split(/\r?\n/);
-    if (!first || rest.some(Boolean)) throw new Error(`${inputName(passphraseFile)} must hold the passphrase, on one line`);
+    if (!first || rest.some(Boolean))
+      throw new Error(`${inputName(passphraseFile)} must hold the passphrase, on one line`);
     return first;
   }
   const set = session.shell.env[VARIABLE];
   if (set) return set;
   if (!session.terminal.interactive)
-    throw new Error(`A passphrase is needed: set ${VARIABLE}, or pass --passphrase-file${isNew ? '. Or name a key with --recipient' : ''}`);
+    throw new Error(
+      `A passphrase is needed: set ${VARIABLE}, or pass --passphrase-file${isNew ? '. Or name a key with --recipient' : ''}`,
+    );
   const [typed = '', again = typed] = await askUnseen(session, ['Passphrase: ', ...(isNew ? ['Once more: '] : [])]);
   if (typed !== again) throw new Error('The two passphrases differ');
   return typed;
@@ -59,12 +62,15 @@ export async function encrypterFor(session: Session, keys: Keys): Promise<Encryp
       encrypter.addRecipient(recipient);
     } catch {
       // It is not quoted, since it may be the secret half.
-      throw new Error(`Recipient ${position + 1} is not a public key of age. One starts with age1, and age-keygen prints it`);
+      throw new Error(
+        `Recipient ${position + 1} is not a public key of age. One starts with age1, and age-keygen prints it`,
+      );
     }
   }
   if (keys.recipient) return encrypter;
   const passphrase = await passphraseOf(session, keys, true);
-  if ([...passphrase].length < MIN_PASSPHRASE) throw new Error(`A passphrase needs at least ${MIN_PASSPHRASE} characters`);
+  if ([...passphrase].length < MIN_PASSPHRASE)
+    throw new Error(`A passphrase needs at least ${MIN_PASSPHRASE} characters`);
   encrypter.setPassphrase(passphrase);
   return encrypter;
 }
@@ -72,12 +78,15 @@ export async function encrypterFor(session: Session, keys: Keys): Promise<Encryp
 export async function decrypterFor(session: Session, keys: Keys, byPassphrase: boolean): Promise<Decrypter> {
   const decrypter = new Decrypter();
   if (byPassphrase) {
-    if (keys.identity !== undefined) throw new Error('The snapshot was saved under a passphrase, so no --identity opens it');
+    if (keys.identity !== undefined)
+      throw new Error('The snapshot was saved under a passphrase, so no --identity opens it');
     decrypter.addPassphrase(await passphraseOf(session, keys, false));
     return decrypter;
   }
-  if (keys.identity === undefined) throw new Error("The snapshot was saved for a recipient: name that key's file with --identity");
-  if (keys.identity.startsWith('AGE-SECRET-KEY-')) throw new Error('--identity takes the file that holds the key, and never the key');
+  if (keys.identity === undefined)
+    throw new Error("The snapshot was saved for a recipient: name that key's file with --identity");
+  if (keys.identity.startsWith('AGE-SECRET-KEY-'))
+    throw new Error('--identity takes the file that holds the key, and never the key');
   const lines = (await readText(session, keys.identity, MAX_KEY_FILE_BYTES)).split('\n').map((line) => line.trim());
   const identities = lines.filter((line) => line && !line.startsWith('#'));
   try {

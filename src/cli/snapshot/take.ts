@@ -9,7 +9,11 @@ const MAX_PAGES = 10_000;
 
 /** Reads a cluster page by page. Each entry is whole, and as it was at some moment of the reading. */
 export async function takeSnapshot(client: Client): Promise<Snapshot> {
-  const header = headerOf({ Release: manifest.version, Cluster: client.connection.address.origin, Time: time(Date.now()) });
+  const header = headerOf({
+    Release: manifest.version,
+    Cluster: client.connection.address.origin,
+    Time: time(Date.now()),
+  });
   const entries = new Map<string, Entry>();
   let next: string | undefined;
   for (let pages = 0; pages < MAX_PAGES; pages++) {

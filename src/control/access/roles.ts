@@ -24,9 +24,15 @@ export const rolesOf = (platform: Platform, token: Token | undefined): Promise<R
   roles.getMany(platform, token?.roleIds ?? []);
 
 /** The IDs of roles that are given by ID or else by name. `orByName` is for links from a cluster whose IDs may be others. */
-export async function resolveRoles(platform: Platform, links: { id: string; name: string }[], { orByName = false } = {}): Promise<string[]> {
+export async function resolveRoles(
+  platform: Platform,
+  links: { id: string; name: string }[],
+  { orByName = false } = {},
+): Promise<string[]> {
   const resolving = links.map(async ({ id, name }) => {
-    const role = (id ? await roles.get(platform, id) : undefined) ?? (name && (!id || orByName) ? await rolesByName.get(platform, name) : undefined);
+    const role =
+      (id ? await roles.get(platform, id) : undefined) ??
+      (name && (!id || orByName) ? await rolesByName.get(platform, name) : undefined);
     if (!role) throw new Rejection('invalid', `Roles: cannot find role "${id || name}"`);
     return role.id;
   });
@@ -34,7 +40,12 @@ export async function resolveRoles(platform: Platform, links: { id: string; name
 }
 
 /** Makes a role, or with an ID replaces one. With `mayBeNew`, a role that comes from elsewhere is made under its ID. */
-export function saveRole(operator: Operator, id: string | undefined, settings: RoleSettings, { mayBeNew = false } = {}): Promise<Role> {
+export function saveRole(
+  operator: Operator,
+  id: string | undefined,
+  settings: RoleSettings,
+  { mayBeNew = false } = {},
+): Promise<Role> {
   const { platform } = operator;
   const roleId = id ?? platform.random.uuid();
   return commit(operator, { code: mayBeNew ? 'role.apply' : id ? 'role.update' : 'role.create', roleId }, async () => {

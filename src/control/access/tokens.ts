@@ -115,14 +115,22 @@ export function placeToken(
   const { accessorId, secretHash } = settings;
   const refusal = (why: string) => new Rejection('invalid', why);
   return commit(operator, { code: 'token.load', accessorId }, async () => {
-    if (accessorId === ROOT_TOKEN.accessorId) throw refusal("that is the accessor of the deployment's management token");
+    if (accessorId === ROOT_TOKEN.accessorId)
+      throw refusal("that is the accessor of the deployment's management token");
     const read = await tokens.get(platform, accessorId);
-    const [revoked, bearer] = await Promise.all([revocations.get(platform, accessorId), tokensBySecret.get(platform, secretHash)]);
+    const [revoked, bearer] = await Promise.all([
+      revocations.get(platform, accessorId),
+      tokensBySecret.get(platform, secretHash),
+    ]);
     if (revoked && !revives) throw refusal('the token has been revoked here; make a new one');
-    if (read ? read.secretHash !== secretHash : bearer) throw refusal('another token here has its accessor or its secret');
+    if (read ? read.secretHash !== secretHash : bearer)
+      throw refusal('another token here has its accessor or its secret');
     const kept = secret ? await keepSecret(platform, accessorId, secret) : undefined;
     const token: Token = { ...settings, secret: kept, ...indexesAfter(platform, read) };
-    const operations = [...putToken(read, token), revoked ? revocations.delete(revoked) : revocations.checkAbsent(accessorId)];
+    const operations = [
+      ...putToken(read, token),
+      revoked ? revocations.delete(revoked) : revocations.checkAbsent(accessorId),
+    ];
     return { operations, result: token, facts: factsOf(token) };
   });
 }

@@ -20,10 +20,14 @@ export async function checkJob({ operator, platform, planned }: Loading, job: Jo
   const prepared = prepareJob(job, platform.clock.now());
   if (!prepared.ok) throw new Rejection('invalid', prepared.problems.join('\n'));
   const coming = SavedNamespace.safeParse(planned?.get(ref('namespace', job.Namespace))).data;
-  const namespace = coming ? { ...coming, createIndex: 0, modifyIndex: 0 } : await getNamespace(platform, job.Namespace);
+  const namespace = coming
+    ? { ...coming, createIndex: 0, modifyIndex: 0 }
+    : await getNamespace(platform, job.Namespace);
   // Whoever plans is told of a missing namespace or pool with the entry's other needs.
   if (planned && !namespace) return prepared.warnings;
-  const ofCluster = await admitJob(platform, job, operator.permissions, namespace, { poolIsComing: planned !== undefined });
+  const ofCluster = await admitJob(platform, job, operator.permissions, namespace, {
+    poolIsComing: planned !== undefined,
+  });
   return [...prepared.warnings, ...ofCluster];
 }
 
@@ -31,13 +35,18 @@ export async function checkJob({ operator, platform, planned }: Loading, job: Jo
 export function checkDrivers(job: Job): void {
   const task = job.TaskGroups.flatMap((group) => group.Tasks).find(({ Driver }) => !DRIVER_KINDS.has(Driver));
   const known = [...DRIVER_KINDS.keys()].join(', ');
-  if (task) throw new Rejection('invalid', `task "${task.Name}" uses the driver "${task.Driver}", and Drover has only ${known}`);
+  if (task)
+    throw new Rejection(
+      'invalid',
+      `task "${task.Name}" uses the driver "${task.Driver}", and Drover has only ${known}`,
+    );
 }
 
 function wordFailure(job: Job, { group, count, evaluated, reasons }: Failure): string {
-  const why = evaluated === 0 || reasons.length === 0
-    ? `no ready node of the pool "${job.NodePool}" in ${job.Datacenters.map((name) => `"${name}"`).join(' or ')} can take it`
-    : wordReasons(reasons);
+  const why =
+    evaluated === 0 || reasons.length === 0
+      ? `no ready node of the pool "${job.NodePool}" in ${job.Datacenters.map((name) => `"${name}"`).join(' or ')} can take it`
+      : wordReasons(reasons);
   return `${counted(count, 'allocation')} of group "${group}" would wait: ${why}`;
 }
 
@@ -55,7 +64,10 @@ export async function forecast(platform: Platform, job: Job, { isUpdate }: { isU
   const launch = { ...job, ID: `${job.ID}/trial`, Periodic: null, ParameterizedJob: null };
   const { counts, failures } = await dryRun(platform, isParent(job) ? launch : job);
   const total = (key: keyof Counts) => [...counts.values()].reduce((sum, each) => sum + each[key], 0);
-  const effects = EFFECTS.flatMap(([key, verb]) => (total(key) > 0 ? `${verb} ${counted(total(key), 'allocation')}` : []));
-  const update = isParent(job) || effects.length === 0 ? 'a new version' : `a new version, which at first ${effects.join(', ')}`;
+  const effects = EFFECTS.flatMap(([key, verb]) =>
+    total(key) > 0 ? `${verb} ${counted(total(key), 'allocation')}` : [],
+  );
+  const update =
+    isParent(job) || effects.length === 0 ? 'a new version' : `a new version, which at first ${effects.join(', ')}`;
   return [...(isUpdate ? [update] : []), ...failures.map((failure) => wordFailure(job, failure))];
 }

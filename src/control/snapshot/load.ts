@@ -48,7 +48,8 @@ export function opened({ kind: kindName, name, read }: Given): { kind: Kind; val
   if (!kind) throw refusal(`this release knows no such kind of thing; ${UPGRADE}`);
   const given = read();
   const { data: value, error } = kind.schema.safeParse(given);
-  if (error) throw refusal(error.issues.map(({ path, message }) => `${path.join('.') || 'its value'}: ${message}`).join('\n'));
+  if (error)
+    throw refusal(error.issues.map(({ path, message }) => `${path.join('.') || 'its value'}: ${message}`).join('\n'));
   const dropped = droppedFrom(given, value);
   if (dropped) throw refusal(`this release does not know its setting ${dropped}; ${UPGRADE}`);
   if (kind.nameOf(value) !== name) throw refusal('its name is not that of its value');

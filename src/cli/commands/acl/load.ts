@@ -26,7 +26,9 @@ async function printsIn(session: Session, path: string) {
   }
   return [json].flat().map((body) => {
     // A binding rule has an ID too, so the last kind that fits is the one.
-    const kind = isObject(body) ? KINDS.findLast(({ mark, name }) => body[mark] && typeof body[name] === 'string') : undefined;
+    const kind = isObject(body)
+      ? KINDS.findLast(({ mark, name }) => body[mark] && typeof body[name] === 'string')
+      : undefined;
     if (kind && isObject(body)) return { kind, body, name: String(body[kind.name]) };
     throw new Error(
       `${inputName(path)} is no whole policy, role, auth method, binding rule or token. ` +

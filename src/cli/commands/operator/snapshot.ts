@@ -15,10 +15,15 @@ const PASSPHRASE = 'The passphrase comes from --passphrase-file, from DROVER_SNA
 
 const passphraseFile = () => new Option('--passphrase-file <file>', 'a file that holds the passphrase');
 const identity = () =>
-  new Option('--identity <file>', 'the age key that opens a snapshot which was saved with --recipient').conflicts('passphraseFile');
+  new Option('--identity <file>', 'the age key that opens a snapshot which was saved with --recipient').conflicts(
+    'passphraseFile',
+  );
 
 /** Encryption is loaded only by the commands that need it. */
-const machinery = async () => ({ ...(await import('../../snapshot/file.ts')), ...(await import('../../snapshot/keys.ts')) });
+const machinery = async () => ({
+  ...(await import('../../snapshot/file.ts')),
+  ...(await import('../../snapshot/keys.ts')),
+});
 
 async function open(session: Session, path: string, keys: Keys): Promise<Snapshot> {
   const { readSnapshot, decrypterFor } = await machinery();
@@ -51,7 +56,10 @@ function addSave(snapshot: Command, session: Session): void {
   remote(snapshot.command('save'), {
     summary: 'Write jobs, variables, access and settings to one encrypted file',
     details: `It needs a management token. ${PASSPHRASE}`,
-    examples: ['operator snapshot save backup.snap', 'operator snapshot save --passphrase-file passphrase.txt backup.snap'],
+    examples: [
+      'operator snapshot save backup.snap',
+      'operator snapshot save --passphrase-file passphrase.txt backup.snap',
+    ],
   })
     .argument('<file>', 'it is replaced only by a whole snapshot')
     .addOption(passphraseFile())
@@ -62,14 +70,19 @@ function addSave(snapshot: Command, session: Session): void {
     )
     .option('--skip-unreadable', 'save the rest, even if some secrets no longer decrypt')
     .action(async (path, { skipUnreadable, ...keys }) => {
-      const [{ writeSnapshot, encrypterFor }, { takeSnapshot }] = await Promise.all([machinery(), import('../../snapshot/take.ts')]);
+      const [{ writeSnapshot, encrypterFor }, { takeSnapshot }] = await Promise.all([
+        machinery(),
+        import('../../snapshot/take.ts'),
+      ]);
       let entries: Entry[] = [];
       const size = await writeSnapshot(path, await encrypterFor(session, keys), async () => {
         const taken = await takeSnapshot(session.client);
         entries = taken.entries;
         const lost = unreadable(entries);
         if (lost.length > 0 && !skipUnreadable)
-          throw new Error(`Nothing was saved, since ${wordUnreadable(lost)}\nTo save the rest, pass --skip-unreadable.`);
+          throw new Error(
+            `Nothing was saved, since ${wordUnreadable(lost)}\nTo save the rest, pass --skip-unreadable.`,
+          );
         if (lost.length > 0) session.terminal.warn(wordUnreadable(lost));
         return taken;
       });
@@ -81,7 +94,10 @@ function addInspect(snapshot: Command, session: Session): void {
   local(snapshot.command('inspect'), {
     summary: 'Verify a snapshot, and say what it holds',
     details: `It needs no cluster, and prints no secret. ${PASSPHRASE}`,
-    examples: ['operator snapshot inspect backup.snap', 'operator snapshot inspect --verbose --identity key.txt backup.snap'],
+    examples: [
+      'operator snapshot inspect backup.snap',
+      'operator snapshot inspect --verbose --identity key.txt backup.snap',
+    ],
   })
     .argument('<file>')
     .addOption(passphraseFile())
@@ -94,7 +110,10 @@ function addInspect(snapshot: Command, session: Session): void {
       const lost = unreadable(entries);
       if (lost.length > 0) session.terminal.warn(`When it was saved, ${wordUnreadable(lost)}`);
       const Entries = entries.map(({ Kind, Name, Unreadable }) => ({ Kind, Name, Unreadable }));
-      if (json) return session.terminal.json(JSON.stringify({ ...facts, Counts: Object.fromEntries(countsOf(entries)), Entries }));
+      if (json)
+        return session.terminal.json(
+          JSON.stringify({ ...facts, Counts: Object.fromEntries(countsOf(entries)), Entries }),
+        );
       const names = table(verbose ? entries : [], [
         ['Kind', ({ Kind }) => Kind],
         ['Name', ({ Name }) => Name],

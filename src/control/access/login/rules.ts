@@ -33,19 +33,23 @@ export function saveRule(
 ): Promise<BindingRule> {
   const { platform } = operator;
   const ruleId = id ?? platform.random.uuid();
-  return commit(operator, { code: mayBeNew ? 'binding-rule.apply' : id ? 'binding-rule.update' : 'binding-rule.create', ruleId }, async () => {
-    const directory = await getMethodDirectory(platform);
-    const read = id ? await (mayBeNew ? bindingRules.get : requireRule)(platform, id) : undefined;
-    const rule: BindingRule = { ...settingsAfter(read), id: ruleId, ...indexesAfter(platform, read) };
-    if (read && read.method !== rule.method)
-      throw new Rejection('invalid', "AuthMethod: a rule's method cannot change");
-    const method = await authMethods.get(platform, rule.method);
-    if (!method) throw new Rejection('invalid', `AuthMethod: cannot find auth method "${rule.method}"`);
-    checkRule(rule, method.config);
-    if (!read && (await readRules(platform)).length >= MAX_RULES)
-      throw new Rejection('invalid', `a cluster has at most ${MAX_RULES} binding rules`);
-    return { operations: [bindingRules.put(read, rule), putMethodDirectory(platform, directory)], result: rule };
-  });
+  return commit(
+    operator,
+    { code: mayBeNew ? 'binding-rule.apply' : id ? 'binding-rule.update' : 'binding-rule.create', ruleId },
+    async () => {
+      const directory = await getMethodDirectory(platform);
+      const read = id ? await (mayBeNew ? bindingRules.get : requireRule)(platform, id) : undefined;
+      const rule: BindingRule = { ...settingsAfter(read), id: ruleId, ...indexesAfter(platform, read) };
+      if (read && read.method !== rule.method)
+        throw new Rejection('invalid', "AuthMethod: a rule's method cannot change");
+      const method = await authMethods.get(platform, rule.method);
+      if (!method) throw new Rejection('invalid', `AuthMethod: cannot find auth method "${rule.method}"`);
+      checkRule(rule, method.config);
+      if (!read && (await readRules(platform)).length >= MAX_RULES)
+        throw new Rejection('invalid', `a cluster has at most ${MAX_RULES} binding rules`);
+      return { operations: [bindingRules.put(read, rule), putMethodDirectory(platform, directory)], result: rule };
+    },
+  );
 }
 
 export function deleteRule(operator: Operator, ruleId: string): Promise<void> {

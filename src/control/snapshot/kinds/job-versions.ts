@@ -34,7 +34,9 @@ function rowFor(head: Head, versions: Version[], saved: Saved): { row: Version; 
   const row = { ...saved.version, incarnation: head.incarnation };
   const { tag } = row;
   const here = versions.find(({ version }) => version === row.version);
-  const isOurs = here ? here.jobModifyIndex === row.jobModifyIndex : head.createIndex === saved.createIndex && row.version < head.version;
+  const isOurs = here
+    ? here.jobModifyIndex === row.jobModifyIndex
+    : head.createIndex === saved.createIndex && row.version < head.version;
   if (!isOurs) return hold('the job here has a history of its own');
   if (here && (here.tag || !tag)) return { action: 'keep' };
   const tagged = versions.filter((each) => each.tag);
@@ -86,7 +88,9 @@ export const JOB_VERSION: Kind<Saved> = {
       const limit = at === firstJob && newest ? Number(newest) : head.version;
       if (limit === head.version) yield { at: placeOf(at, ''), read: () => undefined };
       // Newest first, so that each is one that the job keeps, whenever a pass looks.
-      for (const version of isSaved ? [...new Set(historyOf(await readVersionRows(platform, head)))].sort((a, b) => b.version - a.version) : []) {
+      for (const version of isSaved
+        ? [...new Set(historyOf(await readVersionRows(platform, head)))].sort((a, b) => b.version - a.version)
+        : []) {
         // The current version is in the job's own entry, which gives its tag only to a job that is new.
         if (version.version > limit || (version.version === head.version && !version.tag)) continue;
         yield { at: placeOf(at, version.version), read: () => save(platform, head, version) };

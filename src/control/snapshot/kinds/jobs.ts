@@ -83,7 +83,12 @@ function store({ operator, platform }: Loading, saved: SavedJob, index: number, 
     const job = successorOf(head && (await currentSpec(platform, head)), saved.job);
     const carried = head ? { stop } : carriedBy(saved, stop, platform.clock.now());
     const author = !head && saved.history ? saved.history.version.author : actorOf(operator);
-    return proposeVersion(platform, read, job, { trigger: 'job-register', submission: saved.submission, author, carried });
+    return proposeVersion(platform, read, job, {
+      trigger: 'job-register',
+      submission: saved.submission,
+      author,
+      carried,
+    });
   });
 }
 
@@ -93,7 +98,8 @@ async function judge(loading: Loading, saved: SavedJob): Promise<Judgement> {
   const wait = reasonToWait(saved, terms);
   const isSame = here !== undefined && isSameJob(here.job, saved.job);
   const isGoing = here !== undefined && !here.head.stop;
-  if (isGoing && saved.state === 'stopped') return hold('it was stopped, and has been run since; nothing is stopped here');
+  if (isGoing && saved.state === 'stopped')
+    return hold('it was stopped, and has been run since; nothing is stopped here');
   if (isSame && (isGoing || wait)) return { action: 'keep' };
   // A new version of a batch job does its work again, where one of a service or a schedule only carries it on.
   if (isGoing && wait && workOf(saved.job) === 'batch') return hold(`it differs, and a new version would run: ${wait}`);
@@ -106,7 +112,9 @@ async function judge(loading: Loading, saved: SavedJob): Promise<Judgement> {
   const notes = [
     ...(stop ? [`${here ? 'stays' : 'arrives'} stopped: ${wait}`] : []),
     ...(here?.head.stop && !stop ? ['it is stopped here, and starts'] : []),
-    ...(!stop && !isGoing && workOf(job) === 'periodic' ? ['launches from its next time on; stop it wherever else it runs'] : []),
+    ...(!stop && !isGoing && workOf(job) === 'periodic'
+      ? ['launches from its next time on; stop it wherever else it runs']
+      : []),
     ...(loading.planned ? await forecast(platform, job, { isUpdate: isGoing }) : []),
     ...warnings,
   ];

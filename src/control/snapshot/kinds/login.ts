@@ -21,7 +21,9 @@ const SavedMethod = AuthMethod.omit(WITHOUT_INDEXES).extend({ name: aclName, cli
 
 const opened = async (platform: Platform, method: AuthMethod) => ({
   ...method,
-  clientSecret: method.clientSecret ? await decryptSecret(platform, ['auth-method', method.name], method.clientSecret) : '',
+  clientSecret: method.clientSecret
+    ? await decryptSecret(platform, ['auth-method', method.name], method.clientSecret)
+    : '',
 });
 
 /** A secret that is lost here differs from any that was saved. */
@@ -37,12 +39,17 @@ export const AUTH_METHOD = ofAccess<z.infer<typeof SavedMethod>>({
   schema: SavedMethod,
   nameOf: ({ name }) => name,
   list: (platform, from) =>
-    each(authMethods.list(platform, { from }), ({ name }) => name, (method) => opened(platform, method)),
+    each(
+      authMethods.list(platform, { from }),
+      ({ name }) => name,
+      (method) => opened(platform, method),
+    ),
   has: authMethods.get,
   async judge(loading, saved) {
     const { operator, platform } = loading;
     const here = await authMethods.get(platform, saved.name);
-    const rival = saved.isDefault && (await listMethods(platform)).find((other) => other.isDefault && other.name !== saved.name);
+    const rival =
+      saved.isDefault && (await listMethods(platform)).find((other) => other.isDefault && other.name !== saved.name);
     const value = rival ? { ...saved, isDefault: false } : saved;
     const write = () => saveMethod(operator, value.name, () => value);
     const judged = compare(SavedMethod, here && (await standing(platform, here)), value, write);
@@ -58,7 +65,12 @@ export const BINDING_RULE = ofAccess<z.infer<typeof SavedRule>>({
   schema: SavedRule,
   nameOf: ({ id }) => id,
   links: ({ method }) => ({ needs: [ref('auth-method', method)] }),
-  list: (platform, from) => each(bindingRules.list(platform, { from }), ({ id }) => id, (rule) => rule),
+  list: (platform, from) =>
+    each(
+      bindingRules.list(platform, { from }),
+      ({ id }) => id,
+      (rule) => rule,
+    ),
   async judge(loading, value) {
     const { operator, platform } = loading;
     const write = () => saveRule(operator, value.id, () => value, { mayBeNew: true });

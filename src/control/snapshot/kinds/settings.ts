@@ -32,7 +32,12 @@ export const POOL: Kind<z.infer<typeof SavedPool>> = {
   records: ['pool'],
   schema: SavedPool,
   nameOf: ({ name }) => name,
-  list: (platform, from) => each(pools.list(platform, { from }), ({ name }) => name, (pool) => pool),
+  list: (platform, from) =>
+    each(
+      pools.list(platform, { from }),
+      ({ name }) => name,
+      (pool) => pool,
+    ),
   has: getPool,
   async judge({ operator, platform }, saved) {
     const here = await getPool(platform, saved.name);
@@ -43,14 +48,21 @@ export const POOL: Kind<z.infer<typeof SavedPool>> = {
   },
 };
 
-export const SavedNamespace = Namespace.omit(WITHOUT_INDEXES).extend({ name: Namespace.shape.name.regex(NAMESPACE_NAME) });
+export const SavedNamespace = Namespace.omit(WITHOUT_INDEXES).extend({
+  name: Namespace.shape.name.regex(NAMESPACE_NAME),
+});
 
 export const NAMESPACE: Kind<z.infer<typeof SavedNamespace>> = {
   name: 'namespace',
   records: ['namespace'],
   schema: SavedNamespace,
   nameOf: ({ name }) => name,
-  list: (platform, from) => each(namespaces.list(platform, { from }), ({ name }) => name, (namespace) => namespace),
+  list: (platform, from) =>
+    each(
+      namespaces.list(platform, { from }),
+      ({ name }) => name,
+      (namespace) => namespace,
+    ),
   has: getNamespace,
   judge: async ({ operator, platform }, value) =>
     compare(SavedNamespace, await getNamespace(platform, value.name), value, () => applyNamespace(operator, value)),

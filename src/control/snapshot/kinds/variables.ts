@@ -27,7 +27,9 @@ export const VARIABLE: Kind<z.infer<typeof SavedVariable>> = {
     const [first, firstPath] = parted(from);
     for (const { name: namespace } of await readNamespaces(platform)) {
       if (namespace < first) continue;
-      for await (const stored of variablesIn(namespace).list(platform, { from: namespace === first ? firstPath : '' })) {
+      for await (const stored of variablesIn(namespace).list(platform, {
+        from: namespace === first ? firstPath : '',
+      })) {
         const { path } = stored;
         const read = async () => {
           const items = await decryptItems(platform, { namespace, path }, stored);
