@@ -7,7 +7,7 @@ import { saveRule } from '../../access/login/rules.ts';
 import { Undecryptable } from '../../encryption/data-keys.ts';
 import { decryptSecret } from '../../encryption/secrets.ts';
 import { compare, each, noting, WITHOUT_INDEXES } from '../compare.ts';
-import { hold, type Judgement, type Kind, type Loading, ref } from '../kind.ts';
+import { hold, type Judgement, type Loading, ref } from '../kind.ts';
 import { aclName, ofAccess } from './access.ts';
 
 /** Whoever came in by a login may have no other way in, and nothing says which method or rule admitted them. */
