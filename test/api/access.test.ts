@@ -99,6 +99,8 @@ const LEAST = {
     'PUT /v1/acl/binding-rule /v1/acl/binding-rule/:id',
     'DELETE /v1/acl/role/:id /v1/acl/auth-method/:id /v1/acl/binding-rule/:id',
     'PUT /drover/v1/node/pool/:id/join-token',
+    'GET /drover/v1/snapshot',
+    'PUT /drover/v1/snapshot/plan /drover/v1/snapshot/load',
     // This asks for every topic. events.test.ts has what each one takes.
     'GET /drover/v1/events',
     'DELETE /v1/node/pool/:id /v1/namespace/:id /v1/acl/policy/:id /v1/acl/token/:id',

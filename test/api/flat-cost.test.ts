@@ -99,9 +99,9 @@ async function clusterOf(size) {
   return { api, pathOf };
 }
 
-/** Those that a node answers, and the console's files, read no list. */
+/** Those that a node answers, and the console's files, read no list. A check and a snapshot read everything, and nobody polls them. */
 const READS = ROUTES.filter(
-  ({ method, path }) => method === 'GET' && /^\/(drover\/)?v1\/(?!client\/|check)/.test(path),
+  ({ method, path }) => method === 'GET' && /^\/(drover\/)?v1\/(?!client\/|check|snapshot)/.test(path),
 );
 
 async function idleCosts(size) {

@@ -26,6 +26,7 @@ const READ_ONLY = [
   'PUT /v1/jobs/statuses',
   'PUT /drover/v1/pipeline/blob',
   'PUT /drover/v1/strays/plan',
+  'PUT /drover/v1/snapshot/plan',
   'PUT /v1/acl/bootstrap',
   'PUT /v1/acl/oidc/auth-url',
 ];
@@ -114,6 +115,9 @@ async function* everyWrite(api, node) {
   yield ['PUT /drover/v1/var/items/*id', 'db', { Items: { k: SECRET } }];
   yield ['PUT /drover/v1/var/revert/*id', 'db', { Version: 1 }];
   yield ['DELETE /v1/var/*id', 'db'];
+  const Value = { namespace: 'default', path: 'db', items: [['k', SECRET]] };
+  const Entries = [{ Kind: 'variable', Name: 'default/db', Value, Index: 0 }];
+  yield ['PUT /drover/v1/snapshot/load', '', { Source: 'snapshot', Entries }];
   const [{ KeyID }] = await api.get('/v1/operator/keyring/keys');
   yield ['PUT /v1/operator/keyring/rotate', ''];
   await api.world.pass(17 * 60_000);
