@@ -20,7 +20,9 @@ export async function clusterForTest({ acl = true, nodes = 1, ...ofWorld } = {})
     const [line, body] = [`${request.method} ${request.url}`, await buffer(request)];
     const refusal = await hooks.before?.(line);
     const headers = { ...request.headers, 'accept-encoding': 'identity' };
-    const { status, text } = refusal ? { status: refusal, text: 'cut' } : await invoke(api.platform, line, body, { headers });
+    const { status, text } = refusal
+      ? { status: refusal, text: 'cut' }
+      : await invoke(api.platform, line, body, { headers });
     seen.push({ line, headers, sent: body.length, received: Buffer.byteLength(JSON.stringify(text)) });
     response.writeHead(status).end(text);
   }).listen(0, '127.0.0.1');
@@ -29,7 +31,10 @@ export async function clusterForTest({ acl = true, nodes = 1, ...ofWorld } = {})
   const address = `http://127.0.0.1:${server.address().port}`;
   const token = acl ? api.secrets.managementToken : undefined;
   async function run(command, options = {}) {
-    const result = await drover(command, { ...options, env: { DROVER_ADDR: address, DROVER_TOKEN: token, ...options.env } });
+    const result = await drover(command, {
+      ...options,
+      env: { DROVER_ADDR: address, DROVER_TOKEN: token, ...options.env },
+    });
     await api.world.settle();
     return result;
   }
@@ -57,7 +62,8 @@ export async function fileForTest() {
     save,
     attempt,
     inspect: (flags = '') => drover(`operator snapshot inspect ${flags} --identity ${keyFile} ${path}`.split(/ +/)),
-    restore: async (cluster, flags = '', options = {}) => outcomeOf(await attempt(cluster, `--yes --json ${flags}`, options)),
+    restore: async (cluster, flags = '', options = {}) =>
+      outcomeOf(await attempt(cluster, `--yes --json ${flags}`, options)),
   };
 }
 

@@ -37,15 +37,23 @@ test('no cut, changed or added byte goes unnoticed', async () => {
   const { file, content } = await saved();
   const flipped = (at) => content.map((byte, each) => (each === at ? byte ^ 1 : byte));
   const places = Array.from({ length: 12 }, (_, step) => Math.floor(((content.length - 1) * step) / 11));
-  for (const spoilt of [...places.flatMap((at) => [flipped(at), content.subarray(0, at)]), Buffer.concat([content, Buffer.of(0)])]) {
+  for (const spoilt of [
+    ...places.flatMap((at) => [flipped(at), content.subarray(0, at)]),
+    Buffer.concat([content, Buffer.of(0)]),
+  ]) {
     writeFileSync(file.path, spoilt);
-    expect(await file.inspect()).toMatchObject({ code: 1, stdout: '', stderr: expect.stringMatching(/damaged|empty|does not open/) });
+    expect(await file.inspect()).toMatchObject({
+      code: 1,
+      stdout: '',
+      stderr: expect.stringMatching(/damaged|empty|does not open/),
+    });
   }
 });
 
 test('other files are refused for what they are', async () => {
   const file = await fileForTest();
-  const ours = (...lines) => encrypted(file.recipient, gzipSync(lines.map((line) => `${JSON.stringify(line)}\n`).join('')));
+  const ours = (...lines) =>
+    encrypted(file.recipient, gzipSync(lines.map((line) => `${JSON.stringify(line)}\n`).join('')));
   const header = { Is: 'drover-snapshot', Format: 1, Release: '', Cluster: '', Time: '' };
   for (const [content, cause] of [
     [gzipSync('meta.json'.padEnd(512, '\0')), 'drover import --from'],
@@ -67,15 +75,24 @@ test('a save that fails leaves the last snapshot, and nothing else', async () =>
   cluster.hooks.before = undefined;
   const key = { pk: 'variable#default', sk: 'db' };
   const item = await cluster.platform.table.get(key);
-  await cluster.platform.table.write([{ kind: 'put', item: { ...item, data: item.data.replace('"ciphertext":"', '"ciphertext":"AAAA') } }]);
+  await cluster.platform.table.write([
+    { kind: 'put', item: { ...item, data: item.data.replace('"ciphertext":"', '"ciphertext":"AAAA') } },
+  ]);
   expect(await file.save(cluster)).toMatchObject(failed('variable default/db could not be read'));
   expect(readFileSync(file.path)).toEqual(content);
   expect(readdirSync(file.directory).sort()).toEqual(['backup.snap', 'key.txt']);
 
-  expect((await file.restore(cluster)).steps).toEqual({ 'variable default/db': expect.stringContaining('it does not decrypt here') });
-  await cluster.platform.table.write([{ kind: 'put', item: { ...item, data: item.data.replace('"ciphertext":"', '"ciphertext":"AAAA') } }]);
+  expect((await file.restore(cluster)).steps).toEqual({
+    'variable default/db': expect.stringContaining('it does not decrypt here'),
+  });
+  await cluster.platform.table.write([
+    { kind: 'put', item: { ...item, data: item.data.replace('"ciphertext":"', '"ciphertext":"AAAA') } },
+  ]);
   expect((await file.save(cluster, '--skip-unreadable')).code).toBe(0);
-  expect(await file.restore(cluster)).toMatchObject({ code: 2, steps: { 'variable default/db': expect.stringMatching(/^refuse/) } });
+  expect(await file.restore(cluster)).toMatchObject({
+    code: 2,
+    steps: { 'variable default/db': expect.stringMatching(/^refuse/) },
+  });
 });
 
 test('a save goes through a link, and refuses a place that is no file', async () => {
@@ -94,7 +111,9 @@ test('a key that will not do is refused before the cluster is asked, and never e
   const save = (flags, options) => drover(['operator', 'snapshot', 'save', ...flags, path], options);
   expect(await save([])).toMatchObject(failed('A passphrase is needed'));
   expect(await save([], { env: { DROVER_SNAPSHOT_PASSPHRASE: 'short' } })).toMatchObject(failed('at least 12'));
-  expect(await save(['--passphrase-file', '-'], { input: 'one long line\nand another' })).toMatchObject(failed('on one line'));
+  expect(await save(['--passphrase-file', '-'], { input: 'one long line\nand another' })).toMatchObject(
+    failed('on one line'),
+  );
   const typed = await save([], { terminal: true, input: 'a long passphrase\na long passphrasw\n' });
   const mistaken = await save(['--recipient', identity]);
   expect([typed, mistaken]).toMatchObject([failed('differ'), failed('not a public key')]);
@@ -104,5 +123,8 @@ test('a key that will not do is refused before the cluster is asked, and never e
 test("the stock command's route names Drover's own", async () => {
   const { send } = await clusterForTest({ nodes: 0 });
   for (const method of ['GET', 'PUT'])
-    expect(await send(`${method} /v1/operator/snapshot`)).toMatchObject({ status: 501, text: expect.stringContaining('drover operator snapshot save') });
+    expect(await send(`${method} /v1/operator/snapshot`)).toMatchObject({
+      status: 501,
+      text: expect.stringContaining('drover operator snapshot save'),
+    });
 });

@@ -119,7 +119,8 @@ export async function* apply(load: Load, steps: readonly Step[]): AsyncGenerator
   for (const batch of batchesOf(steps.filter(isChange))) {
     for await (const { step, verdict } of verdictsOn(load, 'load', batch)) {
       // What is the same by now was written by an earlier try of this request, or came with its job.
-      yield verdict.Action === 'keep' ? step : { ...step, action: verdict.Action, notes: verdict.Notes };
+      const isMade = verdict.Action !== 'hold' && verdict.Action !== 'refuse';
+      yield isMade ? step : { ...step, action: verdict.Action, notes: verdict.Notes };
     }
   }
 }
