@@ -14,6 +14,7 @@ import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
+import { checkAuditDays } from '../src/model/audit.ts';
 import { AWS_AUDIENCE } from '../src/model/identity.ts';
 import { DEFAULT_POOL } from '../src/model/pool.ts';
 import type { Environment } from '../src/platform/aws/environment.ts';
@@ -47,6 +48,8 @@ export interface ControlPlaneProps {
   readonly clusterName?: string;
   /** How long a node may be silent before it is down. 30 seconds by default. */
   readonly heartbeatTtl?: Duration;
+  /** For how many days the audit is kept, from 1 to 3,650. 90 by default. Lowering it deletes what is older. */
+  readonly auditDays?: number;
   /** Requests a second, before the gateway answers 429. By default 200 for users and 2,000 for agents. */
   readonly rates?: { readonly users?: number; readonly agents?: number };
   /**
@@ -116,9 +119,10 @@ export class ControlPlane extends Construct {
     checkConcurrency(lambdaConcurrency, 'lambdaConcurrency');
     const { consumers } = sharesOf(lambdaConcurrency, functionUrl);
 
-    const { logRetention = RetentionDays.ONE_MONTH, domain } = props;
+    const { logRetention = RetentionDays.ONE_MONTH, auditDays, domain } = props;
+    if (auditDays !== undefined) checkAuditDays(auditDays, 'auditDays');
     const storage = new Storage(this, 'Storage', { ...props, clusterName });
-    const settings = { clusterName, storage, leaseMs, logRetention, maxMemoryMb: props.maxMemoryMb };
+    const settings = { clusterName, storage, leaseMs, auditDays, logRetention, maxMemoryMb: props.maxMemoryMb };
     const functions = {
       api: createFunction(this, 'api', settings),
       sync: createFunction(this, 'sync', settings),

@@ -18,11 +18,15 @@ export interface FunctionSettings {
   clusterName: string;
   storage: Storage;
   leaseMs: number;
+  auditDays?: number;
   logRetention: logs.RetentionDays;
   maxMemoryMb?: number;
 }
 
-function environmentOf(name: FunctionName, { clusterName, storage, leaseMs }: FunctionSettings): Environment {
+function environmentOf(
+  name: FunctionName,
+  { clusterName, storage, leaseMs, auditDays }: FunctionSettings,
+): Environment {
   const secrets = (Object.keys(SECRET_VARIABLES) as (keyof Secrets)[])
     .filter((secret) => ACCESS[name].includes(`secrets.${secret}`))
     .map((secret) => [SECRET_VARIABLES[secret], storage.secrets[secret].secretArn]);
@@ -35,6 +39,7 @@ function environmentOf(name: FunctionName, { clusterName, storage, leaseMs }: Fu
     DROVER_BUCKET: storage.bucket.bucketName,
     DROVER_DOORBELL_PREFIX: storage.doorbellPrefix,
     DROVER_LEASE_MS: String(leaseMs),
+    ...(auditDays !== undefined && { DROVER_AUDIT_DAYS: String(auditDays) }),
     ...(ACCESS[name].includes('rootKey.unwrap') && { DROVER_ROOT_KEY_ARN: storage.key.keyArn }),
     ...Object.fromEntries(secrets),
   };

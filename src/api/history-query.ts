@@ -5,8 +5,7 @@ import type { Call } from './route.ts';
 
 /** What the audit's list and those of runs share. */
 
-/** Bounds what one page reads, however few records match: about 130 read units. */
-export const MAX_EXAMINED = 1000;
+export { MAX_EXAMINED } from '../control/history/audit.ts';
 
 const time = z.iso
   .datetime({ offset: true, error: 'expected a time such as 2026-01-31T09:00:00Z' })

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { parse, stringify, TomlError } from 'smol-toml';
 import { z } from 'zod';
+import { AUDIT_RETENTION_DAYS } from '../model/audit.ts';
 import { didYouMean } from '../model/job/suggest.ts';
 import { NEW_ACCOUNT } from '../platform/aws/new-account.ts';
 
@@ -50,6 +51,7 @@ const Schema = z.object({
   functionUrl: flag,
   remoteExec: flag,
   heartbeatSeconds: whole(MIN_HEARTBEAT_SECONDS),
+  auditDays: whole(AUDIT_RETENTION_DAYS.least, AUDIT_RETENTION_DAYS.most),
   alarmTopicArn: textOrNone(/^arn:[\w-]+:sns:[\w-]+:\d{12}:\S+$/, "an SNS topic's ARN"),
   domain: textOrNone(/^[\w*-]+(\.[\w-]+)+$/, 'a host name, such as "drover.example.com"'),
   certificateArn: textOrNone(/^arn:[\w-]+:acm:[\w-]+:\d{12}:certificate\/\S+$/, "an ACM certificate's ARN"),
@@ -79,6 +81,7 @@ const DEFAULTS: Omit<Settings, 'maxNodes'> = {
   functionUrl: false,
   remoteExec: true,
   heartbeatSeconds: 30,
+  auditDays: AUDIT_RETENTION_DAYS.usual,
   alarmTopicArn: false,
   domain: false,
   certificateArn: false,

@@ -11,7 +11,7 @@ import { type Dev, type DevOptions, startDev } from './start.ts';
 import { volumesDirectory } from './volumes.ts';
 
 export interface RunDevOptions
-  extends Pick<DevOptions, 'lambdaConcurrency' | 'functionUrl' | 'front' | 'balancers' | 'dns'> {
+  extends Pick<DevOptions, 'lambdaConcurrency' | 'functionUrl' | 'front' | 'balancers' | 'dns' | 'auditDays'> {
   port: number;
   /** Where state is kept. Without one, it is a temporary directory that is removed on exit. */
   dataDir?: string;

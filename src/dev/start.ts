@@ -7,6 +7,7 @@ import { handler as relay } from '../../functions/relay.ts';
 import { handler as schedule } from '../../functions/schedule.ts';
 import { handler as sync } from '../../functions/sync.ts';
 import { handler as timers } from '../../functions/timers.ts';
+import { checkAuditDays } from '../model/audit.ts';
 import { checkConcurrency, sharesOf } from '../platform/concurrency.ts';
 import { type EmbeddedPlatform, embeddedPlatform } from '../platform/embedded/platform.ts';
 import type { Log } from '../platform/platform.ts';
@@ -33,6 +34,7 @@ export interface DevOptions extends OutsideOptions {
   port: number;
   dataDir: string;
   leaseMs?: number;
+  auditDays?: number;
   /** Whether routes need tokens, as they do on AWS. */
   acl?: boolean;
   /** Whether a process is of one of the cluster's tasks, which are served whichever user they run as. */
@@ -78,7 +80,8 @@ function feedFunctions(sources: EventSources, { schedule }: Functions, account: 
 /** Runs every function of the control plane in this process, on the embedded platform. */
 export async function startDev(options: DevOptions): Promise<Dev> {
   const { port, dataDir, leaseMs = DEFAULT_LEASE_MS, acl = false, log = terminalLog() } = options;
-  const { lambdaConcurrency: concurrency, functionUrl = true } = options;
+  const { lambdaConcurrency: concurrency, functionUrl = true, auditDays } = options;
+  if (auditDays !== undefined) checkAuditDays(auditDays, '--audit-days');
   if (concurrency !== undefined) checkConcurrency(concurrency, '--lambda-concurrency');
   const admit = acl ? undefined : admitOnly(owners(), options.isTask ?? (async () => false));
   const { store, secrets, rootKey } = await openDataDirectory(dataDir);
@@ -96,6 +99,7 @@ export async function startDev(options: DevOptions): Promise<Dev> {
     probeSync: async () => !fault() && probeSync(address),
     settings: {
       leaseMs,
+      auditDays,
       concurrency,
       tokensRequired: acl,
       startedAt: Date.now(),

@@ -24,3 +24,10 @@ export const AuditEntry = z.object({
   subject: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])),
 });
 export type AuditEntry = z.infer<typeof AuditEntry>;
+
+/** `name` is what the user calls the setting. */
+export function checkAuditDays(days: number, name: string): void {
+  const { least, most } = AUDIT_RETENTION_DAYS;
+  if (!Number.isInteger(days) || days < least || days > most)
+    throw new Error(`${name} must be a whole number from ${least} to ${most}`);
+}

@@ -35,6 +35,8 @@ export interface Settings {
   platform: 'aws' | 'embedded';
   /** The shortest lease that a node gets. A large fleet gets longer ones. */
   leaseMs: number;
+  /** For how many days the audit is kept, if not for the usual time. */
+  auditDays?: number;
   /** Whether routes need tokens, which is false only in `drover dev`. */
   tokensRequired: boolean;
   secrets(): Promise<Secrets>;

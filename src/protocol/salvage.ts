@@ -25,6 +25,8 @@ const LenientTask = TaskReport.extend({
   waiting: orAbsent(TaskReport.shape.waiting),
   templateWait: orAbsent(TaskReport.shape.templateWait),
   stderrTail: orAbsent(TaskReport.shape.stderrTail),
+  firstStderrTail: orAbsent(TaskReport.shape.firstStderrTail),
+  peakBytes: orAbsent(TaskReport.shape.peakBytes),
 });
 
 /** The ID, the status and `interrupted` decide what is freed and what runs again, so they are never guessed. */

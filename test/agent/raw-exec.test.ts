@@ -178,6 +178,15 @@ describe('the end of a run', () => {
     },
   );
 
+  it('has its peak of memory counted, however briefly it ran', async ({ skip }) => {
+    const bench = driverBench(subject);
+    const { attributes } = await bench.driver.fingerprint();
+    skip(attributes['driver.raw_exec.cgroups'] === 'none', 'this user may make no cgroup');
+    const { run } = await bench.start('dd if=/dev/zero of=/dev/null bs=20M count=1');
+    await run.exited;
+    expect(run.peakBytes() / 2 ** 20).toSatisfy((mib) => mib >= 20 && mib < 30);
+  });
+
   it('takes with it the cgroups that the task has made in its own, and their processes', async ({ skip }) => {
     const bench = driverBench(subject);
     const { attributes } = await bench.driver.fingerprint();

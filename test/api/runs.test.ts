@@ -240,3 +240,33 @@ test.each([
 ])('a list of runs with %s is refused', async (query, cause) => {
   expect(await (await apiForTest()).send(`GET /drover/v1/runs?${query}`)).toEqual(refused(400, cause));
 });
+
+test("a crash loop's first cause is kept in the table for an agent that sends only its last events", async () => {
+  const { batch, node, world, get, runs } = await cluster();
+  await batch('report');
+  const { allocId } = node.running[0];
+  const events = [];
+  const happen = (type, more) => events.push({ type, at: world.now, message: type, ...more });
+  for (let restarts = 1; restarts <= 8; restarts++) {
+    happen('Started');
+    happen('Terminated', { exitCode: restarts === 1 ? 3 : 1 });
+    happen('Restarting');
+    node.report(allocId, {
+      tasks: [{ name: 't', state: 'pending', failed: false, restarts, events: events.slice(-10) }],
+    });
+    await world.pass(1000);
+  }
+  const { Events } = (await get(`/v1/allocation/${allocId}`)).TaskStates.t;
+  expect(Events.map(({ Type }) => Type)).toEqual(['Terminated', ...events.slice(-9).map(({ type }) => type)]);
+  expect(Events[0].Details).toEqual({ exit_code: '3', first_failure: 'true' });
+  expect(JSON.stringify(await get('/drover/v1/job/report/why'))).toMatch(/At first, \w+ ago, it exited with code 3/);
+
+  node.report(allocId, {
+    status: 'failed',
+    tasks: [{ name: 't', state: 'dead', failed: true, restarts: 8, events: events.slice(-10) }],
+  });
+  await world.settle();
+  expect((await runs('report'))[0].Cause).toBe(
+    'task "t" exited with code 1 after 8 restarts; at first it exited with code 3',
+  );
+});

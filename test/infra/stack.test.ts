@@ -313,6 +313,16 @@ describe('the relay for exec', () => {
   });
 });
 
+it('tells the functions that read and sweep the audit for how long it is kept', () => {
+  const functions = Object.values(
+    Template.fromStack(stackWith({ auditDays: 400 })).findResources('AWS::Lambda::Function'),
+  );
+  const daysOf = (name) =>
+    functions.find(({ Properties }) => Properties.Description.endsWith(`: ${name}`)).Properties.Environment.Variables
+      .DROVER_AUDIT_DAYS;
+  expect(['api', 'timers'].map(daysOf)).toEqual(['400', '400']);
+});
+
 describe('the gateway', () => {
   it('guards the join by role with IAM, and throttles agents apart from users on the stage with no prefix', () => {
     const routes = all('AWS::ApiGatewayV2::Route').filter(({ ApiId }) => flatten(ApiId).includes('Gateway'));
@@ -510,6 +520,11 @@ it.each([
     'a lease of one second',
     () => templateOf((scope) => new ControlPlane(scope, 'A', { heartbeatTtl: Duration.seconds(1) })),
     /at least 5 seconds/,
+  ],
+  [
+    'an audit of no days',
+    () => templateOf((scope) => new ControlPlane(scope, 'A', { auditDays: 0 })),
+    /from 1 to 3650/,
   ],
   ['two architectures in one fleet', () => stackWith({ instanceTypes: ['t3.large', 't4g.large'] }), /one architecture/],
   ['the pool that stands for all', () => withFleet({ pool: 'all' }), /pool "all"/],

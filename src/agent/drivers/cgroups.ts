@@ -167,6 +167,12 @@ export class Cgroup {
     return exit.code !== 0 && this.ranOutOfMemory() ? { ...exit, outOfMemory: true } : exit;
   }
 
+  /** The kernel's peak counts the file cache, so what is in that now is taken off. v2 has none before Linux 5.19. */
+  peakBytes(): number {
+    const peak = this.figure('memory', this.tree.version === 2 ? 'peak' : 'max_usage_in_bytes');
+    return memoryFigures(peak, this.figures('memory', 'stat')).memoryBytes;
+  }
+
   stats(): RunStats {
     if (this.tree.version === 2) {
       const { usage_usec = 0, system_usec = 0 } = this.figures('cpu', 'stat');

@@ -128,6 +128,8 @@ export interface Run {
   /** Starts a command there for an exec session, which holds its streams and ends its processes. */
   open(command: SessionCommand): Promise<Attached>;
   stats(): Promise<RunStats>;
+  /** The most memory that the run has used, where the kernel keeps count. Readings miss a short run, and a brief peak. */
+  peakBytes?(): number | undefined;
   /** Removes what is left of a run whose exit has been recorded, such as its container. */
   destroy(): Promise<void>;
   /** Lets go of timers and sockets as the agent exits. The task runs on. */

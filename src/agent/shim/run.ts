@@ -93,6 +93,10 @@ export class ShimRun implements Run {
     };
   }
 
+  peakBytes(): number | undefined {
+    return this.confinement.cgroup?.peakBytes();
+  }
+
   async destroy(): Promise<void> {
     await this.confinement.cgroup?.remove();
     await rm(this.files.directory, { recursive: true, force: true });

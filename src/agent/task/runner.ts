@@ -360,6 +360,7 @@ export class TaskRunner {
         : undefined;
     const { namespace, jobId, allocId } = owner.facts().assignment;
     await owner.waits.within(MAX_ARCHIVE_WAIT_MS, owner.deps.archive({ namespace, jobId, allocId, task: record.name }));
+    this.noteMemory(run.peakBytes?.() ?? 0);
     const isCrash =
       !ordered && !record.restarting && (exit.code !== 0 || restartsOnSuccess(owner.facts().job, this.task));
     const details = { exitCode: exit.code, signal: exit.signal, outOfMemory: exit.outOfMemory };

@@ -108,6 +108,7 @@ export class Sampler {
     if (this.asked.has(run)) return undefined;
     this.asked.add(run);
     const stats = await run.stats().finally(() => this.asked.delete(run));
+    task.noteMemory(stats.memoryBytes);
     // A run that has just ended reads as using nothing.
     if (task.run !== run || run.hasExited?.()) return undefined;
     const [before, now] = [this.readings.get(run) ?? startOf(task), this.deps.clock.now()];

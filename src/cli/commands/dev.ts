@@ -31,6 +31,7 @@ export function register(dev: Command): void {
         .default(30 * SECOND, '30s'),
     )
     .option('--acl', 'require tokens, and say where the management token is')
+    .option('--audit-days <days>', 'how long the audit is kept; 90 by default', wholeNumber)
     .option(
       '--balancer <service,key=value>',
       'run a load balancer for a service; keys: port, namespace, job, protocol, check, drain, canaries',

@@ -10,12 +10,13 @@ import type { OperatorAction } from '../commit.ts';
 const DAY_MS = 24 * 3_600_000;
 /** Longer than the ID of any job, so no name that an entry is found by is cut. */
 const MAX_FACT_CHARACTERS = 400;
-/** Bounds what one page reads, however few entries match: about 130 read units. */
+/** Bounds what one page reads, however few records match. */
 export const MAX_EXAMINED = 1000;
 /** Sorts after the ID of every entry. */
 const LAST = '~';
 
-const oldestKept = ({ clock }: Platform): number => Math.max(clock.now() - AUDIT_RETENTION_DAYS.usual * DAY_MS, 0);
+const oldestKept = ({ clock, settings }: Platform): number =>
+  Math.max(clock.now() - (settings.auditDays ?? AUDIT_RETENTION_DAYS.usual) * DAY_MS, 0);
 
 const clipped = <T>(fact: T) =>
   typeof fact === 'string' && fact.length > MAX_FACT_CHARACTERS ? `${fact.slice(0, MAX_FACT_CHARACTERS)}…` : fact;

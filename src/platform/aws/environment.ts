@@ -13,6 +13,11 @@ export const Environment = z.object({
   DROVER_BUCKET: name,
   DROVER_DOORBELL_PREFIX: name,
   DROVER_LEASE_MS: z.string().regex(/^[1-9]\d*$/),
+  /** For how long the audit is kept, if the cluster says. */
+  DROVER_AUDIT_DAYS: z
+    .string()
+    .regex(/^[1-9]\d*$/)
+    .optional(),
   /** The API's address, for `timers`, which probes `sync`, and for `api` and `sync`, as the issuer of tasks' tokens. */
   DROVER_ADDRESS: z.url().optional(),
   /** The address of `follow`, for `api`, which redirects there. */

@@ -91,6 +91,7 @@ export function awsPlatform(
     settings: {
       platform: 'aws',
       leaseMs: Number(environment.DROVER_LEASE_MS),
+      auditDays: Number(environment.DROVER_AUDIT_DAYS) || undefined,
       tokensRequired: true,
       secrets: secretsReader(new SecretsManagerClient(config), environment),
       rolePools: parseRolePools(environment.DROVER_ROLE_POOLS),

@@ -65,6 +65,10 @@ export class SandboxRun implements Run {
     return this.cgroup.stats();
   }
 
+  peakBytes(): number {
+    return this.cgroup.peakBytes();
+  }
+
   async destroy(): Promise<void> {
     await this.cgroup.remove();
     await this.shim.destroy();
