@@ -86,6 +86,8 @@ export interface AgentFleetProps {
   readonly isolated?: boolean;
   /** Lets every job on these hosts reach instance metadata, and so take the hosts' role. Containers need the host's network for it. */
   readonly allowInstanceMetadata?: boolean;
+  /** Installs this release of Amazon Corretto, so that the hosts have the `java` driver. */
+  readonly java?: 11 | 17 | 21;
   /** Lets the hosts run jobs with a `vault` block. */
   readonly vault?: FleetVault;
   /** More of Nomad's `client` settings, such as `meta` or `node_class`. Anyone who can read user data can read them. */
@@ -236,7 +238,9 @@ export class AgentFleet extends Construct implements ec2.IConnectable, iam.IGran
         allow_instance_metadata: props.allowInstanceMetadata,
       },
     });
-    return ec2.UserData.custom(bootScript({ agentUrl: agent.s3ObjectUrl, region: stack.region, settings }));
+    return ec2.UserData.custom(
+      bootScript({ agentUrl: agent.s3ObjectUrl, region: stack.region, settings, java: props.java }),
+    );
   }
 }
 

@@ -20,10 +20,12 @@ export const bootScript = ({
   agentUrl,
   region,
   settings,
+  java,
 }: {
   agentUrl: string;
   region: string;
   settings: string;
+  java?: number | undefined;
 }) => `#!/bin/bash
 set -euo pipefail
 
@@ -42,7 +44,7 @@ retry() {
   done
   "$@"
 }
-retry dnf install -y ${PACKAGES.join(' ')}
+retry dnf install -y ${PACKAGES.join(' ')}${java ? ` java-${java}-amazon-corretto-headless` : ''}
 install -d -m 0755 /opt/drover
 retry aws s3 cp --only-show-errors --region '${region}' '${agentUrl}' /opt/drover/agent.mjs
 

@@ -3,7 +3,7 @@
 # engine nor any network, and no process outlives them.
 set -eu
 [ "$(id -u)" = 0 ] || { echo 'test:docker must run as root' >&2; exit 1; }
-for program in dockerd docker-registry busybox bwrap iptables ip openssl bzip2 xz zstd; do
+for program in dockerd docker-registry busybox bwrap iptables ip openssl bzip2 xz zstd java javac jar; do
   command -v "$program" >/dev/null || { echo "test:docker needs $program; see docs/drivers.md" >&2; exit 1; }
 done
 

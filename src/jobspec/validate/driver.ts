@@ -1,5 +1,5 @@
 import type { DriverKind } from '../../model/drivers/driver-kind.ts';
-import { DRIVER_KINDS, driversThat } from '../../model/drivers/list.ts';
+import { DRIVER_KINDS, driversThat, inWords } from '../../model/drivers/list.ts';
 import { parseConfig } from '../../model/drivers/weak-types.ts';
 import type { JobLocation } from '../../model/job/findings.ts';
 import { quote } from '../../model/job/findings.ts';
@@ -19,7 +19,10 @@ export function checkDriver(task: Task, group: TaskGroup, place: JobLocation): v
     return;
   }
   if (!kind.mountsVolumes && task.VolumeMounts.length > 0) {
-    const others = driversThat(({ mountsVolumes }) => mountsVolumes).join(' or ');
+    const others = inWords(
+      driversThat(({ mountsVolumes }) => mountsVolumes),
+      'or',
+    );
     place.at('VolumeMounts').problem(`${Driver} cannot mount volumes; use the host's path, or the ${others} driver`);
   }
   checkConfig(kind, Config, place.at('Config'));

@@ -1,4 +1,4 @@
-import { driversThat } from '../../model/drivers/list.ts';
+import { driversThat, inWords } from '../../model/drivers/list.ts';
 import { isBridged } from '../../model/drivers/of-group.ts';
 import type { JobLocation } from '../../model/job/findings.ts';
 import { update } from '../../model/job/schema/policies.ts';
@@ -30,7 +30,7 @@ function warnOfGroup(group: TaskGroup, job: Job, place: JobLocation): void {
   const uses = (drivers: string[]) => group.Tasks.some(({ Driver }) => drivers.includes(Driver));
   const withoutDns = driversThat(({ setsDns, borrowsBridge }) => !setsDns && !(borrowsBridge && isBridged(group)));
   if (uses(withoutDns)) {
-    const where = `on ${withoutDns.join(' and ')} tasks`;
+    const where = `on ${inWords(withoutDns, 'and')} tasks`;
     place.each(group, 'Networks', (network, at) => warnIfSet(network, ['DNS'], where, at));
   }
   if (!uses(PORT_MAPPERS)) place.each(group, 'Networks', warnOfMappings);

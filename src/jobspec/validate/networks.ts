@@ -1,5 +1,5 @@
 import type { DriverKind } from '../../model/drivers/driver-kind.ts';
-import { driversThat } from '../../model/drivers/list.ts';
+import { driversThat, inWords } from '../../model/drivers/list.ts';
 import { type JobLocation, quote } from '../../model/job/findings.ts';
 import { JOB_LIMITS } from '../../model/job/limits.ts';
 import { didYouMean } from '../../model/job/suggest.ts';
@@ -66,7 +66,7 @@ function checkMode(group: TaskGroup, place: JobLocation): void {
   if (network.Mode === 'host') {
     if (network.Hostname) place.at('Networks', 0, 'Hostname').warn('has no effect unless the mode is "bridge"');
   } else if (group.Tasks.length > 0 && group.Tasks.every(isOnHost)) {
-    const needed = `a ${driversThat(joins).join(' or ')} task`;
+    const needed = `a ${inWords(driversThat(joins), 'or')} task`;
     place.at('Networks', 0, 'Mode').problem(`mode ${quote(network.Mode)} needs ${needed}; use mode "host"`);
   } else {
     place.each(group, 'Tasks', (task, at) => {

@@ -12,7 +12,7 @@ import { type Command, SYSTEM_PATH } from '../../shim/command.ts';
 import type { ExecWay } from '../../shim/run.ts';
 import { launch, reattach } from '../../shim/shim.ts';
 import { type Cgroup, Cgroups } from '../cgroups.ts';
-import { type DriverFactory, type DriverFingerprint, PermanentError, type RunSpec } from '../driver.ts';
+import { type Driver, type DriverFactory, type DriverFingerprint, PermanentError, type RunSpec } from '../driver.ts';
 import { processInSandbox, SandboxRun } from './run.ts';
 import { findInSandbox, sandboxOf } from './sandbox.ts';
 
@@ -25,8 +25,11 @@ const NAMESPACES = ['--mount', '--pid', '--ipc', '--net', '--uts'];
 
 const Settings = z.strictObject({ allow_caps: z.array(capability).default([DEFAULT_CAPABILITY]) });
 
-export const exec: DriverFactory = ({ config, dataDir, ownerId, warn }) => {
-  const settings = readSettings('plugin.exec', Settings, config, warn);
+export const exec: DriverFactory = (context) => sandboxDriver('exec', context);
+
+/** A driver that runs an `ExecConfig` in a sandbox, under the settings of the plugin `name`. */
+export function sandboxDriver(name: string, { config, dataDir, ownerId, warn }: Parameters<DriverFactory>[0]): Driver {
+  const settings = readSettings(`plugin.${name}`, Settings, config, warn);
   const cgroups = new Cgroups(ownerId);
   let found: DriverFingerprint | undefined;
   return {
@@ -71,7 +74,7 @@ export const exec: DriverFactory = ({ config, dataDir, ownerId, warn }) => {
     tearDown: (allocation) => cgroups.removeWhere((allocId) => allocId === allocation.allocId),
     sweep: (isLive) => cgroups.removeWhere((allocId) => !isLive(allocId)),
   };
-};
+}
 
 async function probe(cgroups: Cgroups): Promise<DriverFingerprint | undefined> {
   if (process.platform !== 'linux') return undefined;
