@@ -118,6 +118,7 @@ async function* everyWrite(api, node) {
   const Value = { namespace: 'default', path: 'db', items: [['k', SECRET]] };
   const Entries = [{ Kind: 'variable', Name: 'default/db', Value, Index: 0 }];
   yield ['PUT /drover/v1/snapshot/load', '', { Source: 'snapshot', Entries }];
+  await api.ok('DELETE /v1/var/db');
   const [{ KeyID }] = await api.get('/v1/operator/keyring/keys');
   yield ['PUT /v1/operator/keyring/rotate', ''];
   await api.world.pass(17 * 60_000);

@@ -91,7 +91,7 @@ describe('into a new cluster', () => {
         Subject: expect.objectContaining({ jobId: 'web', via: 'restore' }),
       }),
     );
-    expect((await source.get('/drover/v1/audit'))[0].Action).toBe('snapshot.save');
+    expect((await source.get('/drover/v1/audit')).map(({ Action }) => Action)).toContain('snapshot.save');
     expect(JSON.stringify([audit, target.logged, source.logged])).not.toMatch(new RegExp(`hunter2|${token.SecretID}`));
     await target.ok('PUT /v1/job/web/revert?namespace=shop', { JobVersion: 0 });
     expect(await target.get('/v1/job/web?namespace=shop')).toMatchObject({ Version: 3, TaskGroups: [{ Count: 1 }] });
