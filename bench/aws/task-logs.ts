@@ -14,8 +14,8 @@ import { HOUR_MS } from './region.ts';
 
 /** A heavy log is followed for this many lines, and not for its whole day. */
 const MAX_LINES = 10_000;
-/** How long the bucket holds a byte: a stretch for its task's life and then as an old version, and old tails for a day or two. */
-const KEPT_DAYS = { stretch: 37, tails: 2 };
+/** How long the bucket holds a byte: a stretch for its task's day, its run's 30 and two as an old version, and old tails for a day or two. */
+const KEPT_DAYS = { stretch: 33, tails: 2 };
 const PATHS = ['/api/v1/orders', '/api/v1/users', '/api/v1/cart/items', '/search', '/healthz'];
 
 /** A line of about 120 bytes, of which a time, an ID and some figures differ from line to line. */

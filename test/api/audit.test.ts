@@ -3,6 +3,7 @@ import { auditOf, MAX_EXAMINED } from '../../src/control/history/audit.ts';
 import { sweepExpired } from '../../src/control/history/expiry.ts';
 import { Contended } from '../../src/platform/table.ts';
 import { HOUR, MINUTE } from '../control/fixtures.ts';
+import { clusterWithNode } from '../identity/cluster.ts';
 import { apiForTest, refused, submission } from './api.ts';
 
 /** once.test.ts checks that every write route leaves its one entry. */
@@ -42,6 +43,17 @@ describe('an actor', () => {
     expect((await get('/v1/job/web/versions')).Versions.map(({ Drover }) => Drover.Author)).toMatchObject([
       { Name: 'Management token of the deployment' },
       Actor,
+    ]);
+  });
+
+  test("is a task, by its allocation, when it uses the task's identity", async () => {
+    const { ok, get, start, tokenOf } = await clusterWithNode();
+    const Rules = 'namespace "default" { policy = "scale" }';
+    await ok('PUT /v1/acl/policy/scaler', { Rules, JobACL: { Namespace: 'default', JobID: 'web' } });
+    const allocId = await start('web');
+    await ok('PUT /v1/job/web/scale', { Target: { Group: 'g' }, Count: 2 }, { token: await tokenOf(allocId) });
+    expect(await get(`/drover/v1/audit?actor=${allocId}`)).toMatchObject([
+      { Actor: { Kind: 'task', Name: expect.stringContaining('web') }, Subject: { count: 2, previousCount: 1 } },
     ]);
   });
 

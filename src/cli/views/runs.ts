@@ -21,7 +21,7 @@ export function runTable(session: Session, runs: Run[], ofOneJob: boolean): Bloc
       ofOneJob && !areLaunches && areOfSeveralGroups && ['Group', (run) => run.TaskGroup],
       ofOneJob && !areLaunches && ['Version', (run) => run.JobVersion ?? ''],
       ['Status', (run) => status(run.Status)],
-      ['Began', (run) => time(run.CreatedAt)],
+      ofOneJob ? ['Began', (run) => time(run.CreatedAt)] : ['Ended', (run) => time(run.EndedAt)],
       ['Took', tookOf],
       ['Node', (run) => run.NodeName],
       ['Exit', (run) => run.ExitCode ?? ''],

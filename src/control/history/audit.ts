@@ -48,11 +48,16 @@ function isAbout({ subject }: AuditEntry, { namespace, jobId }: JobRef): boolean
   return [subject.jobId, familyOf(subject.jobId), subject.launch].includes(jobId);
 }
 
-const isBy = ({ name, accessorId }: Actor, wanted: string): boolean =>
+const isNamed = ({ name, accessorId }: Pick<Actor, 'name' | 'accessorId'>, wanted: string): boolean =>
   name.toLowerCase().includes(wanted.toLowerCase()) || (wanted.length >= 8 && accessorId?.startsWith(wanted) === true);
 
+/** A login is made with no token, and counts as an act of the token that it gives. */
+const isBy = ({ actor, action, subject }: AuditEntry, wanted: string): boolean =>
+  isNamed(actor, wanted) ||
+  (action === 'token.login' && isNamed({ name: String(subject.name), accessorId: String(subject.accessorId) }, wanted));
+
 export const isSought = (entry: AuditEntry, { job, nodeId, actor }: AuditSearch): boolean =>
-  (!job || isAbout(entry, job)) && (!nodeId || entry.subject.nodeId === nodeId) && (!actor || isBy(entry.actor, actor));
+  (!job || isAbout(entry, job)) && (!nodeId || entry.subject.nodeId === nodeId) && (!actor || isBy(entry, actor));
 
 /**
  * The entries that a search must examine, newest first. `isSought` says which of them it wants. One that has expired is
