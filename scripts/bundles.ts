@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { mkdir, readdir, readFile, rename, stat, utimes, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rename, rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { type BuildOptions, build } from 'esbuild';
@@ -43,10 +43,8 @@ const BUNDLES = {
   },
   /** Split, and then packed into one file for a host to download. The packing supplies `require`. */
   agent: { entryPoints: { agent: 'src/agent/main.ts' }, splitting: true, banner: {} },
-  functions: {
-    entryPoints: Object.keys(FUNCTIONS).map((name) => ({ in: `functions/${name}.ts`, out: `functions/${name}/index` })),
-    outExtension: { '.js': '.mjs' },
-  },
+  /** Split, so that no cold start parses a client that it may never use. EC2's alone is 2.5 MB. */
+  functions: { splitting: true, outExtension: { '.js': '.mjs' } },
   constructs: { entryPoints: { cdk: 'infra/index.ts' }, external: ['aws-cdk-lib', 'constructs'] },
 } satisfies Record<string, BuildOptions>;
 export type Bundle = keyof typeof BUNDLES;
@@ -70,6 +68,22 @@ export async function ensureConsole(): Promise<string> {
   return readFile(path, 'utf8');
 }
 
+/** Each function is built apart, since its directory is all that Lambda gets. */
+const partsOf = (name: Bundle): BuildOptions[] =>
+  name === 'functions'
+    ? Object.keys(FUNCTIONS).map((each) => ({
+        entryPoints: { [`functions/${each}/index`]: `functions/${each}.ts` },
+        chunkNames: `functions/${each}/chunks/[name]-[hash]`,
+      }))
+    : [{}];
+
+/** A chunk of an earlier build would be deployed with its function. */
+async function removeOtherChunks(kept: string[]): Promise<void> {
+  for (const directory of new Set(kept.map(dirname)))
+    for (const path of (await readdir(directory)).map((file) => join(directory, file)))
+      if (path.endsWith('.mjs') && !kept.includes(path)) await rm(path, { force: true });
+}
+
 /** Returns the files written. */
 export async function bundle(name: Bundle): Promise<string[]> {
   const startedAt = new Date();
@@ -80,11 +94,13 @@ export async function bundle(name: Bundle): Promise<string[]> {
     ...(runsAgent && { BUNDLED_TASK_API: JSON.stringify(await packTaskApi(ROOT)) }),
     ...(runsAgent && { BUNDLED_RENDERER: JSON.stringify(await packRenderer(ROOT)) }),
   };
-  const { outputFiles: chunks } = await build({ ...SHARED, ...BUNDLES[name], define, write: false });
+  const builds = partsOf(name).map((part) => build({ ...SHARED, ...BUNDLES[name], ...part, define, write: false }));
+  const chunks = (await Promise.all(builds)).flatMap(({ outputFiles }) => outputFiles);
   const outputFiles = name === 'agent' ? await packIntoOneFile(chunks, 'agent.js') : chunks;
   // Chunks come before the entry point that names them.
   const ordered = outputFiles.toSorted((left, right) => dirname(right.path).length - dirname(left.path).length);
   for (const { path, contents } of ordered) await replace(path, contents);
+  if (name === 'functions') await removeOtherChunks(ordered.map(({ path }) => path));
   const stamp = join(STAMPS, name);
   await replace(stamp, new Uint8Array());
   await utimes(stamp, startedAt, startedAt);
