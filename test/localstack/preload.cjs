@@ -60,7 +60,25 @@ function checksOf(service, request, body) {
     const verb = { GET: 'Get', PUT: 'Put', DELETE: 'Delete' }[request.method];
     return on(path.includes('/') ? `${verb}Object` : 'ListBucket', path);
   }
+  if (service === 'elasticfilesystem') {
+    if (request.method === 'POST') return on('CreateAccessPoint', 'file-system/ID');
+    if (request.method === 'DELETE') return on('DeleteAccessPoint', 'access-point/ID');
+    return request.path.includes('/access-points')
+      ? on('DescribeAccessPoints', 'access-point/ID')
+      : on('DescribeFileSystems', 'file-system/ID');
+  }
   const form = new URLSearchParams(String(body));
+  if (service === 'ec2') {
+    const action = form.get('Action');
+    const named = { VolumeId: 'volume', InstanceId: 'instance', SnapshotId: 'snapshot' };
+    const made = form.getAll('TagSpecification.1.ResourceType');
+    const kinds = [...made, ...Object.keys(named).flatMap((key) => (form.has(key) ? named[key] : []))];
+    if (action.startsWith('Describe')) return on(action, '*');
+    return [
+      ...kinds.flatMap((kind) => on(action, `${kind}/ID`)),
+      ...made.flatMap((kind) => on('CreateTags', `${kind}/ID`)),
+    ];
+  }
   return on(form.get('Action'), form.get('AutoScalingGroupName'));
 }
 

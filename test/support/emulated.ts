@@ -1,5 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { CreateTableCommand, DeleteTableCommand, DynamoDBClient, waitUntilTableExists } from '@aws-sdk/client-dynamodb';
+import { EC2Client, RunInstancesCommand, TerminateInstancesCommand } from '@aws-sdk/client-ec2';
+import { CreateFileSystemCommand, EFSClient } from '@aws-sdk/client-efs';
 import { CreateTargetGroupCommand, ElasticLoadBalancingV2Client } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { CreateKeyCommand, KMSClient } from '@aws-sdk/client-kms';
 import { CreateHostedZoneCommand, Route53Client } from '@aws-sdk/client-route-53';
@@ -8,6 +10,8 @@ import { CreateQueueCommand, DeleteQueueCommand, SQSClient } from '@aws-sdk/clie
 import { onTestFinished } from 'vitest';
 import { S3Blobs } from '../../src/platform/aws/blobs.ts';
 import { SqsDoorbells } from '../../src/platform/aws/doorbells.ts';
+import { Ec2Ebs } from '../../src/platform/aws/ebs.ts';
+import { AwsEfs } from '../../src/platform/aws/efs.ts';
 import { SqsQueue } from '../../src/platform/aws/queue.ts';
 import { KmsRootKey } from '../../src/platform/aws/root-key.ts';
 import { DynamoTable } from '../../src/platform/aws/table.ts';
@@ -97,6 +101,17 @@ export async function emulatedZone(Name: string) {
   return { zones: new Route53Zones(config), zone: { id: HostedZone.Id.split('/').at(-1), role } };
 }
 
+export async function emulatedVolumes() {
+  const [cluster, ec2] = [uniqueName(), new EC2Client(config)];
+  const { FileSystemId } = await new EFSClient(config).send(new CreateFileSystemCommand({ CreationToken: cluster }));
+  const terminate = async (id: string) => void (await ec2.send(new TerminateInstancesCommand({ InstanceIds: [id] })));
+  async function launch(AvailabilityZone: string) {
+    const one = { ImageId: 'ami-00000000', MinCount: 1, MaxCount: 1, Placement: { AvailabilityZone } };
+    return (await ec2.send(new RunInstancesCommand(one))).Instances[0].InstanceId;
+  }
+  return { ebs: new Ec2Ebs(config, cluster), efs: new AwsEfs(config, cluster, FileSystemId), launch, terminate };
+}
+
 export async function emulatedPlatform(): Promise<Platform> {
   const { clock, random, log, metrics, settings, probeSync } = embeddedPlatform();
   return {
@@ -110,5 +125,7 @@ export async function emulatedPlatform(): Promise<Platform> {
     rootKey: await emulatedRootKey(),
     targetGroups: new ElbTargetGroups(config),
     zones: new Route53Zones(config),
+    ebs: new Ec2Ebs(config, uniqueName()),
+    efs: new AwsEfs(config, uniqueName(), undefined),
   };
 }

@@ -1,4 +1,5 @@
 import { embeddedPlatform } from '../../../src/platform/embedded/platform.ts';
+import { MemoryMedia } from '../../../src/platform/embedded/volume-media.ts';
 import type { QueueName } from '../../../src/platform/topology.ts';
 import { emulatorEndpoint } from '../../support/deployed.ts';
 import { lmdbForTest } from '../../support/platform.ts';
@@ -13,9 +14,9 @@ export const freshBlobs = async () => emulated?.emulatedBlobs() ?? embedded().bl
 export const freshRootKey = async () => emulated?.emulatedRootKey() ?? embeddedPlatform().rootKey;
 
 /** Each call comes a second after the last, so that none is throttled. */
-function unhurried() {
+function unhurried(options = {}) {
   let now = 0;
-  return embeddedPlatform({ clock: { now: () => (now += 1000), sleep: async () => {} } });
+  return embeddedPlatform({ ...options, clock: { now: () => (now += 1000), sleep: async () => {} } });
 }
 
 export async function freshTargetGroup() {
@@ -30,6 +31,23 @@ export async function freshZone(apex: string) {
   const { zones } = unhurried();
   zones.create('zone', apex);
   return { zones, zone: { id: 'zone' } };
+}
+
+export async function freshVolumes() {
+  if (emulated) return emulated.emulatedVolumes();
+  const media = new MemoryMedia();
+  const { ebs, efs } = unhurried({ volumeMedia: media });
+  async function launch(zone: string) {
+    const id = `i-${media.hosts.size}`;
+    media.launch(id, zone);
+    return id;
+  }
+  return {
+    ebs,
+    efs,
+    launch,
+    terminate: async (id: string) => void Object.assign(media.hosts.get(id), { state: 'terminated' }),
+  };
 }
 
 /** `heard` does what an agent does with the address, and says whether there was a ring. */
