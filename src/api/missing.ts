@@ -9,7 +9,7 @@ const MISSING: [feature: string, ...paths: string[]][] = [
   ],
   ['CSI or dynamic host volumes', '/v1/volumes', '/v1/volume', '/v1/plugins', '/v1/plugin'],
   ['autoscaling policies', '/v1/scaling', '/v1/recommendations', '/v1/recommendation'],
-  ['quotas or Sentinel', '/v1/quotas', '/v1/quota', '/v1/quota-usages', '/v1/sentinel'],
+  ['Sentinel', '/v1/sentinel'],
   ['fuzzy search; use /v1/search', '/v1/search/fuzzy'],
   ['multiregion deployments', '/v1/deployment/unblock'],
   ['task schedules', '/v1/client/allocation/:id/pause'],

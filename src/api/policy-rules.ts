@@ -63,7 +63,7 @@ const AREA: Vocabulary = {
   idle: /^(snapshot-save|license-read|keyring-(rotate|read|delete))$/,
 };
 const OPERATOR: Vocabulary = { ...AREA, capabilities: KEYRING_CAPABILITIES, idle: /^(snapshot-save|license-read)$/ };
-const IDLE_BLOCKS = ['plugin', 'quota', 'sentinel'];
+const IDLE_BLOCKS = ['plugin', 'sentinel'];
 
 type Fail = (message: string, path: Path) => never;
 

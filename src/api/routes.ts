@@ -30,6 +30,7 @@ import { OVERVIEW } from './routes/overview.ts';
 import { PIPELINE } from './routes/pipeline.ts';
 import { POLICIES } from './routes/policies.ts';
 import { POOLS } from './routes/pools.ts';
+import { QUOTAS } from './routes/quotas.ts';
 import { RELAYED } from './routes/relayed.ts';
 import { ROLES } from './routes/roles.ts';
 import { RUNS } from './routes/runs.ts';
@@ -72,6 +73,7 @@ const BY_SUBJECT: readonly Route[] = [
   ...PIPELINE,
   ...POLICIES,
   ...POOLS,
+  ...QUOTAS,
   ...RELAYED,
   ...ROLES,
   ...RUNS,

@@ -13,7 +13,7 @@ const BOOKKEEPING = /^(Hash|(Create|Modify)_?(Index|Time))$/i;
 const entriesOf = (value: Json) => blocksIn(value)?.flatMap((body) => Object.entries(body));
 
 /** A block whose keys are the API's, or their HCL spellings: `SchedulerAlgorithm` or `scheduler_algorithm`. */
-function block<Shape extends z.ZodRawShape>(shape: Shape, aliases: Record<string, string> = {}) {
+export function block<Shape extends z.ZodRawShape>(shape: Shape, aliases: Record<string, string> = {}) {
   const simple = (key: string) => key.replaceAll('_', '').toLowerCase();
   const names = new Map([...Object.keys(shape).map((key) => [simple(key), key] as const), ...Object.entries(aliases)]);
   const rename = (value: Json) => {
@@ -49,7 +49,12 @@ const Capabilities = block({
 const NodePoolConfiguration = block({ Default: z.string().optional(), Allowed: names, Denied: names });
 
 const Namespace = block(
-  { ...described, Capabilities: Capabilities.optional(), NodePoolConfiguration: NodePoolConfiguration.optional() },
+  {
+    ...described,
+    Quota: z.string().optional(),
+    Capabilities: Capabilities.optional(),
+    NodePoolConfiguration: NodePoolConfiguration.optional(),
+  },
   { nodepoolconfig: 'NodePoolConfiguration' },
 );
 
@@ -76,7 +81,7 @@ const Variable = block({
   Items: Strings,
 });
 
-async function read<T>(
+export async function read<T>(
   session: Session,
   path: string,
   schema: z.ZodType<T>,

@@ -85,7 +85,11 @@ const jobOf = ({ namespace, jobId }: OperatorAction): JobRef | undefined =>
  * Tries until a change wins its race. A long pass advances its job's fence faster than an order can read and write, so
  * an order that has lost once says that it waits, and passes give way until it is through.
  */
-async function withRightOfWay<T>(platform: Platform, job: JobRef | undefined, attempt: () => Promise<T>): Promise<T> {
+export async function withRightOfWay<T>(
+  platform: Platform,
+  job: JobRef | undefined,
+  attempt: () => Promise<T>,
+): Promise<T> {
   let token: string | undefined;
   try {
     for (let tries = 1; ; tries++) {

@@ -6,7 +6,7 @@ import { EncryptedSecret } from './keyring.ts';
 const Grant = z.object({ pattern: z.string(), capabilities: z.array(z.string()) });
 export type Grant = z.infer<typeof Grant>;
 
-export const AREAS = ['node', 'agent', 'operator'] as const;
+export const AREAS = ['node', 'agent', 'operator', 'quota'] as const;
 export type Area = (typeof AREAS)[number];
 
 /** A policy's rules, with every shorthand spelt out. */

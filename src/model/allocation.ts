@@ -46,6 +46,8 @@ export const Placement = z.object({
   attachments: z.int().optional(),
   /** Whether tasks may use memory up to `memory_max`. */
   oversubscribed: z.boolean().optional(),
+  /** What those hard limits come to, which a quota counts. */
+  memoryMax: z.number().optional(),
   desired: z.enum(['run', 'stop', 'evict']),
   stopReason: StopReason.optional(),
   skipShutdownDelay: z.boolean().optional(),

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Actor } from './audit.ts';
+import { Booking } from './quota.ts';
 
 export interface JobRef {
   namespace: string;
@@ -59,8 +60,12 @@ export const Head = z.object({
       reasonsDigest: z.string(),
       /** The job also has a row among those that wait for volumes. */
       forVolumes: z.boolean().optional(),
+      /** The quota in whose line the job has a row too, at the same place. */
+      quota: z.string().optional(),
     })
     .optional(),
+  /** What the job's allocations, of every incarnation, hold of its namespace's quota. */
+  booking: Booking.optional(),
   /** Names the job's one timer. */
   timerAt: z.number().optional(),
   /** When to look for old evaluations. */

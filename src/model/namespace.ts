@@ -26,6 +26,7 @@ export const Namespace = z.object({
   /** It was given capabilities, even if empty ones. Terraform tells an empty block from none. */
   hasCapabilities: z.boolean().optional(),
   pools: PoolLimits.optional(),
+  quota: z.string().optional(),
   createIndex: z.int(),
   modifyIndex: z.int(),
 });

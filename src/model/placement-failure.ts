@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Excerpt } from './excerpt.ts';
+import { QUOTA_RESOURCES } from './quota.ts';
 
 /** Why allocations found no node, as data. `src/wording/placement.ts` puts it into words. */
 
@@ -85,6 +86,15 @@ export const Reason = z.discriminatedUnion('code', [
   reason('cores', { nodes: excerpt }),
   reason('dynamic-ports', { nodes: excerpt, usable: excerpt }),
   reason('static-port', { port: z.int(), node: z.string(), holder: PortHolder }),
+  // The namespace's quota holds the group back. `needed` is what its usage would be with one more allocation.
+  reason('quota', {
+    quota: z.string(),
+    resource: z.enum(QUOTA_RESOURCES),
+    asked: z.number(),
+    needed: z.number(),
+    limit: z.number(),
+  }),
+  reason('quota-counting', { quota: z.string() }),
   // Format 1 cut long sentences in the middle, and what is left of one can only be shown as it is.
   reason('verbatim', { text: z.string() }),
 ]);

@@ -6,6 +6,7 @@ import type { Head } from './head.ts';
 import { isSystemType } from './job-kind.ts';
 import { capacityOf, isSchedulable, type Ledger, type Node } from './node.ts';
 import type { Blocked, Prompt } from './prompt.ts';
+import { checkQuotas, type QuotaRecords } from './quota-promises.ts';
 import { shortId } from './short-id.ts';
 import { type Stray, strayHolds } from './stray.ts';
 
@@ -45,6 +46,7 @@ export interface Records {
   blocked: Blocked[];
   /** The evaluations that are pending or blocked. */
   evaluations: Evaluation[];
+  quotas?: QuotaRecords;
 }
 
 type Found = Generator<[keyof typeof PROMISES, string]>;
@@ -150,5 +152,8 @@ export function checkRecords(records: Records, touched?: Touched): Violation[] {
     ...nodes.flatMap((node) => [...checkNode(node, allocations)]),
     ...jobs.flatMap((job) => [...checkJob(job, claims)]),
     ...checkWaits(records),
+    ...(records.quotas ? [...checkQuotas(records.quotas, records.jobs, claims)] : []).map(
+      (each) => ['numbers', each] as const,
+    ),
   ].map(([promise, detail]) => ({ promise: PROMISES[promise], detail }));
 }

@@ -19,6 +19,8 @@ export const Cause = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('node'), nodeId: z.string() }),
   /** The node has room. `place` is this job's place in the line, from which the offer goes on. */
   z.object({ kind: z.literal('wake'), nodeId: z.string(), place: z.string() }),
+  /** The quota has room, and `place` is as for `wake`. */
+  z.object({ kind: z.literal('quota'), quota: z.string(), place: z.string() }),
   z.object({ kind: z.literal('preempted'), allocId: z.string(), by: z.string() }),
   z.object({ kind: z.literal('timer') }),
   /** A pass asks for another: to go on with a long plan, or to look again just after blocking. */

@@ -6,6 +6,7 @@ import type { Head, Version } from '../model/head.ts';
 import type { Job, TaskGroup } from '../model/job.ts';
 import type { Node } from '../model/node.ts';
 import type { Cause } from '../model/prompt.ts';
+import type { QuotaLedger } from '../model/quota.ts';
 import type { SchedulerConfig } from '../model/scheduler-config.ts';
 import type { VolumeLoad } from '../model/volume-use.ts';
 import type { Unplaced } from './place/failure.ts';
@@ -48,6 +49,8 @@ export interface Fleet {
   /** Claims that have been released since the job was read. */
   released: ReadonlySet<string>;
   config: SchedulerConfig;
+  /** The quota of the job's namespace, if it has one. */
+  quota?: QuotaLedger;
   /** The volumes that the asks name, by ID. One that is left out does not exist. */
   volumes?: ReadonlyMap<string, VolumeLoad>;
   /** A random number in [0, 1). */

@@ -17,6 +17,8 @@ export const HANDLED_KINDS = [
   'watcher',
   'balancer',
   'report-count',
+  'quota-ledger',
+  'rebooking',
 ] as const;
 
 /** The kinds whose changes only raise a revision, in `src/control/triggers/families.ts`. */

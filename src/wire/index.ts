@@ -11,4 +11,5 @@ export * from './job.ts';
 export * from './node.ts';
 export * from './overview.ts';
 export * from './pipeline.ts';
+export * from './quota.ts';
 export * from './usage.ts';

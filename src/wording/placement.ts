@@ -2,6 +2,7 @@ import { CAPABILITIES } from '../model/capabilities.ts';
 import { type Excerpt, excerptOf } from '../model/excerpt.ts';
 import type { PortHolder, Reason, RuleId, ShortageId } from '../model/placement-failure.ts';
 import { DEFAULT_VAULT } from '../model/vault.ts';
+import { wordCounting, wordOverQuota } from './quotas.ts';
 import { counted, listed, nodeNames, UNITS } from './text.ts';
 
 /** The labels are the keys of Nomad's placement metrics, which its clients print. */
@@ -115,6 +116,10 @@ export function wordReason(reason: Reason): string {
       return `its volume is in the zone ${reason.zone}, which excludes ${nodeNames(reason.nodes)}`;
     case 'attachments':
       return `no more EBS volumes can be attached to ${nodeNames(reason.nodes)}`;
+    case 'quota':
+      return wordOverQuota(reason);
+    case 'quota-counting':
+      return wordCounting(reason.quota);
     case 'verbatim':
       return reason.text;
   }

@@ -82,6 +82,7 @@ async function clusterOf(size) {
     await api.ok(`PUT /v1/var/v${at}`, { Items: { key: 'value' } });
   }
   await api.tokenWith('node { policy = "read" }');
+  await api.ok('PUT /v1/quota/web', {});
   await api.world.pass(2 * MINUTE);
   const [allocation] = await api.world.live('web');
   const ids = [

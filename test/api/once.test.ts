@@ -126,7 +126,10 @@ async function* everyWrite(api, node) {
   const signingKey = yield ['PUT /drover/v1/identity/rotate', ''];
   yield ['DELETE /drover/v1/identity/key/:id', signingKey.KeyID];
   yield ['PUT /v1/operator/scheduler/configuration', '', { SchedulerAlgorithm: 'spread' }];
-  yield ['PUT /v1/namespace', '', { Name: 'a' }];
+  yield ['PUT /v1/quota', '', { Name: 'q' }];
+  yield ['PUT /v1/quota/:id', 'r', {}];
+  yield ['DELETE /v1/quota/:id', 'r'];
+  yield ['PUT /v1/namespace', '', { Name: 'a', Quota: 'q' }];
   yield ['PUT /v1/namespace/:id', 'b', {}];
   yield ['DELETE /v1/namespace/:id', 'a'];
   yield ['PUT /v1/node/pools', '', { Name: 'a' }];

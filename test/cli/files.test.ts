@@ -120,7 +120,13 @@ describe('other files', () => {
   test.each([
     ['node pool apply -', 'node_pool "a" {}\nnode_pool "b" {}', /one node_pool/],
     ['node pool apply -', 'node_pool "a" { descripton = "x" }', /descripton/],
-    ['namespace apply -', 'name = "a"\nquota = "small"', /quota/],
+    ['namespace apply -', 'name = "a"\nqouta = "small"', /qouta/],
+    [
+      'quota apply -',
+      'name = "a"\nlimit {\nregion = "global"\nregion_limit {\nstorage { variables = 1 }\n}\n}',
+      /enforce storage/,
+    ],
+    ['quota apply -', 'name = "a"\nlimit {\nregion = "global"\nregion_limit { memmory = 1 }\n}', /memmory/],
     ['namespace apply -', 'name = ', /standard input:1:/],
     ['var put db -', 'items { pin = 0123 }', /Items: every value must be a quoted string/],
     ['var put db key=-', Buffer.from([0xff]), /not UTF-8/],

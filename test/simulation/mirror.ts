@@ -1,20 +1,22 @@
 import { groupBy, upsert } from '../../src/scheduler/grouping.ts';
 import { unpack } from '../../src/store/core/record.ts';
 import { readLedger } from '../../src/store/ledgers.ts';
+import { readQuotaLedger } from '../../src/store/quotas.ts';
 
-const PACKED = new Set(['node', 'blocked', 'evaluation', 'deployment', 'service']);
-const OPEN = new Set(['job', 'allocation', 'claim', 'prompt']);
+const PACKED = new Set(['node', 'blocked', 'evaluation', 'deployment', 'namespace', 'service']);
+const OPEN = new Set(['job', 'allocation', 'claim', 'rebooking', 'prompt']);
 
 const nameOf = ({ pk, sk }) => `${pk}\n${sk}`;
 
 function recordOf(item) {
   if (item.kind === 'ledger') return readLedger(item);
+  if (item.kind === 'quota-ledger') return readQuotaLedger(item);
   return PACKED.has(item.kind) ? unpack(item.data) : item;
 }
 
 /** The table's records as of its last commit, kept from its changes, so that they can be checked after each one. */
 export class Mirror {
-  #rows = new Map([...PACKED, ...OPEN, 'ledger'].map((kind) => [kind, new Map()]));
+  #rows = new Map([...PACKED, ...OPEN, 'quota-ledger', 'ledger'].map((kind) => [kind, new Map()]));
   #specs = new Map();
 
   /** Returns the changes as records. */
@@ -81,6 +83,14 @@ export class Mirror {
     return { nodeIds, jobIds };
   }
 
+  quotas() {
+    return {
+      ledgers: this.all('quota-ledger'),
+      attached: new Map(this.all('namespace').flatMap(({ name, quota }) => (quota ? [[name, quota]] : []))),
+      changing: new Set(this.all('rebooking').map(({ namespace }) => namespace)),
+    };
+  }
+
   /** As the promise checker takes them. */
   records() {
     const [allocations, prompts, claims] = ['allocation', 'prompt', 'claim'].map((kind) =>
@@ -99,6 +109,7 @@ export class Mirror {
         claims: claims.get(`node#${node.id}`) ?? [],
       })),
       blocked: this.all('blocked'),
+      quotas: this.quotas(),
       evaluations: this.all('evaluation').filter(({ status }) => status === 'pending' || status === 'blocked'),
     };
   }

@@ -1,5 +1,6 @@
 import { ONE_WRITER } from '../../src/store/heads.ts';
 import { STILL_FITS } from '../../src/store/ledgers.ts';
+import { WITHIN_QUOTA } from '../../src/store/quotas.ts';
 
 const withoutCondition = (name) => (operations) =>
   operations.map((operation) => {
@@ -18,6 +19,12 @@ export const MUTANTS = {
     breaks: /one writer per job|no needless kill|no lost work|true numbers/,
   },
   'the fit condition': { write: withoutCondition(STILL_FITS), scenario: 'vacancy', breaks: /no double booking/ },
+  'the condition of a quota': { write: withoutCondition(WITHIN_QUOTA), scenario: 'quotas', breaks: /passes a quota/ },
+  'the count of what runs when a quota is given': {
+    replace: { 'src/control/quotas/rebook.ts': { rebookJob: () => async () => {} } },
+    scenario: 'quotas',
+    breaks: /true numbers/,
+  },
   'the wait for exit': {
     reply: ({ status, body }) => ({ status, body: body.replaceAll(/"follows":\[[^\]]*\]/g, '"follows":[]') }),
     breaks: /no overlap|no double booking/,

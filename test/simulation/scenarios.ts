@@ -5,6 +5,7 @@ import { EVENTS, putVariable, submit } from './events.ts';
 import { briefJob, fleetJob, largeJob, randomJob, rebuilt } from './jobs.ts';
 import { playLocks } from './locks.ts';
 import { OUTAGES } from './outages.ts';
+import { openQuotas, QUOTA_EVENTS } from './quotas.ts';
 import { playRoll } from './rolls.ts';
 import { MISHAPS, playTraffic } from './traffic.ts';
 
@@ -34,13 +35,13 @@ const smallHosts = (weather) =>
   }));
 
 /** Events come in bursts, since most races need two things to happen at once. */
-async function burstsOf(run, names, most) {
+async function burstsOf(run, names, most, events = EVENTS) {
   const { weather } = run;
-  const lots = lotsOf(names.map((name) => [name, EVENTS[name]]));
+  const lots = lotsOf(names.map((name) => [name, events[name]]));
   for (let left = weather.span(2, most); left > 0; left--) {
     await run.pass(weather.odds(0.5) ? weather.span(1, 500) : weather.span(500, 30_000));
     const name = weather.pick(lots);
-    void run.happen(name, EVENTS[name][1]);
+    void run.happen(name, events[name][1]);
   }
   await run.pass(weather.span(100, 60_000));
 }
@@ -62,6 +63,23 @@ const crowd = {
       Object.keys(EVENTS).filter((name) => name === 'submit' || weather.odds(share)),
       20,
     );
+  },
+};
+
+/** The same crowd, on hosts that have more room than the quotas allow. */
+const quotas = {
+  seeds: 2,
+  faults: Object.keys(FAULTS),
+  hosts: (weather) => ZONES.slice(weather.pick([0, 1])).map((zone) => ({ memory: 2000, zone })),
+  async play(run) {
+    const { weather } = run;
+    run.jobIds = ['a', 'b', 'c'];
+    void putVariable(run);
+    await run.pass(SETTLE_MS);
+    await openQuotas(run);
+    for (const jobId of run.jobIds) if (weather.odds(0.7)) void submit(run, jobId);
+    const others = Object.keys(EVENTS).filter((name) => name === 'submit' || weather.odds(0.3));
+    await burstsOf(run, [...Object.keys(QUOTA_EVENTS), ...others], 20, { ...EVENTS, ...QUOTA_EVENTS });
   },
 };
 
@@ -225,6 +243,7 @@ export const SCENARIOS = {
   balanced,
   unbalanced,
   locks,
+  quotas,
 };
 
 /** The scenarios take turns, so that any round of seeds has them all. */

@@ -7,6 +7,7 @@ import { checkCompany, checkCount } from './invariants/handovers.ts';
 import { checkVerdict } from './invariants/health.ts';
 import { checkLaunch } from './invariants/launches.ts';
 import { checkKill, checkStart } from './invariants/processes.ts';
+import { checkQuota } from './invariants/quotas.ts';
 import { Rolls } from './invariants/rolls.ts';
 import { checkRuns } from './invariants/runs.ts';
 import { checkTags } from './invariants/tags.ts';
@@ -58,6 +59,7 @@ export class Witness {
     for (const [promise, what] of checkAudit(changes)) this.found(promise, what);
     for (const [promise, what] of checkRuns(changes)) this.found(promise, what);
     const records = this.mirror.apply(changes);
+    this.#note(checkQuota(records));
     this.#note(checkTags(this.mirror, changes));
     this.variableWrites += changes.filter(({ after }) => after?.kind === 'variable').length;
     for (const { kind, key, before, after } of records) {

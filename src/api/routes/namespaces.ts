@@ -39,6 +39,7 @@ const shape = (namespace: Namespace) =>
   ({
     Name: namespace.name,
     Description: namespace.description,
+    Quota: namespace.quota ?? '',
     Meta: Object.fromEntries(namespace.meta),
     Capabilities: capabilitiesOf(namespace),
     NodePoolConfiguration: namespace.pools && {
@@ -74,7 +75,7 @@ const Body = fields({
     EnabledNetworkModes: names,
     DisabledNetworkModes: names,
   }).optional(),
-  Quota: unsupported('Drover has no quotas'),
+  Quota: z.string().max(128).optional(),
   NodePoolConfiguration: PoolConfiguration.optional(),
   VaultConfiguration: unsupported("a namespace cannot limit Vault clusters; bind Vault's roles to nomad_namespace"),
   ConsulConfiguration: unsupported('Drover does not use Consul'),
@@ -82,7 +83,7 @@ const Body = fields({
 
 /** A namespace from Nomad's JSON. `id` is its name in the path, if it has one. */
 export function readNamespaceBody(json: unknown, id = ''): Omit<Namespace, keyof Indexes> {
-  const { Name: name = id, Description, Meta, Capabilities: may, NodePoolConfiguration } = checked(Body, json);
+  const { Name: name = id, Description, Quota, Meta, Capabilities: may, NodePoolConfiguration } = checked(Body, json);
   if (!NAMESPACE_NAME.test(name)) throw invalid('Name: expected 1 to 128 letters, digits and dashes');
   if (id && id !== name) throw invalid('Name: it differs from the one in the path');
   const drivers = { enabled: may?.EnabledTaskDrivers ?? [], disabled: may?.DisabledTaskDrivers ?? [] };
@@ -95,6 +96,7 @@ export function readNamespaceBody(json: unknown, id = ''): Omit<Namespace, keyof
     drivers,
     networkModes,
     hasCapabilities: may !== undefined,
+    quota: Quota || undefined,
     pools,
   };
 }

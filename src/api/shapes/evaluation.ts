@@ -2,6 +2,7 @@ import type { Evaluation } from '../../model/evaluation.ts';
 import type { Failure } from '../../model/placement-failure.ts';
 import type * as wire from '../../wire/index.ts';
 import { ruleLabel, shortageLabel, wordReason } from '../../wording/placement.ts';
+import { quotaLabels } from '../../wording/quotas.ts';
 import { stampsOf } from './stamps.ts';
 
 const sum = (counts: [unknown, number][]): number => counts.reduce((total, [, count]) => total + count, 0);
@@ -16,6 +17,7 @@ const failureMetric = (failure: Failure) => ({
   DimensionExhausted: Object.fromEntries(
     failure.exhausted.map(([shortage, count]) => [shortageLabel(shortage), count]),
   ),
+  QuotaExhausted: failure.reasons.flatMap(quotaLabels),
   /** Nomad counts only the failures after the first. */
   CoalescedFailures: Math.max(0, failure.count - 1),
   Drover: { Reasons: failure.reasons.map(wordReason) },
@@ -23,6 +25,13 @@ const failureMetric = (failure: Failure) => ({
 
 export const failedGroups = (failures: readonly Failure[]) =>
   failures.length === 0 ? null : Object.fromEntries(failures.map((each) => [each.group, failureMetric(each)]));
+
+function quotaReached({ failures }: Evaluation): string {
+  const [quota = ''] = failures.flatMap(({ reasons }) =>
+    reasons.flatMap((each) => ('quota' in each ? each.quota : [])),
+  );
+  return quota;
+}
 
 export const evaluationShape = (evaluation: Evaluation) =>
   ({
@@ -40,6 +49,7 @@ export const evaluationShape = (evaluation: Evaluation) =>
     PreviousEval: evaluation.previousEval ?? '',
     NextEval: '',
     FailedTGAllocs: failedGroups(evaluation.failures),
+    QuotaLimitReached: quotaReached(evaluation),
     QueuedAllocations: Object.fromEntries(evaluation.failures.map(({ group, count }) => [group, count])),
     JobModifyIndex: evaluation.jobModifyIndex,
     ...stampsOf(evaluation),

@@ -15,6 +15,7 @@ import { readAllLedgers } from '../../store/ledgers.ts';
 import { readNodeRows } from '../../store/nodes.ts';
 import { rehearse } from '../jobs/dry-run.ts';
 import { viewOf } from '../jobs/job-view.ts';
+import { readQuotaRecords } from '../quotas/records.ts';
 import { stateOf } from './job-state.ts';
 
 const READS_AT_ONCE = 16;
@@ -38,6 +39,7 @@ export async function readRecords(platform: Platform): Promise<Omit<Records, 'jo
     nodes: nodes.flat(),
     blocked: await collect(listBlocked(platform)),
     evaluations,
+    quotas: await readQuotaRecords(platform),
   };
 }
 

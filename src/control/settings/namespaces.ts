@@ -6,6 +6,8 @@ import { indexesAfter } from '../../store/core/registry.ts';
 import { namespaces, variablesIn } from '../../store/registries.ts';
 import { commit, type Operator } from '../commit.ts';
 import { findLiveJob } from '../jobs/live-jobs.ts';
+import { moveToQuota } from '../quotas/quotas.ts';
+import { rebookNamespace } from '../quotas/rebook.ts';
 import { Rejection } from '../rejection.ts';
 
 /** The default namespace exists without a record, until someone changes it. */
@@ -38,13 +40,21 @@ export async function readNamespaces(platform: Platform): Promise<Namespace[]> {
   return [...stored, BUILT_IN].sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 
-export function applyNamespace(operator: Operator, settings: Omit<Namespace, keyof Indexes>): Promise<Namespace> {
+/** A worker is sent to do this too. Doing it here means that a new quota admits work by the time the caller has an answer. */
+const rebookAtOnce = (platform: Platform, name: string): Promise<void> =>
+  rebookNamespace(platform, name).catch((error) => platform.log.warn('rebooking is left to a worker', { name, error }));
+
+export async function applyNamespace(operator: Operator, settings: Omit<Namespace, keyof Indexes>): Promise<Namespace> {
   const { platform } = operator;
-  return commit(operator, { code: 'namespace.apply', name: settings.name }, async () => {
-    const read = await namespaces.get(platform, settings.name);
+  const { name, quota } = settings;
+  const { namespace, moved } = await commit(operator, { code: 'namespace.apply', name, quota }, async () => {
+    const read = await namespaces.get(platform, name);
     const namespace = { ...settings, ...indexesAfter(platform, read) };
-    return { operations: [namespaces.put(read, namespace)], result: namespace };
+    const move = await moveToQuota(platform, name, { from: read?.quota, to: quota });
+    return { operations: [namespaces.put(read, namespace), ...move], result: { namespace, moved: move.length > 0 } };
   });
+  if (moved) await rebookAtOnce(platform, name);
+  return namespace;
 }
 
 export function deleteNamespace(operator: Operator, name: string): Promise<void> {
@@ -59,6 +69,7 @@ export function deleteNamespace(operator: Operator, name: string): Promise<void>
     if (job) throw new Rejection('invalid', `${busy}: it still has job "${job.jobId}"; stop it first`);
     const [variable] = await collect(variablesIn(name).list(platform), 1);
     if (variable) throw new Rejection('invalid', `namespace "${name}" still has the variable "${variable.path}"`);
-    return { operations: [namespaces.delete(read)], result: undefined };
+    const move = await moveToQuota(platform, name, { from: read.quota, to: undefined });
+    return { operations: [namespaces.delete(read), ...move], result: undefined };
   });
 }

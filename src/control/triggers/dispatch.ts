@@ -11,6 +11,8 @@ import { readLedger } from '../../store/ledgers.ts';
 import { nodePromptRecord } from '../../store/nodes.ts';
 import { noticeRecord } from '../../store/notices.ts';
 import { promptRecord } from '../../store/prompts.ts';
+import { readQuotaLedger } from '../../store/quotas.ts';
+import { rebookingRecord } from '../../store/rebookings.ts';
 import { reportCountRecord } from '../../store/reports.ts';
 import { timerRecord } from '../../store/timers.ts';
 import { balancerRecord, watcherRecord } from '../../store/topics.ts';
@@ -64,6 +66,17 @@ const HANDLERS: Record<(typeof HANDLED_KINDS)[number], Handler> = {
     if (ledger.schedulable && (changed || lowered)) outgoing.add({ kind: 'room', nodeId });
     if (ledger.draining && lowered) outgoing.add({ kind: 'node', nodeId });
     if (was && changed) outgoing.rings.add(nodeId);
+  },
+
+  'quota-ledger'({ before, after }, outgoing) {
+    if (!before || !after) return;
+    const [was, { name, revision, usage }] = [readQuotaLedger(before), readQuotaLedger(after)];
+    const lowered = Object.entries(was.usage).some(([resource, amount]) => (usage[resource] ?? 0) < amount);
+    if (lowered || was.revision !== revision) outgoing.add({ kind: 'quota', quota: name });
+  },
+
+  rebooking({ after }, outgoing) {
+    if (after) outgoing.add({ kind: 'rebooking', namespace: rebookingRecord.read(after).namespace });
   },
 
   timer({ before, after }, outgoing) {

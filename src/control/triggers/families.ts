@@ -17,6 +17,7 @@ const FAMILIES: Partial<Record<(typeof STREAMED_KINDS)[number], (change: RowChan
   notice: ({ after }) =>
     after && (noticeRecord.read(after).topics.some(({ kind }) => kind === 'variable') ? 'variables' : 'jobs'),
   namespace: () => 'settings',
+  'quota-ledger': ({ before, after }) => (before?.revision === after?.revision ? undefined : 'settings'),
   pool: () => 'settings',
   token: () => 'settings',
   policy: () => 'settings',

@@ -16,6 +16,8 @@ export const Work = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('job'), namespace: z.string(), jobId: z.string(), upTo: z.number().optional() }),
   z.object({ kind: z.literal('node'), nodeId: z.string() }),
   z.object({ kind: z.literal('room'), nodeId: z.string() }),
+  z.object({ kind: z.literal('quota'), quota: z.string() }),
+  z.object({ kind: z.literal('rebooking'), namespace: z.string() }),
   z.object({ kind: z.literal('notices'), namespace: z.string() }),
   z.object({ kind: z.literal('waits'), namespace: z.string(), service: z.string() }),
   z.object({ kind: z.literal('volume'), namespace: z.string(), id: z.string() }),
@@ -25,7 +27,8 @@ export const Work = z.discriminatedUnion('kind', [
 export type Work = z.infer<typeof Work>;
 
 export function subjectOf(item: Work): string {
-  if (item.kind === 'notices') return `notices-${digest(item.namespace)}`;
+  if (item.kind === 'notices' || item.kind === 'rebooking') return `${item.kind}-${digest(item.namespace)}`;
+  if (item.kind === 'quota') return `quota-${digest(item.quota)}`;
   if (item.kind === 'waits') return `waits-${digest([item.namespace, item.service])}`;
   if (item.kind === 'volume') return `volume-${digest([item.namespace, item.id])}`;
   if (item.kind === 'binding') return item.bindingId;

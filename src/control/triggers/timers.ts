@@ -8,6 +8,7 @@ import { ofKind, type RecordType } from '../../store/core/record.ts';
 import { nodePromptRecord, putNodePrompt } from '../../store/nodes.ts';
 import { noticeRecord } from '../../store/notices.ts';
 import { promptRecord, putPrompt, readOverdue } from '../../store/prompts.ts';
+import { rebookingRecord } from '../../store/rebookings.ts';
 import { readDueTimers, type Timer, takeTimer } from '../../store/timers.ts';
 import { putVolumePrompt, volumePromptRecord } from '../../store/volume-uses.ts';
 import { sweepTokens } from '../access/expired-tokens.ts';
@@ -20,6 +21,7 @@ import { sweepEvents } from '../history/record.ts';
 import { recount } from '../jobs/summaries.ts';
 import { sweepReceipts } from '../load/receipts.ts';
 import { expireLeases } from '../nodes/leases.ts';
+import { offerQuota } from '../quotas/offer.ts';
 import { offerRoom } from '../scheduling/wake.ts';
 import { Alarm, sendWork, subjectOf, type Work } from './messages.ts';
 import { queueTicks } from './ticks.ts';
@@ -78,12 +80,15 @@ async function repair(platform: Platform): Promise<void> {
     ...readable(platform, volumePromptRecord, items).map(
       ({ namespace, id }): Work => ({ kind: 'volume', namespace, id }),
     ),
+    ...readable(platform, rebookingRecord, items).map(({ namespace }): Work => ({ kind: 'rebooking', namespace })),
     ...readable(platform, noticeRecord, items).map(({ namespace }): Work => ({ kind: 'notices', namespace })),
   ];
   await sendWork(platform, new Map(resent.map((item) => [subjectOf(item), item])).values());
   // A job whose passes keep failing must not keep room from those behind it.
   const wakes = prompts.flatMap(({ cause }) => (cause.kind === 'wake' ? cause : []));
   await pMap(wakes, ({ nodeId, place }) => offerRoom(platform, nodeId, place), { concurrency: CALLS_AT_ONCE });
+  const offers = prompts.flatMap(({ cause }) => (cause.kind === 'quota' ? cause : []));
+  await pMap(offers, ({ quota, place }) => offerQuota(platform, quota, place), { concurrency: CALLS_AT_ONCE });
 }
 
 /** The schedule is only precise to the minute, so each minute sends its own ticks. */

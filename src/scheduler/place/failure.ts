@@ -13,6 +13,7 @@ import { inDatacenters, inPool } from '../rules/list.ts';
 import type { Rule } from '../rules/rule.ts';
 import type { Ask, Fleet, NodeLoad } from '../state.ts';
 import type { Chooser } from './chooser.ts';
+import type { Shortfall } from './quota-room.ts';
 import { ANY_CORE, ANY_PORT } from './room.ts';
 import type { Sites } from './sites.ts';
 
@@ -32,6 +33,8 @@ export interface Unplaced {
   outOfScope: Reason[];
   /** Where no room is of use to any of the asks, until the job's own allocations change. */
   spent: SpentValues[];
+  /** Set if the quota holds any of the asks back. `only` says that it holds them all, so no room on a node would help. */
+  quota?: Shortfall & { only: boolean };
   /** How many of the asks wait for a volume, and so for no room. */
   forVolumes?: number;
 }
@@ -171,4 +174,20 @@ export function explain(chooser: Chooser, asks: Unplaced['asks'], fleet: Fleet, 
   };
   const full = shortages.flatMap(({ loads }) => loads.map(({ node }) => node.id));
   return { asks, failure, full, shortages, filtered, outOfScope, spent: spentValues(filtered, asks, fleet) };
+}
+
+/** Adds the quota to an explanation. If a node would take the group, what excludes the other nodes is beside the point. */
+export function withQuota(explained: Unplaced, quota: NonNullable<Unplaced['quota']>, hasNode: boolean): Unplaced {
+  const { failure } = explained;
+  if (!hasNode) {
+    const reasons = [...quota.reasons, ...failure.reasons].slice(0, MAX_REASONS);
+    return { ...explained, quota, failure: { ...failure, reasons } };
+  }
+  const nothing = { full: [], shortages: [], filtered: new Map(), outOfScope: [] };
+  return {
+    ...explained,
+    ...nothing,
+    quota,
+    failure: { ...failure, filtered: [], exhausted: [], reasons: quota.reasons },
+  };
 }

@@ -7,7 +7,9 @@ import { probationOn } from '../probation.ts';
 import { turnOn } from '../roll.ts';
 import type { AllocationChange, Ask, Fleet, PassContext } from '../state.ts';
 import { type Choice, Chooser } from './chooser.ts';
-import { explain, type Unplaced } from './failure.ts';
+import { explain, type Unplaced, withQuota } from './failure.ts';
+import { QuotaGate } from './quota-gate.ts';
+import { hardMemoryOf } from './quota-room.ts';
 import type { Room } from './room.ts';
 import { Sites } from './sites.ts';
 import { type Barred, withBarred } from './volume-failure.ts';
@@ -40,6 +42,7 @@ export class Placer {
   /** A group has a line for each way in which its volumes limit the nodes. */
   private readonly lines = new Map<TaskGroup | string, Line>();
   private readonly barred: Barred[] = [];
+  private readonly gate: QuotaGate | undefined;
 
   constructor(
     private readonly head: Head,
@@ -51,12 +54,13 @@ export class Placer {
     this.leaving = new AllocationCounts(allocations.filter(isHandingOver), nodeOf);
     this.counts = new AllocationCounts(allocations.filter(isLive), nodeOf, this.leaving);
     this.sites = new Sites(head, allocations, fleet, context.now);
+    this.gate = fleet.quota && new QuotaGate(fleet.quota, head, allocations, fleet);
     this.volumes = new VolumePlan(fleet, allocations);
   }
 
   /** Replacing an allocation can make room for an ask that found none, so those that wait are then tried again. */
   *placeAll(asks: readonly Ask[]): Generator<Placed> {
-    for (let left = asks; ; left = this.reopen()) {
+    for (let left = this.gate?.inOrder(asks) ?? asks; ; left = this.reopen()) {
       let [waits, relieved] = [false, false];
       for (const ask of left) {
         const placed = this.place(ask);
@@ -68,9 +72,11 @@ export class Placer {
     }
   }
 
-  /** Whether an ask that found no room has an original that still runs. */
+  /** Whether an ask that found no room has an original that still runs, or replaces something that must stop first. */
   get awaitsOriginals(): boolean {
-    return [...this.lines.values()].some(({ waiting }) => waiting.some(({ original }) => original));
+    return [...this.lines.values()].some(({ waiting }) =>
+      waiting.some((ask) => ask.original || this.gate?.stopsFirst(ask)),
+    );
   }
 
   /**
@@ -79,13 +85,21 @@ export class Placer {
    */
   stopFirst(): { stops: AllocationChange[]; asks: Ask[] } {
     const stops: AllocationChange[] = [];
-    const asks = this.reopen().map(({ original, ...ask }) => {
-      if (!original) return ask;
-      const after: Allocation = { ...original, desired: 'stop', stopReason: 'drained' };
+    const stop = (before: Allocation, stopReason: Allocation['stopReason']): Allocation => {
+      const after: Allocation = { ...before, desired: 'stop', stopReason };
       for (const counts of [this.counts, this.leaving]) counts.mark(after, false);
-      stops.push({ before: original, after });
+      stops.push({ before, after });
+      return after;
+    };
+    const asks = this.reopen().map((waiting): Ask => {
+      const { original, ...ask } = waiting;
+      if (ask.previous && this.gate?.stopsFirst(waiting))
+        return { ...ask, reason: 'place', previous: stop(ask.previous, 'updated') };
+      if (!original) return ask;
+      const after = stop(original, 'drained');
       return ask.previous?.id === after.id ? { ...ask, previous: after } : ask;
     });
+    this.gate?.stopNoMore();
     return { stops, asks };
   }
 
@@ -106,7 +120,8 @@ export class Placer {
       const chooser = new Chooser(ask.job, ask.group, this.fleet, this.sites, this.counts, siting);
       return { chooser, waiting: [], full: false, freed: false };
     });
-    const choice = this.asIfPlacing(ask, () => this.choose(line, ask));
+    const choose = (each: Ask) => this.choose(line, each);
+    const choice = this.asIfPlacing(ask, () => (this.gate ? this.gate.admit(ask, choose) : choose(ask)));
     if (choice) return this.withVolumes(this.accept(ask, choice), siting);
     if (!ask.early) line.waiting.push(ask);
     return undefined;
@@ -115,8 +130,17 @@ export class Placer {
   unplaced(): Unplaced[] {
     const forRoom = [...this.lines.values()].flatMap(({ chooser, waiting: [first, ...rest] }) => {
       if (!first) return [];
-      const explained = () => explain(chooser, [first, ...rest], this.fleet, this.sites);
-      return this.asIfPlacing(first, explained);
+      return this.asIfPlacing(first, () => {
+        const explained = explain(chooser, [first, ...rest], this.fleet, this.sites);
+        const quota = this.gate?.holding(explained.asks);
+        if (!quota) return explained;
+        chooser.reconsider();
+        return withQuota(
+          explained,
+          quota,
+          this.gate?.holdsAll(explained.asks) === true && chooser.choose(first, false) !== undefined,
+        );
+      });
     });
     return withBarred(forRoom, this.barred, this.fleet);
   }
@@ -150,7 +174,8 @@ export class Placer {
   private accept(ask: Ask, { load, room, score, evaluated }: Choice): Placed {
     const { head, context } = this;
     const { previous } = ask;
-    const oversubscribes = ask.group.Tasks.some((task) => task.Resources.MemoryMaxMB !== 0);
+    const oversubscribes =
+      this.fleet.config.memoryOversubscription && ask.group.Tasks.some((task) => task.Resources.MemoryMaxMB !== 0);
     const allocation: Allocation = {
       id: context.newId(),
       namespace: head.namespace,
@@ -165,7 +190,8 @@ export class Placer {
       createIndex: context.index,
       modifyIndex: context.index,
       ...room.share,
-      oversubscribed: (oversubscribes && this.fleet.config.memoryOversubscription) || undefined,
+      oversubscribed: oversubscribes || undefined,
+      memoryMax: oversubscribes ? hardMemoryOf(ask.group, load.node.fingerprint.total.memory) : undefined,
       desired: 'run',
       follows: room.follows.length > 0 ? room.follows.map((leaving) => leaving.allocId) : undefined,
       previous: previous?.id,
@@ -179,6 +205,7 @@ export class Placer {
       score: Math.round(score * 1000) / 1000,
     };
     this.sites.take(load, room);
+    this.gate?.take(allocation);
     this.counts.mark(allocation, true);
     if (!previous) return { ask, allocation, room };
 

@@ -31,6 +31,12 @@ function unplacedFor([first, ...rest]: Barred[], fleet: Fleet): Unplaced[] {
   ];
 }
 
+/** If both wait for the quota, their needs may differ, so any room in it is worth a look. */
+function mergedQuota({ quota: a }: Unplaced, { quota: b }: Unplaced): Unplaced['quota'] {
+  const either = a ?? b;
+  return either && { ...either, least: a && b ? {} : either.least, only: a?.only === true && b?.only === true };
+}
+
 /** One failure for the asks of a group that wait for different things. The counts of nodes are the first one's. */
 const merged = (a: Unplaced, b: Unplaced): Unplaced => ({
   asks: [...a.asks, ...b.asks],
@@ -40,6 +46,7 @@ const merged = (a: Unplaced, b: Unplaced): Unplaced => ({
     reasons: distinct([...b.failure.reasons.slice(0, MAX_REASONS / 2), ...a.failure.reasons]).slice(0, MAX_REASONS),
   },
   forVolumes: (a.forVolumes ?? 0) + (b.forVolumes ?? 0),
+  quota: mergedQuota(a, b),
   full: [...new Set([...a.full, ...b.full])],
   shortages: [...a.shortages, ...b.shortages],
   filtered: new Map([...a.filtered, ...b.filtered]),

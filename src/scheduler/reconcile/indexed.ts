@@ -1,5 +1,6 @@
 import { type Allocation, isLive, isWanted } from '../../model/allocation.ts';
 import { groupBy } from '../grouping.ts';
+import { followsStop } from '../place/quota-room.ts';
 import type { Ask } from '../state.ts';
 import type { Decisions } from './decisions.ts';
 import { drain } from './drain.ts';
@@ -143,7 +144,7 @@ function replaceOutdated(
 ): void {
   const isCounted = ({ previous }: Ask) => previous?.deploymentId && previous.version === update.version;
   // New allocations are unproven too, but ones that find no room must not hold the update up for ever.
-  const starting = decisions.state.head.blocked ? 0 : filling.filter((ask) => !isCounted(ask)).length;
+  const starting = filling.filter(decisions.state.head.blocked ? followsStop : (ask) => !isCounted(ask)).length;
   const occupants = regular.flatMap(({ holder, last }) => holder ?? last ?? []);
   const allowed = Math.max(0, update.allowance(occupants) - starting);
   const held = new Set(regular.map(({ holder }) => holder?.id));

@@ -4,6 +4,7 @@ import { isParent } from '../../../src/model/job-kind.ts';
 import { isSchedulable } from '../../../src/model/node.ts';
 import { shortId } from '../../../src/model/short-id.ts';
 import { hookOf, isSidecar } from '../tasks.ts';
+import { memoryLeft } from './quotas.ts';
 import { rollProblems } from './rolls.ts';
 
 /** What must be so once the faults have stopped, judged from the hosts and without the scheduler's help. */
@@ -71,7 +72,8 @@ function* groupProblems(mirror, hosts, head, group, hasFailedRollout) {
       versions.every((each) => hasRoom(host, each) && !isBarred(hosts, host, each, head.jobId)),
     );
     if (!head.blocked) yield `${name} is short of allocations, and is not blocked`;
-    else if (roomy) yield `${name} is blocked, and fits on ${roomy.name}`;
+    else if (roomy && versions.every((each) => memoryOf(each) <= memoryLeft(mirror, head.namespace)))
+      yield `${name} is blocked, and fits on ${roomy.name}`;
   }
   const isReplaceable = (each) => !isSystem || open.some((host) => host.nodeId === each.nodeId);
   const old = holders.find((each) => each.version !== head.version && isReplaceable(each));
@@ -114,6 +116,7 @@ export function problemsAtRest(mirror, hosts) {
   const prompts = mirror.all('prompt').map(({ jobId, cause }) => `job ${jobId} still has a "${cause.kind}" prompt`);
   return [
     ...prompts,
+    ...[...mirror.quotas().changing].map((namespace) => `namespace ${namespace} is still being rebooked`),
     ...rollProblems(mirror, hosts),
     ...mirror.all('job').flatMap((head) => [...jobProblems(mirror, hosts, head)]),
   ];

@@ -12,6 +12,7 @@ import { deleteBlocked, placeInLine, putBlocked } from '../../../store/blocked.t
 import { addendumFor } from '../../../store/core/addenda.ts';
 import { getEvaluation, putEvaluation } from '../../../store/evaluations.ts';
 import { putPrompt } from '../../../store/prompts.ts';
+import { joinLine, leaveLine } from '../../../store/quota-line.ts';
 import { deleteWaiter, putWaiter } from '../../../store/volumes.ts';
 import { newEvaluation } from '../../jobs/new-version.ts';
 import { failuresOf } from '../failures.ts';
@@ -55,6 +56,16 @@ function sourcesOf(unplaced: readonly Unplaced[]): string[] {
   return [...new Set([...groups].flatMap(csiVolumesOf).map(({ Source }) => withoutIndex(Source)))].sort();
 }
 
+/** What the job waits for from its quota, if anything. */
+function quotaWaitOf(unplaced: readonly Unplaced[]) {
+  const held = unplaced.flatMap(({ quota }) => quota ?? []);
+  const needs = held.length <= MAX_NEEDS ? held.map(({ least }) => least) : undefined;
+  return held[0] && { quota: held[0].quota, needs };
+}
+
+const leaving = ({ quota, place }: { quota?: string; place: string }): Operation[] =>
+  quota === undefined ? [] : [leaveLine(quota, place)];
+
 /**
  * Brings the job's one blocked record, and its evaluation, into line with what the plan left waiting. They commit with
  * the head, so that a blocked record and a blocked evaluation only ever exist together.
@@ -76,11 +87,18 @@ export const updateBlocked: ClosingStep = async (closing) => {
     const ended = await revised(before.evalId, { status: head.stop ? 'canceled' : 'complete', failures: [] });
     return {
       patch: { blocked: undefined },
-      operations: [deleteBlocked(before), ended, ...(before.forVolumes ? [deleteWaiter(head)] : [])],
+      operations: [
+        deleteBlocked(before),
+        ...leaving(before),
+        ended,
+        ...(before.forVolumes ? [deleteWaiter(head)] : []),
+      ],
     };
   }
 
-  const wants = needsOf(unplaced, preempts ? head.priority - PREEMPTION_GAP : undefined);
+  const inLine = quotaWaitOf(unplaced);
+  const forNodes = unplaced.filter(({ quota }) => !quota?.only);
+  const wants = needsOf(forNodes, preempts ? head.priority - PREEMPTION_GAP : undefined);
   const failures = failuresOf(unplaced);
   const sources = sourcesOf(unplaced);
   const forVolumes = sources.length > 0 || undefined;
@@ -89,13 +107,15 @@ export const updateBlocked: ClosingStep = async (closing) => {
     evalId: before?.evalId ?? context.newId(),
     pool: head.pool,
     place: placeInLine(head, before?.place, context.now),
-    needsDigest: digest(forVolumes ? [wants, sources] : wants),
+    quota: inLine?.quota,
+    needsDigest: digest(forVolumes || inLine ? [wants, sources, inLine] : wants),
     reasonsDigest: digest([failures, head.priority]),
   };
   const operations: Operation[] = [];
   const created: Operation[] = [];
   const moved = before !== undefined && (before.pool !== blocked.pool || before.place !== blocked.place);
   if (moved) operations.push(deleteBlocked(before));
+  if (before && (before.place !== blocked.place || before.quota !== blocked.quota)) operations.push(...leaving(before));
   if (moved || before?.needsDigest !== blocked.needsDigest) {
     const { namespace, jobId, incarnation } = head;
     const record = { namespace, jobId, incarnation, evalId: blocked.evalId, ...wants };
@@ -105,6 +125,7 @@ export const updateBlocked: ClosingStep = async (closing) => {
       operations.push(putWaiter({ namespace, jobId, sources: sources.length > MAX_NEEDS ? undefined : sources }));
     else if (before?.forVolumes) operations.push(deleteWaiter(head));
     (moved || !before ? created : operations).push(putBlocked(blocked, record));
+    if (inLine) operations.push(joinLine(inLine.quota, blocked.place, { namespace, jobId, needs: inLine.needs }));
   }
   if (before?.reasonsDigest !== blocked.reasonsDigest) {
     (before ? operations : created).push(await revised(blocked.evalId, { status: 'blocked', failures }));

@@ -22,6 +22,7 @@ import { pointToRun } from '../../../store/runs.ts';
 import { deleteSpec, specBlobs } from '../../../store/specs.ts';
 import { diskBlobs } from '../../../store/transfers.ts';
 import { putVolumePrompt } from '../../../store/volume-uses.ts';
+import { bookPiece, MAX_BOOKING_OPERATIONS, type Rebooked } from '../../quotas/booking.ts';
 import { OPERATIONS_PER_VOLUME } from '../../volumes/claims.ts';
 import type { FleetView } from './fleet-view.ts';
 import { GiveWay, isOrderWaiting } from './give-way.ts';
@@ -66,6 +67,8 @@ interface Sent {
   /** The head that the piece leaves. */
   head: Head;
   raised: { load: NodeLoad | undefined; add: Amounts }[];
+  /** What the piece adds to the usage of the job's quota. */
+  booked: Amounts | undefined;
   failure: Promise<{ error: unknown } | undefined>;
 }
 
@@ -76,6 +79,8 @@ export class Committer {
   /** Whether any allocation has been placed or changed. */
   acted = false;
   pieces = 0;
+  /** What the job would come to against its quota, if all that its plan asks for were placed. */
+  expected: Amounts = {};
   private readonly allocations: Map<string, Allocation>;
   private readonly deployments: Map<string, Deployment>;
   private versions: Version[];
@@ -114,7 +119,7 @@ export class Committer {
 
   /** Adds a step. A full piece is sent without waiting for the answer, so that the next is planned meanwhile. */
   async take(step: Step): Promise<void> {
-    const fits = this.piece.size + operationsOf(step) <= pace(this.platform).operations;
+    const fits = this.piece.size + operationsOf(step) <= Math.min(this.capacity, pace(this.platform).operations);
     const isFull = !fits || (step.kind === 'place' && !this.piece.canHold(step.room.node.id, step.room.holds));
     if (isFull && this.piece.size > 0) await this.send({});
     this.steps.push(step);
@@ -123,7 +128,7 @@ export class Committer {
 
   /** Adds operations that must go in one transaction, to the open piece if there is room. */
   async include(operations: readonly Operation[]): Promise<void> {
-    if (this.piece.size + operations.length > MAX_PIECE) await this.flush();
+    if (this.piece.size + operations.length > this.capacity) await this.flush();
     this.piece.add(...operations);
   }
 
@@ -137,7 +142,7 @@ export class Committer {
    * is.
    */
   async commit(patch: Partial<Head> | 'delete'): Promise<void> {
-    await this.send(patch);
+    await this.send(patch, true);
     await this.settle();
   }
 
@@ -146,7 +151,7 @@ export class Committer {
     const { platform, sent } = this;
     if (!sent) return;
     this.sent = undefined;
-    const { piece, steps, head, raised } = sent;
+    const { piece, steps, head, raised, booked } = sent;
     const failure = await sent.failure;
     if (failure) {
       this.openPiece();
@@ -160,16 +165,36 @@ export class Committer {
     pace(platform).operations = Math.min(MAX_PIECE, pace(platform).operations * GROWTH);
     pace(platform).committedAt = platform.clock.now();
     for (const { load, add } of raised) if (load) load.usage = combine(load.usage, add);
+    const { quota } = this.fleet;
+    if (quota && booked) quota.usage = combine(quota.usage, booked);
     for (const step of steps) this.remember(step);
   }
 
+  private get capacity(): number {
+    return this.fleet.quota || this.head.booking ? MAX_PIECE - MAX_BOOKING_OPERATIONS : MAX_PIECE;
+  }
+
+  /** The job's booking once the open piece is written. A refusal of it has the pass read the job and its quota again. */
+  private book({ booking }: Head, isLast: boolean): Rebooked | undefined {
+    const { quota } = this.fleet;
+    if (!quota && !booking) return undefined;
+    const placedBy = (steps: Step[] = []) => steps.flatMap((step) => (step.kind === 'place' ? step.allocation : []));
+    return bookPiece(booking, quota, {
+      existing: [...this.allocations.values(), ...placedBy(this.sent?.steps)],
+      placed: placedBy(this.steps),
+      expected: isLast ? undefined : this.expected,
+    });
+  }
+
   /** Makes the open piece ready, and sends it once the last has been written. */
-  private async send(patch: Partial<Head> | 'delete'): Promise<void> {
+  private async send(patch: Partial<Head> | 'delete', isLast = false): Promise<void> {
     const { platform, piece, steps, fleet } = this;
     const read = this.sent?.head ?? this.head;
     const head = { ...advance(read, platform.clock.now(), piece.stamped), ...(patch === 'delete' ? {} : patch) };
+    const rebooked = this.book(read, isLast);
+    if (rebooked) head.booking = rebooked.booking;
     const fenced = patch === 'delete' ? [deleteHead(read)] : [putHead(read, head), ...mirrorChild(read, head)];
-    const operations = [...piece.operations(head), ...fenced];
+    const operations = [...piece.operations(head), ...fenced, ...(rebooked?.operations ?? [])];
     await this.settle();
     if (await isOrderWaiting(platform, read)) throw new GiveWay();
     const raised = [...piece.ledgers].map(([nodeId, { add }]) => ({ load: fleet.loads.get(nodeId), add }));
@@ -179,7 +204,7 @@ export class Committer {
       () => undefined,
       (error: unknown) => ({ error }),
     );
-    this.sent = { piece, steps, head, raised, failure };
+    this.sent = { piece, steps, head, raised, booked: rebooked?.change, failure };
   }
 
   private openPiece(): void {

@@ -21,6 +21,7 @@ const TRIGGERS: [Cause['kind'], Trigger][] = [
   ['preempted', 'preemption'],
   ['node', 'node-update'],
   ['wake', 'queued-allocs'],
+  ['quota', 'queued-allocs'],
   ['ended', 'alloc-failure'],
   ['health', 'deployment-watcher'],
 ];

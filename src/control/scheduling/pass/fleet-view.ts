@@ -1,13 +1,16 @@
 import pMap from 'p-map';
 import { type Claim, isEnded } from '../../../model/allocation.ts';
 import { isSystemType } from '../../../model/job-kind.ts';
+import type { QuotaLedger } from '../../../model/quota.ts';
 import type { SchedulerConfig } from '../../../model/scheduler-config.ts';
 import type { Platform } from '../../../platform/platform.ts';
 import type { Unplaced } from '../../../scheduler/place/failure.ts';
 import { seeded } from '../../../scheduler/seeded.ts';
 import type { Ask, Fleet, JobState, NodeLoad } from '../../../scheduler/state.ts';
 import { readClaims } from '../../../store/claims.ts';
-import { getSchedulerConfig } from '../../../store/scheduler-config.ts';
+import { HalfVisible } from '../../../store/core/access.ts';
+import { getQuotaLedger } from '../../../store/quotas.ts';
+import { getSchedulingRules } from '../../../store/scheduler-config.ts';
 import { readVolumeLoads } from '../../volumes/loads.ts';
 import { cachedFleet, readFleet, readLoads } from '../loads.ts';
 import { laneOrder } from './lane.ts';
@@ -26,6 +29,7 @@ export class FleetView implements Fleet {
   readonly released = new Set<string>();
   readonly chance: () => number;
   lane: Fleet['lane'];
+  quota: QuotaLedger | undefined;
   volumes: Fleet['volumes'];
   private extent: 'none' | 'cached' | 'fresh' = 'none';
 
@@ -50,12 +54,16 @@ export class FleetView implements Fleet {
     const nodeIds = new Set(allocations.filter((each) => !isEnded(each)).map((each) => each.nodeId));
     // A job that has yet to place anything will need the fleet, so that is not left for a round of its own.
     const willPlace = !everywhere && !head.stop && head.status === 'pending' && allocations.length === 0;
-    const [loads, config, all] = await Promise.all([
+    const [loads, { config, quota }, all] = await Promise.all([
       everywhere ? readFleet(platform) : readLoads(platform, [...nodeIds]),
-      getSchedulerConfig(platform),
+      getSchedulingRules(platform, head.namespace),
       willPlace && cachedFleet(platform),
     ]);
     const fleet = new FleetView(platform, new Map(loads), config, seed);
+    if (quota !== undefined) {
+      fleet.quota = await getQuotaLedger(platform, quota);
+      if (!fleet.quota) throw new HalfVisible(`quota ${quota} was detached and deleted while it was being read`);
+    }
     if (everywhere) [fleet.loads, fleet.extent] = [loads, 'fresh'];
     if (all) [fleet.loads, fleet.extent] = [all.loads, all.fresh ? 'fresh' : 'cached'];
     return fleet;
@@ -105,7 +113,9 @@ export class FleetView implements Fleet {
 
   /** Whether there is more to learn before blocking. */
   couldReadMore(unplaced: readonly Unplaced[]): boolean {
-    return unplaced.length > 0 && (this.extent !== 'fresh' || this.toInspect(unplaced).length > 0);
+    return (
+      unplaced.some(({ quota }) => !quota?.only) && (this.extent !== 'fresh' || this.toInspect(unplaced).length > 0)
+    );
   }
 
   /** Reads first the ledgers as they are now, and then who holds what on the nodes that are full. */

@@ -5,6 +5,7 @@ import type { Prompt } from '../../../model/prompt.ts';
 import { nextIndex } from '../../../model/stamp.ts';
 import type { Platform } from '../../../platform/platform.ts';
 import { sparingAwaitedNodes } from '../../../scheduler/awaited-nodes.ts';
+import { expectedOf } from '../../../scheduler/place/quota-room.ts';
 import { plan } from '../../../scheduler/plan.ts';
 import { reconcile } from '../../../scheduler/reconcile/job.ts';
 import type { JobState, PassContext } from '../../../scheduler/state.ts';
@@ -15,6 +16,7 @@ import { checkNoHead } from '../../../store/heads.ts';
 import { readJobRows } from '../../../store/job-rows.ts';
 import { putPrompt, settlePrompt } from '../../../store/prompts.ts';
 import { proposeRevert } from '../../jobs/jobs.ts';
+import { offerQuota } from '../../quotas/offer.ts';
 import { hintNodes } from '../../triggers/hints.ts';
 import { stateOf } from '../job-state.ts';
 import { offerRoom } from '../wake.ts';
@@ -51,6 +53,7 @@ async function planOnce(platform: Platform, pass: Pass): Promise<boolean> {
   fleet.adopt(state);
   const intent = reconcile(state, fleet.own, context);
   if (intent.asks.length > 0) {
+    if (fleet.quota) committer.expected = expectedOf(intent, fleet.config.memoryOversubscription);
     const waited = await lock.take();
     if (waited && platform.clock.now() >= until) return false;
     await Promise.all([fleet.widen(waited), fleet.readVolumes(state.head.namespace, intent.asks)]);
@@ -169,6 +172,7 @@ export async function runPass(platform: Platform, job: JobRef, upTo = Number.POS
   if (!finished) return write(platform, [putPrompt(platform, job, { kind: 'again' })]);
   const settle = async (prompt: Prompt) => {
     if (prompt.cause.kind === 'wake') await offerRoom(platform, prompt.cause.nodeId, prompt.cause.place);
+    if (prompt.cause.kind === 'quota') await offerQuota(platform, prompt.cause.quota, prompt.cause.place);
     await tryWrite(platform, [settlePrompt(prompt)]);
   };
   await pMap(prompts, settle, { concurrency: WRITES_AT_ONCE });
