@@ -54,6 +54,7 @@ function createFleet(stack: Stack, controlPlane: ControlPlane, settings: Setting
     cpuCredits: settings.cpuCredits,
     spot: settings.spot,
     sessionManager: settings.sessionManager,
+    java: settings.java || undefined,
     vault: settings.vaultAddress ? { address: settings.vaultAddress } : undefined,
     plugins: settings.rawExec ? { raw_exec: { config: { enabled: true } } } : undefined,
   });
