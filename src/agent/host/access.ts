@@ -16,7 +16,8 @@ import type { User } from './users.ts';
 const FIRST_GROUP = 0x7000_0000;
 const GROUPS = 0x0800_0000;
 
-const groupOf = (root: string): number =>
+/** The group of the allocation after which a directory is named. */
+export const groupOf = (root: string): number =>
   FIRST_GROUP + (createHash('sha256').update(basename(root)).digest().readUInt32BE() % GROUPS);
 
 /**

@@ -1,6 +1,7 @@
-import { mkdir, rmdir } from 'node:fs/promises';
+import { chmod, chown, mkdir, rmdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { FILE_SYSTEMS, mountFlagProblem, parseEfsId } from '../../model/volume-mount.ts';
+import { groupOf } from '../host/access.ts';
 import { allMounts, type MountPoint } from '../host/mounts.ts';
 import { codeOf, type Log, messageOf } from '../log.ts';
 import { contentOf, type Device, findDevice, isHeld } from './device.ts';
@@ -36,6 +37,14 @@ const removeEmpty = (path: string, tolerated: string[]) =>
     if (!tolerated.includes(String(codeOf(error)))) throw error;
   });
 
+/** As with its other files, only root and the allocation's own tasks can reach its volumes. */
+async function makeMountPoint(path: string): Promise<void> {
+  const parent = dirname(path);
+  await mkdir(path, { recursive: true, mode: 0o711 });
+  await chown(parent, 0, groupOf(parent));
+  await chmod(parent, 0o710);
+}
+
 /** Mounts EBS and EFS on an EC2 instance. */
 export class HostMounter implements Mounter {
   constructor(
@@ -66,9 +75,7 @@ export class HostMounter implements Mounter {
     const known = await this.mountOf(use);
     if (known && !this.isStale(use, known)) return path;
     if (known) await run('mount', ['umount', '--lazy', '--no-canonicalize', path]);
-    await mkdir(dirname(path), { recursive: true, mode: 0o711 });
-    // While nothing is mounted here, only root can write to it.
-    await mkdir(path, { recursive: true, mode: 0o500 });
+    await makeMountPoint(path);
     await (use.provider === 'efs' ? this.mountEfs(use, path) : this.mountEbs(use, path, owner));
     return path;
   }
@@ -77,7 +84,7 @@ export class HostMounter implements Mounter {
     const path = mountPoint(this.dataDir, use);
     for (let mount = await this.mountOf(use); mount; mount = await this.mountOf(use)) {
       const how = use.revoked || this.isStale(use, mount) ? ['--lazy'] : [];
-      await run('unmount', ['umount', ...how, '--no-canonicalize', path]);
+      await run('unmount', ['umount', ...how, '--no-canonicalize', path], use.provider === 'efs' ? EFS_TIMEOUT_MS : 0);
     }
     // This also ends the copies of the mount in other namespaces, such as that of a container that binds the host's root.
     await removeEmpty(path, ['ENOENT', 'ENOTEMPTY']);
