@@ -2,7 +2,7 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createSecureContext } from 'node:tls';
 import { Client } from '../../client/client.ts';
-import { ApiError } from '../../client/errors.ts';
+import { ApiError, ConnectionError } from '../../client/errors.ts';
 import type { Transport } from '../../client/transport.ts';
 import { type Tls, withTls } from '../../front/transport.ts';
 import { DEFAULT_ADDRESS } from '../declare.ts';
@@ -122,13 +122,18 @@ export async function connect(session: Session, options: From): Promise<{ nomad:
   return { nomad, drover };
 }
 
+const ADVICE = {
+  token:
+    "\nGive Nomad's token in DROVER_FROM_TOKEN or --from-token-file. NOMAD_TOKEN is sent only to the address in NOMAD_ADDR.",
+  tls: "\nSee --from-ca-cert and --from-client-cert. Nomad's own TLS variables serve only for the address in NOMAD_ADDR.",
+};
+
 /** The command's usual advice on addresses and tokens is about Drover's, and would mislead here. */
 export function inNomadsName(error: unknown): never {
   if (!(error instanceof Error)) throw error;
-  const advice =
-    error instanceof ApiError && error.status === 403
-      ? "\nGive Nomad's token in DROVER_FROM_TOKEN or --from-token-file. NOMAD_TOKEN is sent only to the address in NOMAD_ADDR."
-      : '';
+  const isOfToken = error instanceof ApiError && error.status === 403;
+  const isOfTls = error instanceof ConnectionError && /cert|ssl|tls/i.test(`${error.code} ${error.message}`);
+  const advice = isOfToken ? ADVICE.token : isOfTls ? ADVICE.tls : '';
   const message = error.message.replace('a Drover cluster', 'a Nomad cluster');
   throw new Error(`Reading Nomad failed: ${message}${advice}`, { cause: error });
 }
