@@ -226,7 +226,7 @@ describe('what Nomad prints loads as it is', () => {
       job: 'job inspect -namespace shop web',
       policy: 'operator api -X GET /v1/acl/policy/own',
       reader: 'operator api -X GET /v1/acl/policy/reader',
-      role: 'acl role info -json -by-name staff',
+      role: 'operator api -X GET /v1/acl/role/name/staff',
       method: 'acl auth-method info -json ci',
       rule: 'acl binding-rule create -json -auth-method ci -bind-type role -bind-name staff',
       token: 'acl token create -json -role-name staff -ttl 1h',
@@ -278,8 +278,8 @@ describe('what Nomad prints loads as it is', () => {
       expect((await cluster.api('GET', '/v1/var/odd')).Items).toEqual((await api('GET', '/v1/var/odd')).Items);
     } else {
       for (const [print, path] of Object.entries(ACCESS)) await command(`operator api -X PUT /v1/acl/${path}`, prints[print]);
-      for (const verb of ['save', 'restore'])
-        await expect(command(`operator snapshot ${verb} ${file('pool')}`)).rejects.toThrow('drover operator snapshot');
+      for (const words of [`save ${cluster.directory}/new.snap`, `restore ${file('pool')}`])
+        await expect(command(`operator snapshot ${words}`)).rejects.toThrow('drover operator snapshot');
     }
     await check(cluster);
   });
