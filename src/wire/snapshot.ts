@@ -54,5 +54,4 @@ export interface Terms {
   /** The jobs that may start. Others arrive stopped. */
   Start: Work[];
   ReviveTokens?: boolean | undefined;
-  TakeVolumes?: boolean | undefined;
 }

@@ -35,8 +35,7 @@ async function save(call: Call) {
   return { ...response, headers: { ...response.headers, 'cache-control': 'no-store' } };
 }
 
-const Entries = z
-  .array(
+const Entries = z.array(
     fields({
       Kind: z.string(),
       Name: z.string(),
@@ -44,17 +43,15 @@ const Entries = z
       Packed: z.string().optional(),
       Index: z.number().optional(),
     }),
-  )
-  .max(MAX_ENTRIES_AT_ONCE);
+  );
 
 const Body = fields({
   Source: z.enum(['snapshot', 'nomad']),
   Start: z.array(z.enum(WORK)).default([]),
   ReviveTokens: flag,
-  TakeVolumes: flag,
-  Entries: Entries.min(1),
-  /** For a plan: entries that it will write before these, and by which these are judged. */
-  Earlier: Entries.default([]),
+  Entries: Entries.min(1).max(MAX_ENTRIES_AT_ONCE),
+  /** For a plan: entries that it will write before these, and by which these are judged. Each has at most two. */
+  Earlier: Entries.max(2 * MAX_ENTRIES_AT_ONCE).default([]),
 });
 
 function unpacked(packed: string): unknown {
@@ -66,7 +63,7 @@ function unpacked(packed: string): unknown {
 }
 
 async function settle(call: Call, isPlan: boolean) {
-  const { Source, Start, ReviveTokens, TakeVolumes, Entries, Earlier } = bodyOf(call.request, Body);
+  const { Source, Start, ReviveTokens, Entries, Earlier } = bodyOf(call.request, Body);
   const given = ({ Kind, Name, Value, Packed, Index }: (typeof Entries)[number]): Given => ({
     kind: Kind,
     name: Name,
@@ -79,7 +76,7 @@ async function settle(call: Call, isPlan: boolean) {
   const loading: Loading = {
     operator: { ...call, facts: { via: Source === 'nomad' ? 'import' : 'restore' } },
     platform: call.platform,
-    terms: { start: Start, reviveTokens: ReviveTokens, takeVolumes: TakeVolumes },
+    terms: { start: Start, reviveTokens: ReviveTokens },
   };
   if (isPlan) loading.planned = new Map(Earlier.map((each) => [ref(each.Kind, each.Name), opened(given(each)).value]));
   const verdicts = await settleAll(loading, Entries.map(given));

@@ -94,16 +94,19 @@ function stepAfter(load: Load, { entry }: Step, verdict: Verdict, planned: Reado
   return { entry, action, notes, index };
 }
 
+/** The changes by which a step is judged: a job is admitted by its namespace's coming rules, and placed by its volumes. */
+function groundsOf({ entry }: Step, planned: ReadonlyMap<string, Step>): Step[] {
+  const changes = (refs: string[] = []) => refs.flatMap((ref) => planned.get(ref) ?? []).filter(isChange);
+  const namespaces = changes(entry.Needs).filter((step) => entry.Kind === 'job' && step.entry.Kind === 'namespace');
+  return [...namespaces, ...changes(entry.Uses).slice(0, 1)];
+}
+
 /** Says what each entry would do. It changes nothing. */
 export async function plan(load: Load, entries: readonly Entry[]): Promise<Step[]> {
   const steps = entries.map((entry): Step => ({ entry, action: 'refuse', notes: [entry.Unreadable ?? ''], index: 0 }));
   const planned = new Map(steps.map((step) => [refOf(step.entry), step]));
   const planBatch = async (batch: Step[]) => {
-    const needed = [...new Set(batch.flatMap(({ entry }) => entry.Needs ?? []))].flatMap(
-      (need) => planned.get(need) ?? [],
-    );
-    // A job is admitted by the rules that its namespace is about to have.
-    const earlier = needed.filter((step) => step.entry.Kind === 'namespace' && isChange(step));
+    const earlier = [...new Set(batch.flatMap((step) => groundsOf(step, planned)))];
     for await (const { step, verdict } of verdictsOn(load, 'plan', batch, earlier))
       Object.assign(step, stepAfter(load, step, verdict, planned));
   };

@@ -3,14 +3,14 @@ import { DRIVER_KINDS } from '../../model/drivers/list.ts';
 import type { Job } from '../../model/job.ts';
 import { isParent } from '../../model/job-kind.ts';
 import type { Failure } from '../../model/placement-failure.ts';
-import type { Platform } from '../../platform/platform.ts';
+import { csiVolumesOf, volumeIdFor } from '../../model/job/volumes.ts';
 import { wordReasons } from '../../wording/placement.ts';
 import { counted } from '../../wording/text.ts';
 import { admitJob } from '../jobs/admission.ts';
 import { type Counts, dryRun } from '../jobs/dry-run.ts';
 import { Rejection } from '../rejection.ts';
 import { getNamespace } from '../settings/namespaces.ts';
-import { type Loading, ref } from './kind.ts';
+import { type Loading, ref, within } from './kind.ts';
 import { SavedNamespace } from './kinds/settings.ts';
 
 /** Whether a job that comes from elsewhere would run here. */
@@ -42,6 +42,19 @@ export function checkDrivers(job: Job): void {
     );
 }
 
+/** Bounds the volumes that come along with a job that is restored alone. */
+const MAX_VOLUMES = 1000;
+
+/** The volumes that a job's allocations mount, each as `ref` names it. */
+export function volumesOf({ Namespace, TaskGroups }: Job): string[] | undefined {
+  const ids = TaskGroups.flatMap((group) =>
+    csiVolumesOf(group).flatMap((request) =>
+      Array.from({ length: request.PerAlloc ? Math.min(group.Count, MAX_VOLUMES) : 1 }, (_, index) => volumeIdFor(request, index)),
+    ),
+  );
+  return ids.length > 0 ? [...new Set(ids)].slice(0, MAX_VOLUMES).map((id) => ref('volume', within(Namespace, id))) : undefined;
+}
+
 function wordFailure(job: Job, { group, count, evaluated, reasons }: Failure): string {
   const why =
     evaluated === 0 || reasons.length === 0
@@ -59,7 +72,7 @@ const EFFECTS: [count: keyof Counts, verb: string][] = [
 ];
 
 /** What the job's first pass would do on today's nodes, if it were the only one loaded. */
-export async function forecast(platform: Platform, job: Job, { isUpdate }: { isUpdate: boolean }): Promise<string[]> {
+export async function forecast({ platform, planned }: Loading, job: Job, { isUpdate }: { isUpdate: boolean }): Promise<string[]> {
   // A parent places nothing itself, so one of its launches is tried.
   const launch = { ...job, ID: `${job.ID}/trial`, Periodic: null, ParameterizedJob: null };
   const { counts, failures } = await dryRun(platform, isParent(job) ? launch : job);
@@ -69,5 +82,8 @@ export async function forecast(platform: Platform, job: Job, { isUpdate }: { isU
   );
   const update =
     isParent(job) || effects.length === 0 ? 'a new version' : `a new version, which at first ${effects.join(', ')}`;
-  return [...(isUpdate ? [update] : []), ...failures.map((failure) => wordFailure(job, failure))];
+  // The trial cannot see a volume that the plan has yet to make, and would say that it is missing.
+  const isEarly = volumesOf(job)?.some((volume) => planned?.has(volume));
+  const waits = isEarly ? [] : failures.map((failure) => wordFailure(job, failure));
+  return [...(isUpdate ? [update] : []), ...waits];
 }

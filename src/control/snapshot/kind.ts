@@ -7,7 +7,6 @@ import type { Operator } from '../commit.ts';
 export interface Terms {
   start: readonly ('services' | 'periodic' | 'batch')[];
   reviveTokens: boolean;
-  takeVolumes: boolean;
 }
 
 export interface Loading {

@@ -5,6 +5,7 @@ import { JOB } from './kinds/jobs.ts';
 import { AUTH_METHOD, BINDING_RULE } from './kinds/login.ts';
 import { NAMESPACE, POOL, SCHEDULER } from './kinds/settings.ts';
 import { VARIABLE } from './kinds/variables.ts';
+import { VOLUME } from './kinds/volumes.ts';
 
 /** All that a snapshot holds, in the order of loading: nothing comes before what it needs, and work starts last. */
 export const KINDS: readonly Kind[] = [
@@ -17,6 +18,7 @@ export const KINDS: readonly Kind[] = [
   AUTH_METHOD,
   BINDING_RULE,
   VARIABLE,
+  VOLUME,
   JOB,
   JOB_VERSION,
 ];

@@ -198,12 +198,16 @@ async function describeDirectory(platform: Platform, id: string, namespace: stri
   return {};
 }
 
+/** Throws unless a disk or a file system exists, and may become a volume of the namespace. */
+export const describeResource = (platform: Platform, provider: Volume['provider'], externalId: string, namespace: string) =>
+  (provider === 'ebs' ? describeDisk : describeDirectory)(platform, externalId, namespace);
+
 /** Makes a volume of a disk or a file system that exists. It is never formatted. */
 export async function registerVolume(operator: Operator, spec: VolumeSpec): Promise<Volume> {
   const { platform } = operator;
   const { namespace, id, externalId = '' } = spec;
   await requireNamespace(platform, namespace);
-  const disk = await (spec.provider === 'ebs' ? describeDisk : describeDirectory)(platform, externalId, namespace);
+  const disk = await describeResource(platform, spec.provider, externalId, namespace);
   return commit(operator, onVolume('register', spec), async () => {
     const read = await getVolume(platform, spec);
     if (read) {
