@@ -31,13 +31,21 @@ async function ok(program, { address, token }, args, input?) {
 const stock = (args, input?) => ok([NOMAD], nomad, args, input);
 
 async function api(method, path, body?) {
-  const reply = await fetch(nomad.address + path, { method, headers: { 'x-nomad-token': nomad.token }, body: JSON.stringify(body) });
+  const reply = await fetch(nomad.address + path, {
+    method,
+    headers: { 'x-nomad-token': nomad.token },
+    body: JSON.stringify(body),
+  });
   const text = await reply.text();
   if (!reply.ok) throw new Error(`${method} ${path}: ${text}`);
   return text && JSON.parse(text);
 }
 
-const jobFile = (id, settings = '', { driver = 'raw_exec', seconds = 600, group = '', task = '' } = {}) => `job "${id}" {
+const jobFile = (
+  id,
+  settings = '',
+  { driver = 'raw_exec', seconds = 600, group = '', task = '' } = {},
+) => `job "${id}" {
   ${settings}
   group "g" {
     ${group}
@@ -63,12 +71,27 @@ const WEB = jobFile('web', 'namespace = "shop"\n  update {\n    min_healthy_time
 });
 
 async function furnish() {
-  await api('PUT', '/v1/namespace', { Name: 'shop', Description: 'Sells', Meta: { team: 'a' }, Capabilities: { DisabledTaskDrivers: ['docker'] } });
+  await api('PUT', '/v1/namespace', {
+    Name: 'shop',
+    Description: 'Sells',
+    Meta: { team: 'a' },
+    Capabilities: { DisabledTaskDrivers: ['docker'] },
+  });
   await api('PUT', '/v1/node/pools', { Name: 'gpu', Description: 'Big', Meta: { a: 'b' } });
-  const Rules = 'namespace "shop" {\n  policy = "read"\n  variables {\n    path "*" { capabilities = ["list"] }\n  }\n}\n';
-  for (const Name of ['reader', 'anonymous']) await api('PUT', `/v1/acl/policy/${Name}`, { Name, Description: 'Reads', Rules: Name === 'reader' ? Rules : 'node { policy = "read" }' });
+  const Rules =
+    'namespace "shop" {\n  policy = "read"\n  variables {\n    path "*" { capabilities = ["list"] }\n  }\n}\n';
+  for (const Name of ['reader', 'anonymous'])
+    await api('PUT', `/v1/acl/policy/${Name}`, {
+      Name,
+      Description: 'Reads',
+      Rules: Name === 'reader' ? Rules : 'node { policy = "read" }',
+    });
   await api('PUT', '/v1/acl/policy/own', { Name: 'own', Rules, JobACL: { Namespace: 'shop', JobID: 'web' } });
-  for (const [Name, policy] of [['staff', 'reader'], ['guests', 'anonymous']]) await api('PUT', '/v1/acl/role', { Name, Policies: [{ Name: policy }] });
+  for (const [Name, policy] of [
+    ['staff', 'reader'],
+    ['guests', 'anonymous'],
+  ])
+    await api('PUT', '/v1/acl/role', { Name, Policies: [{ Name: policy }] });
   await api('PUT', '/v1/var/nomad/jobs/web?namespace=shop', { Items: AWKWARD });
   for (let at = 0; at < MANY; at++) await api('PUT', `/v1/var/many/${at}`, { Items: { at: `${at}` } });
   const batch = 'type = "batch"';
@@ -87,7 +110,10 @@ async function furnish() {
   await api('PUT', '/v1/job/greet/dispatch', { JobID: 'greet' });
   await api('DELETE', '/v1/job/retired');
   // Nomad refuses to scale until the first deployment has ended.
-  await vi.waitFor(() => api('PUT', '/v1/job/web/scale?namespace=shop', { Target: { Group: 'g' }, Count: 2 }), PATIENCE);
+  await vi.waitFor(
+    () => api('PUT', '/v1/job/web/scale?namespace=shop', { Target: { Group: 'g' }, Count: 2 }),
+    PATIENCE,
+  );
   await vi.waitFor(async () => expect((await api('GET', '/v1/job/done')).Status).toBe('dead'), PATIENCE);
 }
 
@@ -97,7 +123,9 @@ async function watched(onFinished, tls?) {
   const server = (tls ? createTlsServer : createServer)(tls ?? {}, (incoming, response) => {
     const { method, url, headers } = incoming;
     seen.push({ method, url, token: headers['x-nomad-token'] });
-    const onward = request(nomad.address + url, { method, headers }, (reply) => reply.pipe(response.writeHead(reply.statusCode, reply.headers)));
+    const onward = request(nomad.address + url, { method, headers }, (reply) =>
+      reply.pipe(response.writeHead(reply.statusCode, reply.headers)),
+    );
     incoming.pipe(onward);
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
@@ -105,7 +133,9 @@ async function watched(onFinished, tls?) {
   return { seen, address: `http${tls ? 's' : ''}://127.0.0.1:${server.address().port}` };
 }
 
-test('an import reports first, copies a live cluster, only reads from it, and can be run twice', async ({ onTestFinished }) => {
+test('an import reports first, copies a live cluster, only reads from it, and can be run twice', async ({
+  onTestFinished,
+}) => {
   const [cluster, from] = await Promise.all([clusterForTest({ acl: true }), watched(onTestFinished)]);
   await cluster.startAgent();
   const env = { NOMAD_ADDR: from.address, NOMAD_TOKEN: nomad.token };
@@ -126,9 +156,14 @@ test('an import reports first, copies a live cluster, only reads from it, and ca
     expect(report.stdout).toContain(line);
   expect(await cluster.api('GET', '/v1/jobs?namespace=*')).toEqual([]);
 
-  const refused = { 'policy anonymous': like('refuse'), 'role guests': like('refuse'), 'job default/legacy': like('refuse') };
+  const refused = {
+    'policy anonymous': like('refuse'),
+    'role guests': like('refuse'),
+    'job default/legacy': like('refuse'),
+  };
   expect(await load()).toMatchObject({ code: 2, steps: refused });
-  const jobs = async () => Object.fromEntries((await cluster.api('GET', '/v1/jobs?namespace=*')).map(({ ID, Stop }) => [ID, Stop]));
+  const jobs = async () =>
+    Object.fromEntries((await cluster.api('GET', '/v1/jobs?namespace=*')).map(({ ID, Stop }) => [ID, Stop]));
   expect(await jobs()).toEqual({ web: false, greet: false, train: false, nightly: true, busy: true });
   expect(await cluster.api('GET', '/v1/vars?prefix=many/')).toHaveLength(MANY);
   for (const [path, ...keys] of [
@@ -142,11 +177,17 @@ test('an import reports first, copies a live cluster, only reads from it, and ca
     for (const key of keys) expect(ours[key], `${path} ${key}`).toEqual(theirs[key]);
   }
   expect((await cluster.api('GET', '/v1/job/web/submission?namespace=shop&version=0')).Source).toBe(WEB);
-  const running = async () => (await cluster.api('GET', '/v1/allocations?namespace=*')).filter(({ ClientStatus }) => ClientStatus === 'running');
+  const running = async () =>
+    (await cluster.api('GET', '/v1/allocations?namespace=*')).filter(({ ClientStatus }) => ClientStatus === 'running');
   await vi.waitFor(async () => expect((await running()).map(({ JobID }) => JobID)).toEqual(['web', 'web']), PATIENCE);
   // The job's own file, run here afterwards, must find nothing to restart.
-  const plan = await cluster.cli(['job', 'plan', '--json', '-'], { input: WEB.replace('group "g" {', '$&\ncount = 2') });
-  expect(JSON.parse(plan.stdout).Annotations.DesiredTGUpdates.g, plan.stdout).toMatchObject({ DestructiveUpdate: 0, Place: 0 });
+  const plan = await cluster.cli(['job', 'plan', '--json', '-'], {
+    input: WEB.replace('group "g" {', '$&\ncount = 2'),
+  });
+  expect(JSON.parse(plan.stdout).Annotations.DesiredTGUpdates.g, plan.stdout).toMatchObject({
+    DestructiveUpdate: 0,
+    Place: 0,
+  });
 
   expect((await load()).steps).toEqual(refused);
   await cluster.api('PUT', '/v1/var/many/7', { Items: { at: 'ours' } });
@@ -169,7 +210,8 @@ test('an import reports first, copies a live cluster, only reads from it, and ca
 test('a token that sees only part is refused, unless that is asked for', async () => {
   const cluster = await clusterForTest({ acl: true });
   const { SecretID } = await api('PUT', '/v1/acl/token', { Type: 'client', Policies: ['reader'] });
-  const attempt = (DROVER_FROM_TOKEN, ...flags) => cluster.cli(['import', '--from', nomad.address, '--yes', ...flags], { env: { DROVER_FROM_TOKEN } });
+  const attempt = (DROVER_FROM_TOKEN, ...flags) =>
+    cluster.cli(['import', '--from', nomad.address, '--yes', ...flags], { env: { DROVER_FROM_TOKEN } });
   expect(await attempt(SecretID)).toMatchObject({ code: 1, stderr: like('--partial') });
   expect(await attempt('')).toMatchObject({ code: 1, stderr: like('DROVER_FROM_TOKEN') });
   expect(await attempt(crypto.randomUUID())).toMatchObject({ code: 1, stderr: like('DROVER_FROM_TOKEN') });
@@ -189,9 +231,15 @@ test("Nomad's certificates serve for Nomad alone", async ({ onTestFinished }) =>
   for (const words of ['ca create', 'cert create -server', 'cert create -cli'])
     await run([NOMAD, 'tls', ...words.split(' ')], { cwd: cluster.directory, env: cleanEnvironment() });
   const path = (name) => join(cluster.directory, `${name}.pem`);
-  const [ca, cert, key] = ['nomad-agent-ca', 'global-server-nomad', 'global-server-nomad-key'].map((name) => readFileSync(path(name)));
+  const [ca, cert, key] = ['nomad-agent-ca', 'global-server-nomad', 'global-server-nomad-key'].map((name) =>
+    readFileSync(path(name)),
+  );
   const from = await watched(onTestFinished, { ca, cert, key, requestCert: true, rejectUnauthorized: true });
-  const [NOMAD_CACERT, NOMAD_CLIENT_CERT, NOMAD_CLIENT_KEY] = ['nomad-agent-ca', 'global-cli-nomad', 'global-cli-nomad-key'].map(path);
+  const [NOMAD_CACERT, NOMAD_CLIENT_CERT, NOMAD_CLIENT_KEY] = [
+    'nomad-agent-ca',
+    'global-cli-nomad',
+    'global-cli-nomad-key',
+  ].map(path);
   const tls = { NOMAD_CACERT, NOMAD_CLIENT_CERT, NOMAD_CLIENT_KEY, NOMAD_TLS_SERVER_NAME: 'server.global.nomad' };
   const attempt = (env, ...flags) =>
     cluster.cli(['import', '--from', from.address, '--dry-run', '--namespace', 'shop', ...flags], {
@@ -199,12 +247,24 @@ test("Nomad's certificates serve for Nomad alone", async ({ onTestFinished }) =>
     });
   const planned = { code: 0, stdout: like('+ job shop/web') };
   expect(await attempt({ ...tls, NOMAD_ADDR: from.address })).toMatchObject(planned);
-  expect(await attempt({}, '--from-ca-cert', NOMAD_CACERT, '--from-client-cert', NOMAD_CLIENT_CERT, '--from-client-key', NOMAD_CLIENT_KEY)).toMatchObject(planned);
+  expect(
+    await attempt(
+      {},
+      '--from-ca-cert',
+      NOMAD_CACERT,
+      '--from-client-cert',
+      NOMAD_CLIENT_CERT,
+      '--from-client-key',
+      NOMAD_CLIENT_KEY,
+    ),
+  ).toMatchObject(planned);
   expect(await attempt(tls)).toMatchObject({ code: 1, stderr: like('--from-ca-cert') });
 
   // The same server as the destination is shown no certificate, and is not trusted.
   const requests = from.seen.length;
-  const crossed = await cluster.cli(['import', '--from', nomad.address, '--address', from.address], { env: { ...tls, NOMAD_ADDR: nomad.address } });
+  const crossed = await cluster.cli(['import', '--from', nomad.address, '--address', from.address], {
+    env: { ...tls, NOMAD_ADDR: nomad.address },
+  });
   expect([crossed.stderr, from.seen.length]).toEqual([like('certificate'), requests]);
 });
 
@@ -213,8 +273,18 @@ describe('what Nomad prints loads as it is', () => {
   beforeAll(async () => {
     await api('PUT', '/v1/var/held?lock-acquire', { Items: { k: 'v' }, Lock: { TTL: '1h' } });
     await api('PUT', '/v1/var/odd', { Items: { 'a b': '${a"b}', '1x': '\u0007', 'a.b': '' } });
-    const Config = { JWKSURL: 'https://127.0.0.1:1/keys', BoundAudiences: ['drover'], BoundIssuer: ['https://127.0.0.1:1'] };
-    await api('PUT', '/v1/acl/auth-method', { Name: 'ci', Type: 'JWT', TokenLocality: 'local', MaxTokenTTL: '1h', Config });
+    const Config = {
+      JWKSURL: 'https://127.0.0.1:1/keys',
+      BoundAudiences: ['drover'],
+      BoundIssuer: ['https://127.0.0.1:1'],
+    };
+    await api('PUT', '/v1/acl/auth-method', {
+      Name: 'ci',
+      Type: 'JWT',
+      TokenLocality: 'local',
+      MaxTokenTTL: '1h',
+      Config,
+    });
     for (const [name, command] of Object.entries({
       namespace: 'namespace status -json shop',
       pool: 'node pool info -json gpu',
@@ -240,12 +310,20 @@ describe('what Nomad prints loads as it is', () => {
     const get = (path) => cluster.api('GET', path);
     expect((await get('/v1/var/nomad/jobs/web?namespace=shop')).Items).toEqual(AWKWARD);
     expect((await get('/v1/var/held')).Items).toEqual({ k: 'v' });
-    expect(await get('/v1/namespace/shop')).toMatchObject({ Meta: { team: 'a' }, Capabilities: { DisabledTaskDrivers: ['docker'] } });
+    expect(await get('/v1/namespace/shop')).toMatchObject({
+      Meta: { team: 'a' },
+      Capabilities: { DisabledTaskDrivers: ['docker'] },
+    });
     expect(await get('/v1/node/pool/gpu')).toMatchObject({ Description: 'Big', Meta: { a: 'b' } });
     const { Rules, JobACL } = JSON.parse(prints.policy);
     expect(await get('/v1/acl/policy/own')).toMatchObject({ Rules, JobACL });
     expect(await get(`/v1/acl/binding-rule/${JSON.parse(prints.rule).ID}`)).toMatchObject({ BindName: 'staff' });
-    const asBearer = await cluster.request('GET', '/v1/job/web?namespace=shop', undefined, JSON.parse(prints.token).SecretID);
+    const asBearer = await cluster.request(
+      'GET',
+      '/v1/job/web?namespace=shop',
+      undefined,
+      JSON.parse(prints.token).SecretID,
+    );
     expect(await asBearer.json()).toMatchObject({ TaskGroups: [{ Count: 2 }] });
   }
 
@@ -273,11 +351,18 @@ describe('what Nomad prints loads as it is', () => {
     await command(`acl policy apply own ${file('policy')}`);
     await command(`acl policy apply reader ${file('reader')}`);
     if (name === 'drover') {
-      await command(['acl', 'load', ...Object.keys(ACCESS).reverse().map((print) => file(print))]);
+      await command([
+        'acl',
+        'load',
+        ...Object.keys(ACCESS)
+          .reverse()
+          .map((print) => file(print)),
+      ]);
       await command(`var put @${file('odd', 'hcl')}`);
       expect((await cluster.api('GET', '/v1/var/odd')).Items).toEqual((await api('GET', '/v1/var/odd')).Items);
     } else {
-      for (const [print, path] of Object.entries(ACCESS)) await command(`operator api -X PUT /v1/acl/${path}`, prints[print]);
+      for (const [print, path] of Object.entries(ACCESS))
+        await command(`operator api -X PUT /v1/acl/${path}`, prints[print]);
       for (const words of [`save ${cluster.directory}/new.snap`, `restore ${file('pool')}`])
         await expect(command(`operator snapshot ${words}`)).rejects.toThrow('drover operator snapshot');
     }
@@ -291,7 +376,8 @@ describe('what Nomad prints loads as it is', () => {
       ...{ job: '/v1/jobs', policy: '/v1/acl/policy/own', reader: '/v1/acl/policy/reader' },
       ...Object.fromEntries(Object.entries(ACCESS).map(([print, path]) => [print, `/v1/acl/${path}`])),
     };
-    for (const _ of [1, 2]) for (const [print, path] of Object.entries(paths)) await cluster.api('PUT', path, prints[print]);
+    for (const _ of [1, 2])
+      for (const [print, path] of Object.entries(paths)) await cluster.api('PUT', path, prints[print]);
     await check(cluster);
     await cluster.api('DELETE', `/v1/acl/token/${JSON.parse(prints.token).AccessorID}`);
     await expect(cluster.api('PUT', paths.token, prints.token)).rejects.toThrow('revoked');

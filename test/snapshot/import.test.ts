@@ -20,33 +20,60 @@ const nomadWith = (jobs = [], routes = {}) =>
 
 test.each([
   ["Nomad's variables name Nomad", ({ from }) => ({ NOMAD_ADDR: from, NOMAD_TOKEN: 'theirs' }), ['theirs'], true],
-  ["they name Nomad, and Drover has no token", ({ from }) => ({ NOMAD_ADDR: from, NOMAD_TOKEN: 'theirs', DROVER_TOKEN: '' }), ['theirs'], false],
-  ['they name Drover', ({ to, ours }) => ({ NOMAD_ADDR: to, NOMAD_TOKEN: ours, DROVER_ADDR: '', DROVER_TOKEN: '' }), [], true],
-  ['they name neither', () => ({ NOMAD_TOKEN: 'third', DROVER_TOKEN: '', DROVER_FROM_TOKEN: 'theirs' }), ['theirs'], false],
+  [
+    'they name Nomad, and Drover has no token',
+    ({ from }) => ({ NOMAD_ADDR: from, NOMAD_TOKEN: 'theirs', DROVER_TOKEN: '' }),
+    ['theirs'],
+    false,
+  ],
+  [
+    'they name Drover',
+    ({ to, ours }) => ({ NOMAD_ADDR: to, NOMAD_TOKEN: ours, DROVER_ADDR: '', DROVER_TOKEN: '' }),
+    [],
+    true,
+  ],
+  [
+    'they name neither',
+    () => ({ NOMAD_TOKEN: 'third', DROVER_TOKEN: '', DROVER_FROM_TOKEN: 'theirs' }),
+    ['theirs'],
+    false,
+  ],
 ])('no token goes astray when %s', async (_, envOf, atNomad, reachesDrover) => {
   const [cluster, nomad] = [await clusterForTest({ nodes: 0 }), await nomadWith([submission('web').Job])];
   const env = envOf({ from: nomad.address, to: cluster.address, ours: cluster.token });
   const { code } = await cluster.drover(`import --yes --from ${nomad.address}`, { env });
-  expect([tokensSeenBy(nomad), tokensSeenBy(cluster)]).toEqual([new Set(atNomad), new Set(reachesDrover ? [cluster.token] : [])]);
+  expect([tokensSeenBy(nomad), tokensSeenBy(cluster)]).toEqual([
+    new Set(atNomad),
+    new Set(reachesDrover ? [cluster.token] : []),
+  ]);
   expect(code).toBe(reachesDrover ? 0 : 1);
 });
 
 test('ends that are mixed up are sent no token', async () => {
-  const [cluster, nomad, other] = [await clusterForTest({ nodes: 0 }), await nomadWith(), await clusterForTest({ nodes: 0 })];
+  const [cluster, nomad, other] = [
+    await clusterForTest({ nodes: 0 }),
+    await nomadWith(),
+    await clusterForTest({ nodes: 0 }),
+  ];
   const env = { DROVER_FROM_TOKEN: 'theirs' };
   for (const [from, to, cause] of [
     [nomad, nomad, 'both ends'],
     [cluster, nomad, 'is not a Drover cluster'],
     [other, cluster, 'drover operator snapshot'],
   ])
-    expect(await cluster.drover(`import --from ${from.address} --address ${to.address}`, { env })).toMatchObject({ code: 1, stderr: like(cause) });
+    expect(await cluster.drover(`import --from ${from.address} --address ${to.address}`, { env })).toMatchObject({
+      code: 1,
+      stderr: like(cause),
+    });
   expect([cluster, nomad, other].flatMap((each) => [...tokensSeenBy(each)])).toEqual([]);
 });
 
 test('nothing but a read of Nomad itself can be sent', async () => {
   const [url, send] = [new URL('http://127.0.0.1:1'), vi.fn()];
   await expect(readOnly(url, send)({ method: 'PUT', url, headers: {} })).rejects.toThrow('only reads');
-  await expect(readOnly(url, send)({ method: 'GET', url: new URL('http://127.0.0.1:2'), headers: {} })).rejects.toThrow('redirects');
+  await expect(readOnly(url, send)({ method: 'GET', url: new URL('http://127.0.0.1:2'), headers: {} })).rejects.toThrow(
+    'redirects',
+  );
   expect(send).not.toHaveBeenCalled();
 });
 
@@ -54,10 +81,16 @@ test('a failure to read Nomad imports nothing, and a job that goes meanwhile is 
   const cluster = await clusterForTest();
   const jobs = ['a', 'b'].map((id) => submission(id).Job);
   const broken = await nomadWith(jobs, { 'GET /v1/job/b': refusal(400, 'no leader') });
-  expect(await cluster.drover(`import --yes --from ${broken.address}`)).toMatchObject({ code: 1, stderr: like('Reading Nomad failed: no leader') });
+  expect(await cluster.drover(`import --yes --from ${broken.address}`)).toMatchObject({
+    code: 1,
+    stderr: like('Reading Nomad failed: no leader'),
+  });
   expect(await cluster.get('/v1/jobs')).toEqual([]);
   const busy = await nomadWith(jobs, { 'GET /v1/job/b': refusal(404) });
-  expect(outcomeOf(await cluster.drover(`import --yes --json --from ${busy.address}`))).toEqual({ code: 0, steps: { 'job default/a': 'create' } });
+  expect(outcomeOf(await cluster.drover(`import --yes --json --from ${busy.address}`))).toEqual({
+    code: 0,
+    steps: { 'job default/a': 'create' },
+  });
 });
 
 test('a job is judged by the namespace that it will find', async () => {
@@ -65,7 +98,8 @@ test('a job is judged by the namespace that it will find', async () => {
   const nomad = await nomadWith([submission('web').Job], {
     'GET /v1/namespaces': [{ Name: 'default', Capabilities: { DisabledTaskDrivers: ['raw_exec'] } }],
   });
-  const plan = async (flags) => outcomeOf(await cluster.drover(`import --from ${nomad.address} --json ${flags}`)).steps['job default/web'];
+  const plan = async (flags) =>
+    outcomeOf(await cluster.drover(`import --from ${nomad.address} --json ${flags}`)).steps['job default/web'];
   expect(await plan('--dry-run')).toBe('create');
   expect(await plan('--dry-run --overwrite')).toBe('refuse: namespace "default" does not allow the driver "raw_exec"');
 });

@@ -13,7 +13,9 @@ test('every kind of record is saved, or is named in src/control/snapshot/left-ou
   const sources = readdirSync(store, { recursive: true, encoding: 'utf8' })
     .filter((name) => name.endsWith('.ts') && !/^core\/(record|registry)\.ts$/.test(name))
     .map((name) => readFileSync(join(store, name), 'utf8'));
-  const declared = sources.flatMap((text) => [...text.matchAll(DECLARED)].map(([, given, written]) => written ?? given.replaceAll("'", '')));
+  const declared = sources.flatMap((text) =>
+    [...text.matchAll(DECLARED)].map(([, given, written]) => written ?? given.replaceAll("'", '')),
+  );
   const accounted = [...KINDS.flatMap(({ records }) => records), ...Object.values(LEFT_OUT).flat()];
   expect(accounted.sort()).toEqual([...new Set(declared)].sort());
 });

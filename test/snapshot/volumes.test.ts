@@ -13,7 +13,14 @@ async function saved() {
     ...{ ...REF, name: 'db', pluginId: 'ebs', provider: 'ebs', accessModes: ['single-node-writer'], mountFlags: [] },
     ...{ parameters: [], capacity: { min: GIB, max: 0 }, zones: { required: ['local-a'], preferred: [] } },
   });
-  const data = { Name: 'data', Type: 'csi', Source: 'db', PerAlloc: true, AccessMode: 'single-node-writer', AttachmentMode: 'file-system' };
+  const data = {
+    Name: 'data',
+    Type: 'csi',
+    Source: 'db',
+    PerAlloc: true,
+    AccessMode: 'single-node-writer',
+    AttachmentMode: 'file-system',
+  };
   await source.run('db', { Volumes: { data } });
   await source.world.pass(30_000);
   await file.save(source);
@@ -25,9 +32,16 @@ test('a volume comes with its job, and is never formatted', async () => {
   expect((await file.restore(source)).steps).toEqual({});
   const target = await clusterForTest({ nodes: 0 });
   vi.spyOn(target.platform.ebs, 'describe').mockResolvedValue(disk);
-  expect((await file.restore(target, '--job db')).steps).toEqual({ 'volume default/db[0]': like('never formatted'), 'job default/db': 'create' });
+  expect((await file.restore(target, '--job db')).steps).toEqual({
+    'volume default/db[0]': like('never formatted'),
+    'job default/db': 'create',
+  });
   expect(volume.mayFormat).toBe(true);
-  expect(await getVolume(target.platform, REF)).toMatchObject({ externalId: disk.id, zone: 'local-a', mayFormat: false });
+  expect(await getVolume(target.platform, REF)).toMatchObject({
+    externalId: disk.id,
+    zone: 'local-a',
+    mayFormat: false,
+  });
   expect((await file.restore(target)).steps).toEqual({});
 });
 

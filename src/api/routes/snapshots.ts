@@ -36,14 +36,14 @@ async function save(call: Call) {
 }
 
 const Entries = z.array(
-    fields({
-      Kind: z.string(),
-      Name: z.string(),
-      Value: z.unknown().optional(),
-      Packed: z.string().optional(),
-      Index: z.number().optional(),
-    }),
-  );
+  fields({
+    Kind: z.string(),
+    Name: z.string(),
+    Value: z.unknown().optional(),
+    Packed: z.string().optional(),
+    Index: z.number().optional(),
+  }),
+);
 
 const Body = fields({
   Source: z.enum(['snapshot', 'nomad']),

@@ -1,9 +1,9 @@
 import { prepareJob } from '../../jobspec/prepare/prepare.ts';
 import { DRIVER_KINDS } from '../../model/drivers/list.ts';
+import { csiVolumesOf, volumeIdFor } from '../../model/job/volumes.ts';
 import type { Job } from '../../model/job.ts';
 import { isParent } from '../../model/job-kind.ts';
 import type { Failure } from '../../model/placement-failure.ts';
-import { csiVolumesOf, volumeIdFor } from '../../model/job/volumes.ts';
 import { wordReasons } from '../../wording/placement.ts';
 import { counted } from '../../wording/text.ts';
 import { admitJob } from '../jobs/admission.ts';
@@ -49,10 +49,14 @@ const MAX_VOLUMES = 1000;
 export function volumesOf({ Namespace, TaskGroups }: Job): string[] | undefined {
   const ids = TaskGroups.flatMap((group) =>
     csiVolumesOf(group).flatMap((request) =>
-      Array.from({ length: request.PerAlloc ? Math.min(group.Count, MAX_VOLUMES) : 1 }, (_, index) => volumeIdFor(request, index)),
+      Array.from({ length: request.PerAlloc ? Math.min(group.Count, MAX_VOLUMES) : 1 }, (_, index) =>
+        volumeIdFor(request, index),
+      ),
     ),
   );
-  return ids.length > 0 ? [...new Set(ids)].slice(0, MAX_VOLUMES).map((id) => ref('volume', within(Namespace, id))) : undefined;
+  return ids.length > 0
+    ? [...new Set(ids)].slice(0, MAX_VOLUMES).map((id) => ref('volume', within(Namespace, id)))
+    : undefined;
 }
 
 function wordFailure(job: Job, { group, count, evaluated, reasons }: Failure): string {
@@ -72,7 +76,11 @@ const EFFECTS: [count: keyof Counts, verb: string][] = [
 ];
 
 /** What the job's first pass would do on today's nodes, if it were the only one loaded. */
-export async function forecast({ platform, planned }: Loading, job: Job, { isUpdate }: { isUpdate: boolean }): Promise<string[]> {
+export async function forecast(
+  { platform, planned }: Loading,
+  job: Job,
+  { isUpdate }: { isUpdate: boolean },
+): Promise<string[]> {
   // A parent places nothing itself, so one of its launches is tried.
   const launch = { ...job, ID: `${job.ID}/trial`, Periodic: null, ParameterizedJob: null };
   const { counts, failures } = await dryRun(platform, isParent(job) ? launch : job);

@@ -199,8 +199,12 @@ async function describeDirectory(platform: Platform, id: string, namespace: stri
 }
 
 /** Throws unless a disk or a file system exists, and may become a volume of the namespace. */
-export const describeResource = (platform: Platform, provider: Volume['provider'], externalId: string, namespace: string) =>
-  (provider === 'ebs' ? describeDisk : describeDirectory)(platform, externalId, namespace);
+export const describeResource = (
+  platform: Platform,
+  provider: Volume['provider'],
+  externalId: string,
+  namespace: string,
+) => (provider === 'ebs' ? describeDisk : describeDirectory)(platform, externalId, namespace);
 
 /** Makes a volume of a disk or a file system that exists. It is never formatted. */
 export async function registerVolume(operator: Operator, spec: VolumeSpec): Promise<Volume> {
