@@ -92,6 +92,8 @@ const LEAST = {
     'PUT /v1/operator/keyring/rotate /drover/v1/pipeline/tracer /drover/v1/pipeline/blob',
     'DELETE /v1/evaluations /v1/operator/keyring/key/:id',
     'PUT /drover/v1/identity/rotate',
+    'GET /drover/v1/strays',
+    'PUT /drover/v1/strays/plan /drover/v1/strays/adopt /drover/v1/strays/stop',
     'DELETE /drover/v1/identity/key/:id',
     'GET /v1/acl/tokens /v1/acl/token/:id /v1/acl/policy/:id',
     'GET /v1/acl/role/:id /v1/acl/role/name/:id /v1/acl/auth-method/:id /v1/acl/binding-rules /v1/acl/binding-rule/:id',
