@@ -11,7 +11,7 @@ test("each change by an operator is committed under its token's name, with no se
     const changes = api.logged
       .map((each) => JSON.parse(each))
       .flatMap(([message, fields]) => (message === 'change' ? fields : []));
-    for (const { by } of changes) expect(by).toEqual({ accessorId: AccessorID, name: 'pipeline' });
+    for (const { by } of changes) expect(by).toEqual({ kind: 'token', accessorId: AccessorID, name: 'pipeline' });
     expect(api.logged.join()).not.toMatch(new RegExp(`${token}|hush`));
     await api.world.settle();
     return changes.map(({ code }) => code).join();
@@ -30,7 +30,7 @@ test("each change by an operator is committed under its token's name, with no se
     ['job.mark-stable', 'PUT /v1/job/web/stable', { JobVersion: 0 }],
     ['job.evaluate', 'PUT /v1/job/web/evaluate'],
     ['allocation.signal', async () => `PUT /v1/client/allocation/${await newest('allocations')}/signal`],
-    ['job.stop-allocation', async () => `PUT /v1/allocation/${await newest('allocations')}/stop`],
+    ['allocation.stop', async () => `PUT /v1/allocation/${await newest('allocations')}/stop`],
     ['job.purge', 'DELETE /v1/job/web?purge=true'],
     ['job.collect', 'PUT /v1/system/gc'],
     ['variable.put', 'PUT /v1/var/db', { Items: { password: 'hush' } }],

@@ -5,6 +5,7 @@ import { dispatchJob, forceLaunch } from '../../src/control/jobs/launch.ts';
 import { applyMeta, cancelDrain, drainNode, setEligibility } from '../../src/control/nodes/nodes.ts';
 import { runPass } from '../../src/control/scheduling/pass/run.ts';
 import { alarm } from '../../src/control/triggers/timers.ts';
+import { RUN_RETENTION_MS } from '../../src/model/run.ts';
 import { seeded } from '../../src/scheduler/seeded.ts';
 import { readChildren } from '../../src/store/children.ts';
 import { collect } from '../../src/store/core/listing.ts';
@@ -227,6 +228,10 @@ describe('garbage collection', () => {
     for (const partition of ['job#default#web', `spec#${incarnation}`, `details#${allocId}`]) {
       expect((await world.platform.table.query({ partition })).items).toEqual([]);
     }
+    // Its logs stay for as long as its runs, which the sweep on the hour deletes.
+    expect(await world.platform.blobs.list('logs/')).toHaveLength(1);
+    await world.outage(RUN_RETENTION_MS + HOUR - (world.now % HOUR));
+    expect((await world.platform.table.query({ partition: 'runs#default#web' })).items).toEqual([]);
     expect([await collect(listEvaluations(world.platform)), await world.platform.blobs.list('logs/')]).toEqual([
       [],
       [],
