@@ -5,6 +5,7 @@ import { systemRandom as random } from '../runtime/random.ts';
 import { type AwsAccess, awsAccess } from './aws/access.ts';
 import { awaitSpotNotice, instanceAttributes } from './aws/instance.ts';
 import { InstanceMetadata } from './aws/metadata.ts';
+import { shipperFor } from './cloudwatch/start.ts';
 import type { AgentDeps } from './deps.ts';
 import { keepCpuBalanced } from './drivers/cpu-balance.ts';
 import type { Driver } from './drivers/driver.ts';
@@ -20,6 +21,7 @@ import { behindFirewall } from './metadata-bar/barred-driver.ts';
 import { NodeAgent } from './node.ts';
 import { perform } from './relay/actions.ts';
 import { Archive } from './relay/archive.ts';
+import { keepMarkingLogs } from './relay/log-marker.ts';
 import { Relay } from './relay/relay.ts';
 import { Sessions } from './session/sessions.ts';
 import { loadSettings, type Settings, type SettingsSource } from './settings/settings.ts';
@@ -85,6 +87,9 @@ async function assemble(settings: Settings, store: StateFiles, log: Log, abort: 
   const link = await Link.open({ transport, store, random, log });
   const archive = new Archive(link, dataDir, log);
 
+  const allocations = () => node.allocations.values();
+  const shipper = await shipperFor(settings.drover, { aws, region: role?.region, allocations, log });
+
   const warnings = [...settings.warnings];
   const shared = { dataDir, ownerId: link.identity.ownerId, log, warn: (text: string) => void warnings.push(text) };
   // Metadata is read first: a wrong `ec2` block then stops the agent before it has touched the firewall.
@@ -97,7 +102,7 @@ async function assemble(settings: Settings, store: StateFiles, log: Log, abort: 
   const volumes = volumeSupport(settings.drover.volumes, zone, shared);
   const ofHost = fingerprinter(settings, dataDir, { ...ofInstance, ...metadataBar.attributes }, warnings);
   const fingerprint = () => ({
-    ...ofVaults.reduce((found, each) => each.addTo(found), ofHost()),
+    ...[...ofVaults, ...(shipper ? [shipper] : [])].reduce((found, each) => each.addTo(found), ofHost()),
     volumeHost: volumes?.host,
   });
   for (const warning of fingerprint().warnings) log('warn', warning);
@@ -140,6 +145,8 @@ async function assemble(settings: Settings, store: StateFiles, log: Log, abort: 
     void awaitSpotNotice(metadata, clock, log, signal).then((drain) => drain && node.loop.requestDrain(drain));
   if (metadataBar.firewall) void keepCpuBalanced(clock, log, signal);
   void keepArchiving(archive, node, signal);
+  void keepMarkingLogs(allocations, clock, signal);
+  void shipper?.run(clock, signal);
 
   return {
     get nodeId() {
@@ -156,7 +163,8 @@ async function assemble(settings: Settings, store: StateFiles, log: Log, abort: 
       if (tasks) await node.stopTasks();
       await node.halt();
       // The host may be shutting down, and with it the only copy of what running tasks have logged.
-      await new Waits(clock).within(LAST_ARCHIVE_MS, archive.catchUp(node.allocations.values(), 'all'));
+      const sending = Promise.all([archive.catchUp(allocations(), 'all'), shipper?.catchUp(signal)]);
+      await new Waits(clock).within(LAST_ARCHIVE_MS, sending);
       doorbell.listenAt(undefined);
       abort.abort();
     },

@@ -7,21 +7,28 @@ import type { Frame } from '../wire/frame.ts';
 import type { HttpResponse } from './http.ts';
 import { json } from './reply.ts';
 
+/** Runs a read of logs or files in a slot. A follower that finds no slot to wait in gets one in which it must not. */
+export async function withReadingSlot<T>(platform: Platform, follow: boolean, read: (waits: boolean) => Promise<T>) {
+  const [wanted, other] = follow ? (['wait', 'read'] as const) : (['read', 'wait'] as const);
+  const best = await takeSlot(platform, wanted);
+  const slot = best ?? (await takeSlot(platform, other));
+  if (!slot) throw new Busy('the cluster is reading as many logs and files as its lambdaConcurrency allows');
+  return read(follow && best !== undefined).finally(slot.release);
+}
+
 /**
  * Answers `part=true` with one trip to the node, in a frame that says where to go on. So a log of any length is read or
  * followed through the gateway, and a follower that leaves holds its execution for a few seconds at most.
  */
-export async function answerPart(platform: Platform, reading: Reading, signal?: AbortSignal): Promise<HttpResponse> {
-  const [wanted, other] = reading.follow ? (['wait', 'read'] as const) : (['read', 'wait'] as const);
-  const best = await takeSlot(platform, wanted);
-  const slot = best ?? (await takeSlot(platform, other));
-  if (!slot) throw new Busy('the cluster is reading as many logs and files as its lambdaConcurrency allows');
-  try {
-    const Crowded = reading.follow && !best;
-    const { data, end, left, file } = await readPart(platform, reading, { waits: reading.follow && !Crowded, signal });
-    const frame = { Data: data.toString('base64'), File: file, Offset: end, Left: left, Crowded };
+export const answerPart = (platform: Platform, reading: Reading, signal?: AbortSignal): Promise<HttpResponse> =>
+  withReadingSlot(platform, reading.follow, async (waits) => {
+    const { data, end, left, file } = await readPart(platform, reading, { waits, signal });
+    const frame = {
+      Data: data.toString('base64'),
+      File: file,
+      Offset: end,
+      Left: left,
+      Crowded: reading.follow && !waits,
+    };
     return json(frame satisfies Sent<typeof Frame>);
-  } finally {
-    await slot.release();
-  }
-}
+  });

@@ -3,7 +3,7 @@ import { ApiError, ConnectionError } from './errors.ts';
 import { backOff, RETRY, type RetryPolicy, sleep } from './retry.ts';
 import type { HttpResponse, Transport } from './transport.ts';
 
-export type Query = Record<string, string | number | boolean | undefined>;
+export type Query = Record<string, string | string[] | number | boolean | undefined>;
 export type Schema<T> = z.ZodMiniType<T>;
 
 export interface Connection {
@@ -152,7 +152,7 @@ export class Client {
   private async open(method: string, path: string, call: Sending): Promise<HttpResponse> {
     let url = new URL(path, this.connection.address);
     for (const [name, value] of Object.entries({ namespace: this.connection.namespace, ...call.query })) {
-      if (value !== undefined) url.searchParams.set(name, String(value));
+      for (const each of [value ?? []].flat()) url.searchParams.append(name, String(each));
     }
     for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
       const response = await this.send(method, url, call);

@@ -43,7 +43,7 @@ function firstFrame(pending: string): string | undefined {
   return WHOLE_FRAME.exec(pending)?.[0];
 }
 
-function fromBase64(encoded: string): Uint8Array {
+export function fromBase64(encoded: string): Uint8Array {
   const binary = atob(encoded);
   const bytes = new Uint8Array(binary.length);
   for (let i = 0; i < binary.length; i++) bytes[i] = binary.charCodeAt(i);

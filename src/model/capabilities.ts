@@ -6,6 +6,7 @@ export const CAPABILITIES = {
   artifacts: 'download artifacts',
   templates: 'render templates',
   files: 'serve logs and files',
+  'job-logs': "serve many of a job's logs at once, or from a time on",
   signals: 'signal or restart tasks on request',
   stats: 'report its use of resources',
   usage: 'remember its use of resources',

@@ -18,10 +18,21 @@ const path = z.string().max(4096);
 /** From `end`, the offset counts backwards. */
 const position = { origin: z.enum(['start', 'end']), offset: z.int().min(0) };
 
+/** One log among several. Without an offset, the read starts where the request's `since` and `lines` say. */
+export const WantedLog = z.object({ allocId, task: z.string(), stream: LogStream, offset: position.offset.optional() });
+
 /** What the API can ask of an agent. A log's offsets count every byte ever written to it, across rotation. */
 export const Action = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('logs'), allocId, task: z.string(), stream: LogStream, ...position }),
   z.object({ kind: z.literal('read'), allocId, path, ...position }),
+  z.object({
+    kind: z.literal('jobLogs'),
+    namespace: z.string(),
+    jobId: z.string(),
+    logs: z.array(WantedLog),
+    since: z.number().optional(),
+    lines: z.int().min(0).optional(),
+  }),
   z.object({ kind: z.literal('list'), allocId, path }),
   z.object({ kind: z.literal('stat'), allocId, path }),
   z.object({ kind: z.literal('signal'), allocId, task: z.string().optional(), signal: z.string() }),
@@ -57,6 +68,7 @@ export type Action = z.infer<typeof Action>;
 /** An agent is sent only the requests for which it has declared the capability. */
 export const ACTION_CAPABILITIES: Record<Action['kind'], Capability> = {
   logs: 'files',
+  jobLogs: 'job-logs',
   read: 'files',
   list: 'files',
   stat: 'files',
@@ -103,6 +115,8 @@ const Usage = z.object({ cpuPercent: z.number(), cpuMhz: z.number(), memoryBytes
 /** The result of each kind of action. */
 export const RESULTS = {
   logs: Chunk,
+  /** Null for a log that the node does not have. `final` says that its allocation has ended. */
+  jobLogs: z.array(Chunk.omit({ file: true }).extend({ final: z.boolean() }).nullable()),
   read: Chunk,
   list: z.array(FileEntry),
   stat: FileEntry,

@@ -28,7 +28,7 @@ export function credentialChain(metadataUrl: string | undefined): CredentialProv
 /** The headers of a POST to one of AWS's services, signed. */
 export async function signPost(
   credentials: CredentialProvider,
-  scope: { service: 'execute-api' | 'dynamodb' | 'secretsmanager' | 'ssm'; region: string },
+  scope: { service: 'execute-api' | 'dynamodb' | 'secretsmanager' | 'ssm' | 'logs'; region: string },
   url: URL,
   call: { headers: Record<string, string>; body: string },
 ) {

@@ -4,7 +4,7 @@ import type { SecretFailure } from '../../model/secret-failure.ts';
 
 export const CALL_TIMEOUT_MS = 10_000;
 
-const SETTINGS = { sts: 'STS', secretsmanager: 'SECRETS_MANAGER', ssm: 'SSM' };
+const SETTINGS = { sts: 'STS', secretsmanager: 'SECRETS_MANAGER', ssm: 'SSM', logs: 'CLOUDWATCH_LOGS' };
 export type Service = keyof typeof SETTINGS;
 
 /** The endpoint that the agent's environment names, as for an emulator. A job has no say in it. */

@@ -11,6 +11,7 @@ import type { Sessions } from '../session/sessions.ts';
 import type { TaskRunner } from '../task/runner.ts';
 import { Declined } from './declined.ts';
 import { listFiles, readFileChunk, statFile } from './files.ts';
+import { readJobLogs } from './job-logs.ts';
 import { nodeStats, taskStats } from './stats.ts';
 
 /** A file is polled this often, and only while someone follows it. */
@@ -26,6 +27,7 @@ export async function perform(
   if (action.kind === 'nodeStats') return nodeStats(dataDir, total);
   if (action.kind === 'usage')
     return action.subjects.map((subject) => agent.usage.sampler.series(subject, action.window, action.endAt));
+  if (action.kind === 'jobLogs') return readJobLogs(agent, action, Math.min(waitMs, MAX_WAIT_MS));
   const allocation = agent.find(action.allocId);
   if (!allocation)
     throw new Declined('notFound', `allocation ${action.allocId} is not on this node, or has been collected`);

@@ -153,6 +153,10 @@ export function settingsSchema(warn: (message: string) => void) {
         directory: absolutePath.optional(),
         zone: text.pipe(VolumeHost.shape.zone).optional(),
       }).prefault({}),
+      cloudwatch_logs: section('drover.cloudwatch_logs.', {
+        group: text.pipe(z.string().regex(/^[\w./#-]{1,512}$/, "must be a log group's name")),
+        region: text.pipe(z.string().regex(/^[a-z\d-]+$/, 'must be a region such as "us-east-1"')).optional(),
+      }).optional(),
       ec2: section('drover.ec2.', { region: text.optional(), metadata_url: url.default(METADATA_URL) }).optional(),
     }).prefault({}),
   });

@@ -5,6 +5,7 @@ import { addAction } from './job/action.ts';
 import { addChanges } from './job/change.ts';
 import { addInit } from './job/init.ts';
 import { addLaunches } from './job/launch.ts';
+import { addLogs } from './job/logs.ts';
 import { addPlan } from './job/plan.ts';
 import { addReads } from './job/read.ts';
 import { addRestart } from './job/restart.ts';
@@ -23,6 +24,7 @@ export function register(job: Command, session: Session): void {
     addRun,
     addStop,
     addReads,
+    addLogs,
     addRuns,
     addChanges,
     addTags,

@@ -30,7 +30,7 @@ export interface ReadPart {
 }
 
 /** How long an agent holds a followed read that has nothing new. */
-const FOLLOW_WAIT_MS = 5_000;
+export const FOLLOW_WAIT_MS = 5_000;
 /** A log that has ended is all in the archive, so a silent node is not worth a long wait. */
 const ARCHIVED_PATIENCE_MS = 3_000;
 

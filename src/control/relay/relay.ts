@@ -50,6 +50,13 @@ export class Unreachable extends Rejection {
   }
 }
 
+/** The node's agent lacks the capability for a request. */
+export class TooOld extends Rejection {
+  constructor(message: string) {
+    super('invalid', message);
+  }
+}
+
 export interface Asking {
   /** How long the agent may hold a read that has nothing to return. */
   waitMs?: number;
@@ -70,7 +77,7 @@ function checkReachable(node: Node | undefined, nodeId: string, { kind }: Action
   }
   const capability = ACTION_CAPABILITIES[kind];
   if (node.fingerprint.capabilities.includes(capability)) return;
-  throw new Rejection('invalid', `the agent on node ${nodeId} is too old to ${wordCapability(capability)}; upgrade it`);
+  throw new TooOld(`the agent on node ${nodeId} is too old to ${wordCapability(capability)}; upgrade it`);
 }
 
 async function awaitAnswer(
