@@ -1,5 +1,7 @@
+import { Stack } from 'aws-cdk-lib';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import type { ZoneSpec } from '../src/model/binding.ts';
+import { EVENT_SOURCE } from '../src/model/notification.ts';
 import type { Permission } from '../src/platform/access.ts';
 import { KEY_CONTEXT, SIGNING_KEY_PREFIX } from '../src/platform/root-key.ts';
 import { INDEXES } from '../src/platform/table.ts';
@@ -47,6 +49,13 @@ export function statementsFor(storage: Storage, permission: Permission): iam.Pol
     ...volumeStatements(storage.clusterName),
     // `ExecRelay` grants this, since only it knows the API.
     'sockets.post': [],
+    'bus.put': [
+      new iam.PolicyStatement({
+        actions: ['events:PutEvents'],
+        resources: [Stack.of(storage).formatArn({ service: 'events', resource: 'event-bus', resourceName: 'default' })],
+        conditions: { 'ForAllValues:StringEquals': { 'events:source': [EVENT_SOURCE] } },
+      }),
+    ],
     'secrets.managementToken': reading('managementToken'),
     'secrets.joinToken': reading('joinToken'),
     'secrets.ticketKey': reading('ticketKey'),

@@ -16,6 +16,7 @@ import { EXEC } from './routes/exec.ts';
 import { IDENTITY } from './routes/identity.ts';
 import { JOB_FILES } from './routes/job-files.ts';
 import { JOB_LAUNCHES } from './routes/job-launches.ts';
+import { JOB_LOGS } from './routes/job-logs.ts';
 import { JOB_PLANS } from './routes/job-plans.ts';
 import { JOB_READS } from './routes/job-reads.ts';
 import { JOB_STATUSES } from './routes/job-statuses.ts';
@@ -26,6 +27,7 @@ import { LOGIN } from './routes/login.ts';
 import { METRICS } from './routes/metrics.ts';
 import { NAMESPACES } from './routes/namespaces.ts';
 import { NODES } from './routes/nodes.ts';
+import { NOTIFICATIONS } from './routes/notifications.ts';
 import { OVERVIEW } from './routes/overview.ts';
 import { PIPELINE } from './routes/pipeline.ts';
 import { POLICIES } from './routes/policies.ts';
@@ -59,6 +61,7 @@ const BY_SUBJECT: readonly Route[] = [
   ...EXEC,
   ...JOB_FILES,
   ...JOB_LAUNCHES,
+  ...JOB_LOGS,
   ...JOB_PLANS,
   ...JOB_READS,
   ...JOB_STATUSES,
@@ -69,6 +72,7 @@ const BY_SUBJECT: readonly Route[] = [
   ...METRICS,
   ...NAMESPACES,
   ...NODES,
+  ...NOTIFICATIONS,
   ...OVERVIEW,
   ...PIPELINE,
   ...POLICIES,

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { BusEvent } from '../platform/bus.ts';
 import type { Log, LogFields } from '../platform/platform.ts';
 
 const LEVELS = ['debug', 'info', 'warn', 'error'] as const;
@@ -18,4 +19,13 @@ export function terminalLog(threshold = process.env.DROVER_LOG_LEVEL): Log {
       process.stderr.write(`${new Date().toISOString()} ${level.toUpperCase()} ${message}${details.join('')}\n`);
     };
   return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
+}
+
+const Told = z.object({ title: z.string(), summary: z.string() });
+
+/** Shows what a deployed cluster would put on EventBridge. Users' names are in it, so control characters are left out. */
+export function showEvent({ detailType, detail, at }: BusEvent): void {
+  const { title, summary } = Told.parse(JSON.parse(detail));
+  const text = `${detailType}: ${title} ${summary}`.replace(/\p{Cc}/gu, ' ').trimEnd();
+  process.stdout.write(`${new Date(at).toISOString()} EVENT ${text}\n`);
 }

@@ -21,6 +21,7 @@ const NEEDS = {
   },
   efs: { describe: 'volumes.read', create: 'volumes.manage', delete: 'volumes.manage' },
   sockets: { post: 'sockets.post' },
+  bus: { put: 'bus.put' },
   zones: { list: 'outside.change', change: 'outside.change' },
 } satisfies { [Part in keyof Platform]?: Partial<Record<keyof Platform[Part], Permission>> };
 

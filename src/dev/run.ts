@@ -6,6 +6,7 @@ import { removeTree } from '../agent/host/remove-tree.ts';
 import type { WrittenSettings } from '../agent/settings/schema.ts';
 import { isCommitFailure } from '../platform/embedded/lmdb-store.ts';
 import { SECRET_FILES } from './data-directory.ts';
+import { showEvent } from './log.ts';
 import { settingsOfNodes } from './node-settings.ts';
 import { type Dev, type DevOptions, startDev } from './start.ts';
 import { volumesDirectory } from './volumes.ts';
@@ -82,6 +83,7 @@ export async function runDev(options: RunDevOptions): Promise<void> {
   let dev: Dev | undefined;
   try {
     dev = await startDev({ ...options, dataDir, isTask, isolate: true });
+    dev.platform.bus.onEvent(showEvent);
     for (const warning of settings.warnings) dev.platform.log.warn(warning);
     dev.platform.settings.ownNodesToken = dev.platform.random.uuid();
     for (const [position, written] of settings.nodes.entries())

@@ -58,6 +58,8 @@ function remotePlatform(link: ThreadLink<PlatformCall, unknown>, settings: Threa
     ...{ rootKey: remote('rootKey'), targetGroups: remote('targetGroups'), zones: remote('zones') },
     ...{ ebs: remote('ebs'), efs: remote('efs') },
     sockets: { post: () => Promise.reject(new Error('only `relay` posts')) },
+    bus: { put: () => Promise.reject(new Error('only `timers` notifies')) },
+    postWebhook: () => Promise.reject(new Error('only `timers` notifies')),
     probeSync: () => Promise.reject(new Error('only `timers` probes')),
     log: { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') },
     metrics: { record() {} },

@@ -101,6 +101,8 @@ export const Reported = z.object({
       roll: Roll.optional(),
       /** The allocation waits for consumers, whom its details name. */
       awaits: WaitKind.optional(),
+      /** A task keeps crashing in place, and last did at this time. */
+      loopedAt: z.number().optional(),
       tasks: z.array(TaskStatus),
     })
     .optional(),

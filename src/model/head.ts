@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Actor } from './audit.ts';
+import { Told } from './incident.ts';
 import { Booking } from './quota.ts';
 
 export interface JobRef {
@@ -66,6 +67,7 @@ export const Head = z.object({
     .optional(),
   /** What the job's allocations, of every incarnation, hold of its namespace's quota. */
   booking: Booking.optional(),
+  told: Told.optional(),
   /** Names the job's one timer. */
   timerAt: z.number().optional(),
   /** When to look for old evaluations. */

@@ -11,6 +11,7 @@ export type Permission =
   | 'outside.change'
   | `volumes.${'read' | 'manage' | 'attach'}`
   | 'sockets.post'
+  | 'bus.put'
   | `secrets.${keyof Secrets}`;
 
 const READ_WRITE = ['table.read', 'table.write'] as const;
@@ -51,6 +52,7 @@ export const ACCESS: Record<FunctionName, readonly Permission[]> = {
     'volumes.attach',
   ],
   timers: [
+    'bus.put',
     ...READ_WRITE,
     ...LEASES,
     ...ROOT_KEY,

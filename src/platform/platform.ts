@@ -1,6 +1,7 @@
 import type { Clock } from '../runtime/clock.ts';
 import type { Random } from '../runtime/random.ts';
 import type { Blobs } from './blobs.ts';
+import type { Bus } from './bus.ts';
 import type { Doorbells } from './doorbells.ts';
 import type { Queue } from './queue.ts';
 import type { RootKey } from './root-key.ts';
@@ -8,6 +9,7 @@ import type { Sockets } from './sockets.ts';
 import type { Table } from './table.ts';
 import type { TargetGroups } from './target-groups.ts';
 import type { Ebs, Efs } from './volumes.ts';
+import type { WebhookOutcome, WebhookRequest } from './webhook.ts';
 import type { Zones } from './zones.ts';
 
 export type LogFields = Record<string, unknown>;
@@ -33,6 +35,8 @@ export interface Secrets {
 
 export interface Settings {
   platform: 'aws' | 'embedded';
+  /** Names the cluster in its notifications. `drover dev` has none. */
+  clusterName?: string;
   /** The shortest lease that a node gets. A large fleet gets longer ones. */
   leaseMs: number;
   /** For how many days the audit is kept, if not for the usual time. */
@@ -79,6 +83,8 @@ export interface Platform {
   ebs: Ebs;
   efs: Efs;
   sockets: Sockets;
+  bus: Bus;
+  postWebhook(request: WebhookRequest): Promise<WebhookOutcome>;
   /** Whether `sync` answers by the way that agents reach it. */
   probeSync(): Promise<boolean>;
   clock: Clock;

@@ -23,6 +23,8 @@ export function placeInLine(head: Head, earlier: string | undefined, now: number
   return `${String(999 - head.priority).padStart(3, '0')}#${since}#${head.incarnation}`;
 }
 
+export const blockedSince = ({ place }: Position): number => Number(place.split('#')[1]);
+
 export const putBlocked = (position: Position, blocked: Blocked): Operation => ({
   kind: 'put',
   item: blockedRecord.item(blockedKey(position), blocked, listedById(blockedRecord.kind, blocked.evalId)),

@@ -17,6 +17,7 @@ export const HANDLED_KINDS = [
   'watcher',
   'balancer',
   'report-count',
+  'unsent',
   'quota-ledger',
   'rebooking',
 ] as const;

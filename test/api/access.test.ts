@@ -47,7 +47,11 @@ const LEAST = {
     'PUT /v1/search',
   ],
   // These name no namespace, so any namespace's rights will do.
-  'any reader': ['PUT /v1/jobs/parse /v1/validate/job', 'GET /drover/v1/audit'],
+  'any reader': [
+    'PUT /v1/jobs/parse /v1/validate/job',
+    'GET /drover/v1/notifications /drover/v1/notification/:id',
+    'GET /drover/v1/audit',
+  ],
   reader: [
     'GET /v1/jobs /v1/job/*id /v1/job/*id/summary /v1/job/*id/versions /v1/job/*id/submission /v1/job/*id/scale',
     'GET /v1/job/*id/allocations /v1/job/*id/evaluations /v1/job/*id/deployments /v1/job/*id/deployment',
@@ -79,6 +83,7 @@ const LEAST = {
     'PUT /v1/deployment/promote/:id /v1/deployment/fail/:id /v1/deployment/pause/:id',
     'PUT /v1/deployment/allocation-health/:id /v1/client/allocation/:id/signal /v1/client/allocation/:id/restart',
     'GET /v1/client/fs/logs/:id /v1/client/fs/cat/:id /v1/client/fs/readat/:id /v1/client/fs/stream/:id',
+    'GET /drover/v1/job/*id/logs /drover/v1/job/*id/log-parts',
     'PUT /drover/v1/allocation/:id/exec',
     'GET /v1/client/fs/ls/:id /v1/client/fs/stat/:id',
     'PUT /drover/v1/var/items/*id /drover/v1/var/revert/*id',
@@ -91,6 +96,9 @@ const LEAST = {
     'PUT /v1/system/gc /v1/system/reconcile/summaries /v1/acl/policy/:id /v1/acl/token /v1/acl/token/:id',
     'PUT /v1/operator/keyring/rotate /drover/v1/pipeline/tracer /drover/v1/pipeline/blob',
     'DELETE /v1/evaluations /v1/operator/keyring/key/:id',
+    'PUT /drover/v1/notifications/test /drover/v1/webhook',
+    'GET /drover/v1/webhook',
+    'DELETE /drover/v1/webhook',
     'PUT /drover/v1/identity/rotate',
     'GET /drover/v1/strays',
     'PUT /drover/v1/strays/plan /drover/v1/strays/adopt /drover/v1/strays/stop',

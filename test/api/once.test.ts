@@ -110,6 +110,9 @@ async function* everyWrite(api, node) {
   yield ['PUT /v1/system/reconcile/summaries', ''];
   yield ['PUT /v1/system/gc', ''];
   yield ['PUT /drover/v1/pipeline/tracer', ''];
+  yield ['PUT /drover/v1/webhook', '', { URL: `https://hooks.invalid/${SECRET}` }];
+  yield ['DELETE /drover/v1/webhook', ''];
+  yield ['PUT /drover/v1/notifications/test', ''];
 
   yield ['PUT /v1/var/*id', 'db', { Items: { [SECRET]: SECRET } }];
   yield ['PUT /drover/v1/var/items/*id', 'db', { Items: { k: SECRET } }];

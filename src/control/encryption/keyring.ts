@@ -6,6 +6,7 @@ import { perWorker } from '../../store/core/per-worker.ts';
 import { indexesAfter } from '../../store/core/registry.ts';
 import { getKeyring, putKeyring } from '../../store/keyring.ts';
 import { authMethods } from '../../store/login.ts';
+import { getWebhook } from '../../store/notifications.ts';
 import { tokens, variablesIn } from '../../store/registries.ts';
 import { readEarlierVersions } from '../../store/variable-versions.ts';
 import { commit, type Operator } from '../commit.ts';
@@ -100,6 +101,7 @@ export function removeKey(operator: Operator, keyId: string): Promise<void> {
     for await (const { accessorId, secret } of tokens.list(platform)) {
       if (secret?.key.id === keyId) throw stillInUse(`the secret of the token ${accessorId}`);
     }
+    if ((await getWebhook(platform))?.target.key.id === keyId) throw stillInUse('the webhook');
     const entries: Keyring['entries'] = [active, ...older.filter(({ key }) => key.id !== keyId)];
     return { operations: [putKeyring(read, { ...read, entries, ...indexesAfter(platform, read) })], result: undefined };
   });

@@ -6,12 +6,13 @@ import { tryWrite } from '../../store/core/access.ts';
 import { indexesAfter } from '../../store/core/registry.ts';
 import { putKeyring } from '../../store/keyring.ts';
 import { authMethods } from '../../store/login.ts';
+import { getWebhook, putWebhook } from '../../store/notifications.ts';
 import { tokens, variablesIn } from '../../store/registries.ts';
 import { readEarlierVersions, rewriteEarlierVersion } from '../../store/variable-versions.ts';
 import { Undecryptable } from './data-keys.ts';
 import { decryptItems, encryptVariable } from './items.ts';
 import { allVariables, ensureKeyring } from './keyring.ts';
-import { decryptSecret, encryptSecret } from './secrets.ts';
+import { decryptSecret, encryptSecret, WEBHOOK_OWNER } from './secrets.ts';
 
 /** One minute's share of a sweep, which leaves `timers` half of its timeout for the rest. */
 const SWEEP_MS = 15_000;
@@ -42,6 +43,11 @@ async function encryptAnew(
 
 /** Each secret that is not a variable, with the write that stores it under another key. */
 async function* allSecrets(platform: Platform) {
+  const webhook = await getWebhook(platform);
+  if (webhook) {
+    const put = (target: EncryptedSecret) => putWebhook(webhook, { ...webhook, target });
+    yield { owner: WEBHOOK_OWNER, stored: webhook.target, put };
+  }
   for await (const method of authMethods.list(platform)) {
     const put = (clientSecret: EncryptedSecret) => authMethods.put(method, { ...method, clientSecret });
     yield { owner: ['auth-method', method.name] as const, stored: method.clientSecret, put };

@@ -1,5 +1,6 @@
 import { type Allocation, isEnded } from '../../model/allocation.ts';
 import type { Head } from '../../model/head.ts';
+import { incidentOf } from '../../model/incident.ts';
 import type { Periodic } from '../../model/job.ts';
 import { periodicId } from '../../model/launch.ts';
 import { latestLaunch, nextLaunch } from '../../model/periodic.ts';
@@ -9,6 +10,7 @@ import { timeOfIndex } from '../../model/stamp.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { Operation } from '../../platform/table.ts';
 import { awaitVisible } from '../../store/core/access.ts';
+import { putUnsent } from '../../store/outbox.ts';
 import { getRunOf, putRun, runKeyOf } from '../../store/runs.ts';
 
 /** The records of launches, and of work that never had a node. */
@@ -97,5 +99,12 @@ export function missedLaunches(parent: Head, periodic: Periodic, latest: number,
   const first = nextLaunch(periodic, parent.launchedUpTo ?? now);
   if (first === undefined || first >= latest) return [];
   const missedUpTo = latestLaunch(periodic, first, latest - 1);
-  return [putRun({ ...unmade(parent, first, now), status: 'missed', missedUpTo })];
+  return [
+    putRun({ ...unmade(parent, first, now), status: 'missed', missedUpTo }),
+    missIncident(parent, 'late', first, now),
+  ];
 }
+
+/** Tells people that the launch which was due at a time was not made. */
+export const missIncident = ({ namespace, jobId }: Head, cause: 'overlap' | 'late', dueAt: number, now: number) =>
+  putUnsent(incidentOf(now, { type: 'launch.missed', namespace, jobId, cause, dueAt }));

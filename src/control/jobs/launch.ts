@@ -9,7 +9,7 @@ import type { Operation } from '../../platform/table.ts';
 import { childByToken, readChildren } from '../../store/children.ts';
 import { advance, getHead } from '../../store/heads.ts';
 import { actorOf, type Operator } from '../commit.ts';
-import { skippedLaunch } from '../history/launch-runs.ts';
+import { missIncident, skippedLaunch } from '../history/launch-runs.ts';
 import { Rejection } from '../rejection.ts';
 import { requireJob } from './job-view.ts';
 import { type Accepted, checkOpenForJobs, commitJob, onJob } from './jobs.ts';
@@ -35,7 +35,9 @@ export async function proposeLaunch(platform: Platform, head: Head, job: Job, at
   if (!busy) return (await proposePeriodicChild(platform, job, at)).operations;
   platform.log.info('passed over a launch, as the last is still running', { job: head.jobId, child: busy.jobId });
   // An operator may have forced a launch in this very second.
-  return busy.jobId === periodicId(job.ID, at) ? [] : [skippedLaunch(head, at, busy.jobId, platform.clock.now())];
+  if (busy.jobId === periodicId(job.ID, at)) return [];
+  const now = platform.clock.now();
+  return [skippedLaunch(head, at, busy.jobId, now), missIncident(head, 'overlap', at, now)];
 }
 
 export async function forceLaunch(operator: Operator, ref: JobRef): Promise<Accepted> {

@@ -1,11 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
+import { incidentOf } from '../../model/incident.ts';
 import type { Node, NodeEventCode } from '../../model/node.ts';
 import { nextIndex } from '../../model/stamp.ts';
 import type { Platform } from '../../platform/platform.ts';
+import type { Operation } from '../../platform/table.ts';
 import { untilFresh, write } from '../../store/core/access.ts';
 import { addendumFor } from '../../store/core/addenda.ts';
 import { mirrorNode } from '../../store/ledgers.ts';
 import { nodesOfInstance, putNode, putNodePrompt } from '../../store/nodes.ts';
+import { putUnsent } from '../../store/outbox.ts';
 import { commit, type Facts, type Operator, type Proposal } from '../commit.ts';
 import { Rejection } from '../rejection.ts';
 import { requireNode } from './reads.ts';
@@ -16,13 +19,28 @@ const MAX_DYNAMIC_META_BYTES = 16 * 1024;
 
 export type NodeChange = (node: Node, now: number) => Node;
 
+/** A node that has been drained is expected to go, so its silence is no incident. */
+function incidentsOf(read: Node | undefined, node: Node): Operation[] {
+  const wasDrained = !node.eligible && node.lastDrain?.status === 'complete';
+  if (read?.status === 'down' || node.status !== 'down' || wasDrained) return [];
+  const { name: nodeName, pool, datacenter } = node.fingerprint;
+  const facts = { nodeId: node.id, nodeName, pool, datacenter, inOutage: node.awaitedUntil !== undefined };
+  return [putUnsent(incidentOf(node.statusAt, { type: 'node.down', ...facts }))];
+}
+
 /** The node, its ledger's copy of its state, and the prompt that tells its jobs, as one transaction. */
 function proposeNode(platform: Platform, read: Node | undefined, changed: Node): Proposal<Node> {
   const node = { ...changed, revision: nextIndex(read?.revision ?? 0, platform.clock.now()) };
   const prompt = putNodePrompt(platform, { nodeId: node.id, revision: node.revision });
   const put = putNode(read, node);
   return {
-    operations: [put, mirrorNode(node), prompt, ...addendumFor(read ? [] : [put], node.revision)],
+    operations: [
+      put,
+      mirrorNode(node),
+      prompt,
+      ...incidentsOf(read, node),
+      ...addendumFor(read ? [] : [put], node.revision),
+    ],
     result: node,
   };
 }

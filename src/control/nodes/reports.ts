@@ -1,5 +1,6 @@
 import pMap from 'p-map';
 import type { Claim } from '../../model/allocation.ts';
+import { RESTARTS_WITHIN_MS, restartLoopAt } from '../../model/crash-loop.ts';
 import { JOB_LIMITS } from '../../model/job/limits.ts';
 import type { Node } from '../../model/node.ts';
 import { hasEnded, type Report, TaskStatus } from '../../model/report.ts';
@@ -38,6 +39,7 @@ function brief(report: Report, now: number): Brief {
     diskNews,
     roll,
     awaits,
+    loopedAt: restartLoopAt(tasks),
     index: nextIndex(0, now),
     tasks: known.map((task) => TaskStatus.parse(task)),
   };
@@ -163,8 +165,10 @@ export async function recordReports(
     told.map(({ claim }) => claim),
   );
 
+  const loops = ({ tasks }: Report) => platform.clock.now() - (restartLoopAt(tasks) ?? 0) < RESTARTS_WITHIN_MS;
   const judged = told.filter(
-    ({ claim, report }) => (report.health || report.roll) && claim.desired === 'run' && !hasEnded(report.status),
+    ({ claim, report }) =>
+      (report.health || report.roll || loops(report)) && claim.desired === 'run' && !hasEnded(report.status),
   );
   const jobs = new Map(judged.map(({ claim }) => [jobKey(claim), claim])).values();
   const prompt = (job: Claim) => write(platform, [putPrompt(platform, job, { kind: 'health', nodeId: node.id })]);

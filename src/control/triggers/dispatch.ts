@@ -10,6 +10,7 @@ import type { HANDLED_KINDS } from '../../store/kinds.ts';
 import { readLedger } from '../../store/ledgers.ts';
 import { nodePromptRecord } from '../../store/nodes.ts';
 import { noticeRecord } from '../../store/notices.ts';
+import { unsentRecord } from '../../store/outbox.ts';
 import { promptRecord } from '../../store/prompts.ts';
 import { readQuotaLedger } from '../../store/quotas.ts';
 import { rebookingRecord } from '../../store/rebookings.ts';
@@ -21,7 +22,10 @@ import { volumePromptRecord } from '../../store/volume-uses.ts';
 import { RECOUNT_AFTER_SECONDS } from '../jobs/summaries.ts';
 import { summonNodes } from '../nodes/summon.ts';
 import { announceFamilies } from './families.ts';
-import { type Alarm, sendAll, sendWork, subjectOf, type Work } from './messages.ts';
+import { type Alarm, courierCall, sendAll, sendWork, subjectOf, type Work } from './messages.ts';
+
+/** An incident is explained once what follows at once from it, such as a rollback, has been written. */
+const ACCOUNT_AFTER_SECONDS = 1;
 
 /** What a batch of changes calls for, with at most one message for each job or node. */
 class Outgoing {
@@ -30,6 +34,8 @@ class Outgoing {
   /** The last for each job. */
   readonly recounts = new Map<string, Message>();
   readonly rings = new Set<string>();
+  /** The delays, in seconds, after which the outbox has something due. */
+  readonly outboxDelays = new Set<number>();
 
   constructor(readonly now: number) {}
 
@@ -94,6 +100,12 @@ const HANDLERS: Record<(typeof HANDLED_KINDS)[number], Handler> = {
     outgoing.recounts.set(key.pk, { body, delaySeconds: RECOUNT_AFTER_SECONDS });
   },
 
+  unsent({ before, after }, outgoing) {
+    if (before || !after) return;
+    const delaySeconds = Math.ceil((unsentRecord.read(after).dueAt - outgoing.now) / 1000);
+    outgoing.outboxDelays.add(Math.min(MAX_DELAY_SECONDS, Math.max(ACCOUNT_AFTER_SECONDS, delaySeconds)));
+  },
+
   'binding-prompt'({ after }, outgoing) {
     if (after) outgoing.add({ kind: 'binding', bindingId: bindingPromptRecord.read(after).bindingId });
   },
@@ -154,10 +166,11 @@ const handlers = new Map<unknown, Handler>(Object.entries(HANDLERS));
 export async function routeChanges(platform: Platform, changes: readonly RowChange[]): Promise<void> {
   const outgoing = new Outgoing(platform.clock.now());
   for (const change of changes) handlers.get((change.after ?? change.before)?.kind)?.(change, outgoing);
+  const courierCalls = [...outgoing.outboxDelays].map((delaySeconds) => courierCall(delaySeconds));
   await Promise.all([
     summonNodes(platform, outgoing.rings),
     sendWork(platform, outgoing.work.values()),
-    sendAll(platform, platform.alarms, [...outgoing.alarms, ...outgoing.recounts.values()]),
+    sendAll(platform, platform.alarms, [...outgoing.alarms, ...outgoing.recounts.values(), ...courierCalls]),
     announceFamilies(platform, changes),
   ]);
 }

@@ -59,8 +59,15 @@ export function sendWork(platform: Platform, items: Iterable<Work>): Promise<voi
 
 export const Alarm = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('tick') }),
+  z.object({ kind: z.literal('outbox'), hops: z.int() }),
   z.object({ kind: z.literal('timer'), timer: Timer }),
   z.object({ kind: z.literal('recount'), namespace: z.string(), jobId: z.string(), count: z.int() }),
   Tracer,
 ]);
 export type Alarm = z.infer<typeof Alarm>;
+
+/** Has the outbox emptied. `hops` is how many times `timers` has sent the message on to itself. */
+export const courierCall = (delaySeconds = 0, hops = 0): Message => ({
+  body: JSON.stringify({ kind: 'outbox', hops } satisfies Alarm),
+  delaySeconds,
+});

@@ -7,6 +7,7 @@ import { sweepAddenda } from '../../store/core/addenda.ts';
 import { ofKind, type RecordType } from '../../store/core/record.ts';
 import { nodePromptRecord, putNodePrompt } from '../../store/nodes.ts';
 import { noticeRecord } from '../../store/notices.ts';
+import { unsentRecord } from '../../store/outbox.ts';
 import { promptRecord, putPrompt, readOverdue } from '../../store/prompts.ts';
 import { rebookingRecord } from '../../store/rebookings.ts';
 import { readDueTimers, type Timer, takeTimer } from '../../store/timers.ts';
@@ -21,9 +22,10 @@ import { sweepEvents } from '../history/record.ts';
 import { recount } from '../jobs/summaries.ts';
 import { sweepReceipts } from '../load/receipts.ts';
 import { expireLeases } from '../nodes/leases.ts';
+import { emptyOutbox } from '../notifications/courier.ts';
 import { offerQuota } from '../quotas/offer.ts';
 import { offerRoom } from '../scheduling/wake.ts';
-import { Alarm, sendWork, subjectOf, type Work } from './messages.ts';
+import { Alarm, courierCall, sendAll, sendWork, subjectOf, type Work } from './messages.ts';
 import { queueTicks } from './ticks.ts';
 import { noteTracer } from './tracer.ts';
 
@@ -52,6 +54,7 @@ export async function alarm(platform: Platform, body: string): Promise<void> {
   const message = Alarm.parse(JSON.parse(body));
   if (message.kind === 'timer') await fire(platform, message.timer);
   else if (message.kind === 'recount') await recount(platform, message, message.count);
+  else if (message.kind === 'outbox') await emptyOutbox(platform, message.hops);
   else if (message.kind === 'tracer') await noteTracer(platform, 'alarms', message.serial);
   else await Promise.all([expireLeases(platform), fireDueTimers(platform)]);
 }
@@ -84,6 +87,7 @@ async function repair(platform: Platform): Promise<void> {
     ...readable(platform, noticeRecord, items).map(({ namespace }): Work => ({ kind: 'notices', namespace })),
   ];
   await sendWork(platform, new Map(resent.map((item) => [subjectOf(item), item])).values());
+  if (items.some(({ kind }) => kind === unsentRecord.kind)) await sendAll(platform, platform.alarms, [courierCall()]);
   // A job whose passes keep failing must not keep room from those behind it.
   const wakes = prompts.flatMap(({ cause }) => (cause.kind === 'wake' ? cause : []));
   await pMap(wakes, ({ nodeId, place }) => offerRoom(platform, nodeId, place), { concurrency: CALLS_AT_ONCE });

@@ -16,6 +16,7 @@ import { dryRun, rehearse } from '../jobs/dry-run.ts';
 import type { JobView } from '../jobs/job-view.ts';
 import { stateOf } from '../scheduling/job-state.ts';
 import { asTheyStand, readLoads } from '../scheduling/loads.ts';
+import { withoutFreeText } from './discretion.ts';
 import type { Evidence } from './finding.ts';
 import { isShortOfDisk } from './findings/full-disk.ts';
 import { logTail } from './output.ts';
@@ -32,6 +33,16 @@ export const DEPTHS = {
   drain: { samplePerGroup: 0, samplePerJob: 0, plans: false, trials: 0, quotes: 0, drains: true },
   /** The depth for a launch, in the answer about the job that launched it. */
   launch: { samplePerGroup: 2, samplePerJob: 10, plans: false, trials: 0, quotes: 1, drains: false },
+  /** The depth for an answer that leaves the cluster. */
+  notification: {
+    samplePerGroup: 5,
+    samplePerJob: 20,
+    plans: false,
+    trials: 0,
+    quotes: 0,
+    drains: false,
+    discreet: true,
+  },
   full: { samplePerGroup: 100, samplePerJob: 500, plans: true, trials: 8, quotes: 10, drains: true },
 };
 /** A glance reads no node for an allocation that looks well, unless it is told that the node is among the `silent`. */
@@ -164,7 +175,10 @@ export async function gather(platform: Platform, view: JobView, permissions: Per
     readSample(platform, sampled),
     nodesOf(platform, [...unwell, ...watched, ...view.allocations.filter((each) => needsItsNode(head, each))]),
   ]);
-  const detailed = (allocations: Allocation[]) => allocations.flatMap((each) => details.get(each) ?? []);
+  const detailed = (allocations: Allocation[]) =>
+    allocations
+      .flatMap((each) => details.get(each) ?? [])
+      .map((each) => ('discreet' in depth ? withoutFreeText(each) : each));
 
   return groups.map(({ known, suspects, culprits }): Omit<Evidence, 'chiefOf'> => {
     const all = detailed(suspects.filter((each) => !culprits.includes(each)));

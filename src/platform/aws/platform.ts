@@ -8,6 +8,7 @@ import { systemRandom } from '../../runtime/random.ts';
 import { MIN_CONCURRENCY } from '../concurrency.ts';
 import type { Platform } from '../platform.ts';
 import { probeSync } from '../probe.ts';
+import { postWebhook } from '../webhook.ts';
 import { S3Blobs } from './blobs.ts';
 import { SqsDoorbells } from './doorbells.ts';
 import type { Environment } from './environment.ts';
@@ -42,6 +43,7 @@ export function awsPlatform(
   const { DROVER_CLUSTER: cluster, DROVER_FILE_SYSTEM: fileSystem } = environment;
   const ebs = once(async () => new (await import('./ebs.ts')).Ec2Ebs(config, cluster));
   const efs = once(async () => new (await import('./efs.ts')).AwsEfs(config, cluster, fileSystem));
+  const bus = once(async () => new (await import('./bus.ts')).EventBridgeBus(config));
   const sockets = once(async () => {
     if (!environment.DROVER_RELAY_URL) throw new Error('this function was not given the address of the relay');
     return new (await import('./sockets.ts')).GatewaySockets(environment.DROVER_RELAY_URL, config);
@@ -81,6 +83,8 @@ export function awsPlatform(
       delete: async (...call) => (await efs()).delete(...call),
     },
     sockets: { post: async (...call) => (await sockets()).post(...call) },
+    bus: { put: async (events) => (await bus()).put(events) },
+    postWebhook,
     probeSync: async () => {
       if (!address) throw new Error('this function was not given the address of the API');
       return probeSync(address);
@@ -90,6 +94,7 @@ export function awsPlatform(
     ...telemetry,
     settings: {
       platform: 'aws',
+      clusterName: environment.DROVER_CLUSTER,
       leaseMs: Number(environment.DROVER_LEASE_MS),
       auditDays: Number(environment.DROVER_AUDIT_DAYS) || undefined,
       tokensRequired: true,

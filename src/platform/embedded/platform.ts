@@ -4,7 +4,9 @@ import { randomKey } from '../cipher.ts';
 import type { Log, Platform, Settings } from '../platform.ts';
 import type { RowChange } from '../table.ts';
 import { DEFAULT_LEASE_MS, QUEUES, TABLES } from '../topology.ts';
+import { postWebhook } from '../webhook.ts';
 import { EmbeddedBlobs } from './blobs.ts';
+import { EmbeddedBus } from './bus.ts';
 import { EmbeddedDoorbells } from './doorbells.ts';
 import { AWS_VOLUME_DELAYS, EmbeddedEbs, type VolumeDelays } from './ebs.ts';
 import { EmbeddedEfs } from './efs.ts';
@@ -30,6 +32,7 @@ export interface EmbeddedPlatform extends Platform {
   zones: EmbeddedZones;
   ebs: EmbeddedEbs;
   sockets: EmbeddedSockets;
+  bus: EmbeddedBus;
   /** The table's stream as `dispatch` reads it, and as `events` does. */
   stream: ChangeStream;
   eventStream: ChangeStream;
@@ -84,6 +87,8 @@ export function embeddedPlatform(options: EmbeddedOptions = {}): EmbeddedPlatfor
     ebs: new EmbeddedEbs(store, volumeMedia, { clock, random }, volumeDelays),
     efs: new EmbeddedEfs(store, volumeMedia, clock, volumeDelays),
     sockets: new EmbeddedSockets(),
+    bus: new EmbeddedBus(),
+    postWebhook,
     probeSync: options.probeSync ?? (async () => true),
     clock,
     random,

@@ -5,7 +5,7 @@ import type { Head } from '../../../model/head.ts';
 import type { Platform } from '../../../platform/platform.ts';
 import type { Operation } from '../../../platform/table.ts';
 import type { PlanResult } from '../../../scheduler/plan.ts';
-import type { JobState, PassContext } from '../../../scheduler/state.ts';
+import type { JobState, NodeLoad, PassContext } from '../../../scheduler/state.ts';
 import type { Committer } from './committer.ts';
 /** What the steps that end a pass can see. */
 export interface Closing {
@@ -21,6 +21,8 @@ export interface Closing {
   /** How many of agents' reports the pass has seen. */
   reports: number;
   context: PassContext;
+  /** The nodes of the job's allocations. */
+  nodes: ReadonlyMap<string, NodeLoad>;
   /** Whether the job may preempt others. */
   preempts: boolean;
   /** The head as the steps before this one have left it. */
@@ -44,3 +46,6 @@ export function deploymentIdOf({ outcome: { deployment }, context }: Closing): s
   const matters = isActive(deployment) || deployment.createIndex >= context.index || deployment.revertTo !== undefined;
   return matters ? deployment.id : undefined;
 }
+
+/** The job, as an incident names it. */
+export const subjectOf = ({ namespace, jobId, parent }: Head) => ({ namespace, jobId, parentId: parent?.jobId });

@@ -9,6 +9,7 @@ import { updateBlocked } from './blocking.ts';
 import type { Closing, ClosingStep } from './closing-step.ts';
 import type { Committer } from './committer.ts';
 import { completeEvaluations, sweepEvaluations } from './evaluations.ts';
+import { noticeIncidents } from './incidents.ts';
 import { expireJob, launchPeriodic, updateStatus } from './job-life.ts';
 import { recordRuns } from './runs.ts';
 import { storeSummary } from './summary.ts';
@@ -28,6 +29,7 @@ const STEPS: readonly ClosingStep[] = [
   updateStatus,
   recordRuns,
   closeFinishedLaunch,
+  noticeIncidents,
   expireJob,
   launchPeriodic,
   storeSummary,

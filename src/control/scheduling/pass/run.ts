@@ -78,7 +78,18 @@ async function planOnce(platform: Platform, pass: Pass): Promise<boolean> {
     return false;
   }
   const preempts = fleet.config.preemption[state.job.Type];
-  await conclude({ platform, committer, state, outcome, forgotten, awaited, reports, preempts, context });
+  await conclude({
+    platform,
+    committer,
+    state,
+    outcome,
+    forgotten,
+    awaited,
+    reports,
+    preempts,
+    context,
+    nodes: fleet.own,
+  });
   return true;
 }
 

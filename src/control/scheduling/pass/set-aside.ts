@@ -1,10 +1,13 @@
 import type { Head, JobRef } from '../../../model/head.ts';
+import { incidentOf } from '../../../model/incident.ts';
 import type { Prompt } from '../../../model/prompt.ts';
 import type { Platform } from '../../../platform/platform.ts';
 import { type Attempts, deleteAttempts, putAttempts } from '../../../store/attempts.ts';
 import { write } from '../../../store/core/access.ts';
 import { perWorker } from '../../../store/core/per-worker.ts';
 import { getHead } from '../../../store/heads.ts';
+import { putUnsent } from '../../../store/outbox.ts';
+import { subjectOf } from './closing-step.ts';
 
 /**
  * A pass that crashes or freezes its worker can record nothing, and takes the other jobs of its batch with it. So a pass
@@ -76,7 +79,10 @@ export async function unlessSetAside<T>(
   if (asideUntil !== undefined && asideUntil > now) return 'set aside';
   if (asideUntil === undefined && count >= MAX_UNFINISHED) {
     const asideMs = Math.min(MAX_ASIDE_MS, FIRST_ASIDE_MS * 2 ** (count - MAX_UNFINISHED));
-    await write(platform, [putAttempts(job, { ...attempts, asideUntil: now + asideMs })]);
+    // The incident's time is the last crash's, so two workers that both set the job aside record the same one.
+    const incident = incidentOf(attempts.begunAt ?? now, { type: 'job.set-aside', ...subjectOf(head) });
+    const news = count === MAX_UNFINISHED ? [putUnsent(incident, now)] : [];
+    await write(platform, [putAttempts(job, { ...attempts, asideUntil: now + asideMs }), ...news]);
     platform.log.error('a job keeps crashing or freezing its worker, and is set aside', { ...job, crashes: count });
     return 'set aside';
   }

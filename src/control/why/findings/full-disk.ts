@@ -5,7 +5,8 @@ import type { Finder, Sampled } from '../finding.ts';
 import { command, toldOnce } from '../phrases.ts';
 
 /** A task's failure tells of a full disk only in words, the kernel's or the agent's. So does a node of the first release. */
-const NO_SPACE = /ENOSPC|no space left on device|is (the|its) disk full|the disk of .* is full|cannot write its state/i;
+export const NO_SPACE =
+  /ENOSPC|no space left on device|is (the|its) disk full|the disk of .* is full|cannot write its state/i;
 
 /** What the agent said when it could not write for the allocation. A task's own output may be about any disk. */
 const complaintOf = ({ allocation, tasks }: Sampled): string | undefined =>

@@ -19,6 +19,9 @@ function prospect({ view, group, now, failure }: Evidence, since: number, awaite
   return failure ? ['No other node can take a replacement.'] : [];
 }
 
+export const downNodeFix = (name: string, id: string): string =>
+  `Restart the agent on node ${name}. If the host is gone for good: \`drover node purge ${id}\`.`;
+
 export const nodeDown: Finder = async (evidence) => {
   const silent = evidence.current.filter((each) => isLive(each) && each.disconnectedAt !== undefined);
   if (silent.length === 0) return [];
@@ -32,7 +35,7 @@ export const nodeDown: Finder = async (evidence) => {
         kind: 'node-down',
         summary: `Node ${nodeName} has been down for ${lasting(evidence.now - since)}, so allocation ${shortId(id)} may or may not be running.`,
         details: prospect(evidence, since, node && awaitedUntil(node, loads, evidence.now)),
-        fix: `Restart the agent on node ${nodeName}. If the host is gone for good: \`drover node purge ${nodeId}\`.`,
+        fix: downNodeFix(nodeName, nodeId),
       };
       return [{ allocation, likeness: nodeId, finding }];
     }),
