@@ -6,7 +6,7 @@ import type { Operation } from '../platform/table.ts';
 import { collect, iterate, merge } from './core/access.ts';
 import { jobKey, segment, shardOf, shardPartitions, sortable } from './core/keys.ts';
 import { hydrate } from './core/listing.ts';
-import { packedRecord } from './core/record.ts';
+import { isNew, packedRecord } from './core/record.ts';
 
 /** Entries are written with the changes that they tell of, so no one partition may take them all. */
 const SHARDS = 4;
@@ -72,3 +72,10 @@ export async function deleteAuditEntries(platform: Platform, before: number, lim
   const old = await collect(rows(platform, { to: sortable(before) }, false), limit);
   return old.map(({ pk, sk }) => ({ kind: 'delete', key: { pk, sk } }));
 }
+
+/** Always holds. It lets an action that changes no row, such as one made in AWS alone, go through `commit` for its entry. */
+export const checkAnyway = (): Operation => ({
+  kind: 'check',
+  key: { pk: 'audit-none#', sk: 'none' },
+  conditions: [isNew('always holds')],
+});

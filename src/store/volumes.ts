@@ -43,10 +43,3 @@ export const deleteWaiter = (job: JobRef): Operation => ({ kind: 'delete', key: 
 
 export const readWaiters = async (platform: Platform, namespace: string) =>
   ofKind(waiterRecord, await queryAll(platform, { partition: waitersOf(namespace) }));
-
-/** Always holds. It lets a change that is made in AWS alone go through `commit`, for its audit entry. */
-export const checkAnyway = (): Operation => ({
-  kind: 'check',
-  key: { pk: 'volume-none#', sk: 'none' },
-  conditions: [isNew('always holds')],
-});

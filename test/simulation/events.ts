@@ -5,6 +5,7 @@ import { hostPartition } from '../../src/store/host-rows.ts';
 import { getSchedulerConfig } from '../../src/store/scheduler-config.ts';
 import { askForAnyToken } from './invariants/identities.ts';
 import { randomJob, revised } from './jobs.ts';
+import { restoreLater } from './restores.ts';
 import { VARIABLE } from './tasks.ts';
 
 /** What operators and the world do to a cluster, by how often. Each takes the running simulation. */
@@ -151,6 +152,7 @@ export const EVENTS = {
     2,
     (run) => run.call('PUT', `/v1/job/${anyJob(run)}/versions/${run.weather.pick(['x', 'y'])}/tag`, {}),
   ],
+  'restore a snapshot': [2, restoreLater],
   'stop an allocation': [
     2,
     (run) => {

@@ -8,6 +8,7 @@ import { checkVerdict } from './invariants/health.ts';
 import { checkLaunch } from './invariants/launches.ts';
 import { checkKill, checkStart } from './invariants/processes.ts';
 import { checkQuota } from './invariants/quotas.ts';
+import { checkLoad } from './invariants/restores.ts';
 import { Rolls } from './invariants/rolls.ts';
 import { checkRuns } from './invariants/runs.ts';
 import { checkTags } from './invariants/tags.ts';
@@ -60,6 +61,7 @@ export class Witness {
     for (const [promise, what] of checkRuns(changes)) this.found(promise, what);
     const records = this.mirror.apply(changes);
     this.#note(checkQuota(records));
+    this.#note(checkLoad(this.mirror, changes));
     this.#note(checkTags(this.mirror, changes));
     this.variableWrites += changes.filter(({ after }) => after?.kind === 'variable').length;
     for (const { kind, key, before, after } of records) {

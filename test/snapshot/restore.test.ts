@@ -18,7 +18,12 @@ async function furnish(cluster) {
   const { ok, platform } = cluster;
   await ok('PUT /v1/operator/scheduler/configuration', { SchedulerAlgorithm: 'spread' });
   await ok('PUT /v1/node/pools', { Name: 'gpu', Meta: { team: 'ml' } });
-  await ok('PUT /v1/namespace/shop', { Description: 'Sells', Capabilities: { DisabledTaskDrivers: ['docker'] } });
+  await ok('PUT /v1/quota/small', { Limits: [{ Region: 'global', RegionLimit: { CPU: 900 } }] });
+  await ok('PUT /v1/namespace/shop', {
+    Quota: 'small',
+    Description: 'Sells',
+    Capabilities: { DisabledTaskDrivers: ['docker'] },
+  });
   await ok('PUT /v1/acl/policy/reader', { Rules: READ });
   await ok('PUT /v1/acl/policy/own', { Rules: READ, JobACL: { Namespace: 'shop', JobID: 'web' } });
   await ok('PUT /v1/acl/role', { Name: 'staff', Policies: [{ Name: 'reader' }] });
@@ -43,6 +48,8 @@ async function furnish(cluster) {
 
 const VIEWS = [
   '/v1/operator/scheduler/configuration',
+  '/v1/quota/small',
+  '/v1/quota/usage/small',
   ...['/v1/node/pools', '/v1/namespaces', '/v1/acl/policies', '/v1/acl/policy/own', '/v1/acl/roles', '/v1/acl/tokens'],
   ...['/v1/acl/auth-method/idp', '/v1/acl/binding-rules', '/v1/var/nomad/jobs/web?namespace=shop', '/v1/var/other'],
   ...['/v1/job/web/versions?namespace=shop', '/v1/job/agents', `/v1/job/${encodeURIComponent('old/é#1')}`],
@@ -140,7 +147,7 @@ describe('into a new cluster', () => {
     expect(await file.attempt(target, '--job web')).toMatchObject({ code: 1, stderr: like('There is shop/web') });
     const { steps } = await file.restore(target, '--job web --namespace shop');
     expect(Object.keys(steps)).toEqual([
-      ...['namespace shop', 'policy own', 'variable shop/nomad/jobs/web'],
+      ...['quota small', 'namespace shop', 'policy own', 'variable shop/nomad/jobs/web'],
       ...['job shop/web', 'job-version shop/web@1', 'job-version shop/web@0'],
     ]);
   });

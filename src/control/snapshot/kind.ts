@@ -40,7 +40,7 @@ export interface Kind<T = unknown> {
   schema: z.ZodType<T>;
   nameOf(value: T): string;
   /** Each as `ref` names it: what must be there first, what it can wait for, and the job that it belongs to. */
-  links?(value: T): { needs?: string[]; uses?: string[]; of?: string | undefined };
+  links?(value: T): { needs?: string[] | undefined; uses?: string[] | undefined; of?: string | undefined };
   list(platform: Platform, from: string): AsyncIterable<Found<T>> | Iterable<Found<T>>;
   /** For a kind that others need. */
   has?(platform: Platform, name: string): Promise<unknown>;

@@ -3,7 +3,7 @@ import { POLICY, ROLE, TOKEN } from './kinds/access.ts';
 import { JOB_VERSION } from './kinds/job-versions.ts';
 import { JOB } from './kinds/jobs.ts';
 import { AUTH_METHOD, BINDING_RULE } from './kinds/login.ts';
-import { NAMESPACE, POOL, SCHEDULER } from './kinds/settings.ts';
+import { NAMESPACE, POOL, QUOTA, SCHEDULER } from './kinds/settings.ts';
 import { VARIABLE } from './kinds/variables.ts';
 import { VOLUME } from './kinds/volumes.ts';
 
@@ -11,6 +11,7 @@ import { VOLUME } from './kinds/volumes.ts';
 export const KINDS: readonly Kind[] = [
   SCHEDULER,
   POOL,
+  QUOTA,
   NAMESPACE,
   POLICY,
   ROLE,

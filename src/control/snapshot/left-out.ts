@@ -5,7 +5,7 @@
 export const LEFT_OUT: Record<string, readonly string[]> = {
   'The scheduler makes it anew from the jobs': [
     ...['allocation', 'details', 'evaluation', 'deployment', 'blocked', 'attempts', 'report-count', 'claim', 'ledger'],
-    ...['transfer', 'volume-use', 'volume-progress', 'volume-waiter'],
+    ...['transfer', 'volume-use', 'volume-progress', 'volume-waiter', 'quota-wait'],
   ],
   'It belongs to a launch, which must not run again': ['child', 'dispatch-token'],
   'Nodes and their tasks report it': [
@@ -35,7 +35,7 @@ export const LEFT_OUT: Record<string, readonly string[]> = {
       'tracer',
       'tracer-arrival',
     ],
-    ...['binding-prompt', 'binding-state', 'volume-prompt'],
+    ...['binding-prompt', 'binding-state', 'volume-prompt', 'rebooking'],
   ],
   "It is one cluster's history": ['audit', 'events', 'run', 'scaling-events', 'revocation'],
   'It is a secret that someone has replaced': ['variable-version'],

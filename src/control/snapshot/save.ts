@@ -1,8 +1,7 @@
 import { gzipSync } from 'node:zlib';
-import { write } from '../../store/core/access.ts';
-import { actorOf, type Operator } from '../commit.ts';
+import { checkAnyway } from '../../store/audit.ts';
+import { commit, type Operator } from '../commit.ts';
 import { Undecryptable } from '../encryption/data-keys.ts';
-import { auditOf } from '../history/audit.ts';
 import { Rejection } from '../rejection.ts';
 import type { Found, Kind } from './kind.ts';
 import { KINDS } from './kinds.ts';
@@ -70,9 +69,7 @@ async function fill(operator: Operator, from: Place | undefined): Promise<{ entr
 
 /** One page of a snapshot. Any page holds secrets and can be asked for alone, so each is audited before it is given. */
 export async function snapshotPage(operator: Operator, from: Place | undefined) {
-  const { platform } = operator;
   const page = await fill(operator, from);
   const action = { code: 'snapshot.save', from: from?.kind, entries: page.entries.length } as const;
-  await write(platform, [auditOf(platform, actorOf(operator), action)]);
-  return page;
+  return commit(operator, action, async () => ({ operations: [checkAnyway()], result: page }));
 }

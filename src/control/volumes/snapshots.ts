@@ -1,7 +1,7 @@
 import { NAMESPACE_TAG, type VolumeRef } from '../../model/volume.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { EbsSnapshot } from '../../platform/volumes.ts';
-import { checkAnyway } from '../../store/volumes.ts';
+import { checkAnyway } from '../../store/audit.ts';
 import { commit, type Operator, type OperatorAction } from '../commit.ts';
 import { Rejection } from '../rejection.ts';
 import { onVolume } from './define.ts';

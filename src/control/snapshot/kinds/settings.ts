@@ -1,13 +1,16 @@
 import type { z } from 'zod';
 import { NAMESPACE_NAME, Namespace } from '../../../model/namespace.ts';
 import { Pool } from '../../../model/pool.ts';
+import { QUOTA_NAME, Quota } from '../../../model/quota.ts';
 import { SchedulerConfig } from '../../../model/scheduler-config.ts';
+import { quotas } from '../../../store/quotas.ts';
 import { namespaces, pools } from '../../../store/registries.ts';
+import { applyQuota, getQuota } from '../../quotas/quotas.ts';
 import { applyNamespace, getNamespace } from '../../settings/namespaces.ts';
 import { applyPool, getPool, POOL_NAME } from '../../settings/pools.ts';
 import { configureScheduler, getSchedulerConfig } from '../../settings/scheduler-settings.ts';
 import { compare, each, noting, WITHOUT_INDEXES } from '../compare.ts';
-import type { Kind } from '../kind.ts';
+import { type Kind, ref } from '../kind.ts';
 
 /** The two switches belong to an incident, and either would keep restored jobs from running. They stay as they are. */
 const SavedScheduler = SchedulerConfig.omit({ modifyIndex: true, paused: true, rejectJobRegistration: true });
@@ -48,6 +51,24 @@ export const POOL: Kind<z.infer<typeof SavedPool>> = {
   },
 };
 
+const SavedQuota = Quota.omit(WITHOUT_INDEXES).extend({ name: Quota.shape.name.regex(QUOTA_NAME) });
+
+export const QUOTA: Kind<z.infer<typeof SavedQuota>> = {
+  name: 'quota',
+  records: ['quota'],
+  schema: SavedQuota,
+  nameOf: ({ name }) => name,
+  list: (platform, from) =>
+    each(
+      quotas.list(platform, { from }),
+      ({ name }) => name,
+      (quota) => quota,
+    ),
+  has: getQuota,
+  judge: async ({ operator, platform }, value) =>
+    compare(SavedQuota, await getQuota(platform, value.name), value, () => applyQuota(operator, value)),
+};
+
 export const SavedNamespace = Namespace.omit(WITHOUT_INDEXES).extend({
   name: Namespace.shape.name.regex(NAMESPACE_NAME),
 });
@@ -63,6 +84,7 @@ export const NAMESPACE: Kind<z.infer<typeof SavedNamespace>> = {
       ({ name }) => name,
       (namespace) => namespace,
     ),
+  links: ({ quota }) => ({ needs: quota === undefined ? undefined : [ref('quota', quota)] }),
   has: getNamespace,
   judge: async ({ operator, platform }, value) =>
     compare(SavedNamespace, await getNamespace(platform, value.name), value, () => applyNamespace(operator, value)),
