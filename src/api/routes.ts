@@ -38,6 +38,7 @@ import { ROLES } from './routes/roles.ts';
 import { RUNS } from './routes/runs.ts';
 import { SEARCH } from './routes/search.ts';
 import { SERVICES } from './routes/services.ts';
+import { SNAPSHOTS } from './routes/snapshots.ts';
 import { STRAYS } from './routes/strays.ts';
 import { TOKENS } from './routes/tokens.ts';
 import { UPKEEP } from './routes/upkeep.ts';
@@ -83,6 +84,7 @@ const BY_SUBJECT: readonly Route[] = [
   ...RUNS,
   ...SEARCH,
   ...SERVICES,
+  ...SNAPSHOTS,
   ...TOKENS,
   ...STRAYS,
   ...UPKEEP,

@@ -36,6 +36,7 @@ async function furnish(cluster) {
   await ok('PUT /v1/acl/auth-method', settingsOf(await scriptedProvider(platform.clock), 'OIDC'));
   await ok('PUT /v1/acl/binding-rule', { AuthMethod: 'idp', BindType: 'role', BindName: 'staff' });
   await ok('PUT /v1/var/nomad/jobs/web?namespace=shop', '{"Items": {"password": "hunter2", "__proto__": "é\\n"}}');
+  await ok('PUT /drover/v1/webhook', { URL: 'http://127.0.0.1:1/hunter2' });
   await ok('PUT /v1/var/other', { Items: { k: 'v' } });
   for (const image of ['one', 'two']) await submit(cluster, 'web', { image }, { Namespace: 'shop' });
   await ok('PUT /v1/job/web/versions/golden/tag?namespace=shop', { Version: 0, Description: 'It worked' });
@@ -48,6 +49,7 @@ async function furnish(cluster) {
 
 const VIEWS = [
   '/v1/operator/scheduler/configuration',
+  '/drover/v1/webhook',
   '/v1/quota/small',
   '/v1/quota/usage/small',
   ...['/v1/node/pools', '/v1/namespaces', '/v1/acl/policies', '/v1/acl/policy/own', '/v1/acl/roles', '/v1/acl/tokens'],

@@ -6,10 +6,7 @@ import { empty, json } from '../reply.ts';
 import { inArea, MANAGEMENT } from '../requirements.ts';
 import { route } from '../route.ts';
 
-import { SNAPSHOTS } from './snapshots.ts';
-
 export const UPKEEP = [
-  ...SNAPSHOTS,
   route('PUT /v1/system/gc', MANAGEMENT, (call) => collectGarbage(call).then(empty)),
 
   route('PUT /v1/system/reconcile/summaries', MANAGEMENT, (call) => recountAll(call).then(empty)),

@@ -27,7 +27,7 @@ export function signedHeaders(secret: string, id: string, now: number, body: str
 }
 
 /** No refusal quotes the address, since errors are logged. */
-function checkUrl({ settings }: Platform, text: string): void {
+export function checkUrl({ settings }: Platform, text: string): void {
   const refuse = (why: string) => new Rejection('invalid', `URL: ${why}`);
   if (text.length > MAX_URL_LENGTH) throw refuse(`it has over ${MAX_URL_LENGTH} characters`);
   if (!URL.canParse(text) || /\s/.test(text)) throw refuse('expected an address such as https://example.com/hook');

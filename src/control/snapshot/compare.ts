@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { z } from 'zod';
+import { Undecryptable } from '../encryption/data-keys.ts';
 import type { Found, Judgement } from './kind.ts';
 
 /** What most kinds share: a record that is listed by name, compared whole and written whole. */
@@ -42,3 +43,11 @@ export const noting = (judgement: Judgement, ...notes: (string | false | undefin
   ...judgement,
   notes: [...(judgement.notes ?? []), ...notes.flatMap((note) => note || [])],
 });
+
+/** For `.catch`: a secret that no longer decrypts here stands as `blank`, which differs from any that was saved. */
+export const ifLost =
+  <T>(blank: T) =>
+  (error: unknown): T => {
+    if (error instanceof Undecryptable) return blank;
+    throw error;
+  };

@@ -6,6 +6,7 @@ import { AUTH_METHOD, BINDING_RULE } from './kinds/login.ts';
 import { NAMESPACE, POOL, QUOTA, SCHEDULER } from './kinds/settings.ts';
 import { VARIABLE } from './kinds/variables.ts';
 import { VOLUME } from './kinds/volumes.ts';
+import { WEBHOOK } from './kinds/webhook.ts';
 
 /** All that a snapshot holds, in the order of loading: nothing comes before what it needs, and work starts last. */
 export const KINDS: readonly Kind[] = [
@@ -18,6 +19,7 @@ export const KINDS: readonly Kind[] = [
   TOKEN,
   AUTH_METHOD,
   BINDING_RULE,
+  WEBHOOK,
   VARIABLE,
   VOLUME,
   JOB,

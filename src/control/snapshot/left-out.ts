@@ -5,7 +5,7 @@
 export const LEFT_OUT: Record<string, readonly string[]> = {
   'The scheduler makes it anew from the jobs': [
     ...['allocation', 'details', 'evaluation', 'deployment', 'blocked', 'attempts', 'report-count', 'claim', 'ledger'],
-    ...['transfer', 'volume-use', 'volume-progress', 'volume-waiter', 'quota-wait'],
+    ...['transfer', 'volume-use', 'volume-progress', 'volume-waiter', 'quota-wait', 'quota-ledger'],
   ],
   'It belongs to a launch, which must not run again': ['child', 'dispatch-token'],
   'Nodes and their tasks report it': [
@@ -35,9 +35,9 @@ export const LEFT_OUT: Record<string, readonly string[]> = {
       'tracer',
       'tracer-arrival',
     ],
-    ...['binding-prompt', 'binding-state', 'volume-prompt', 'rebooking'],
+    ...['binding-prompt', 'binding-state', 'volume-prompt', 'rebooking', 'unsent', 'allowance', 'courier'],
   ],
-  "It is one cluster's history": ['audit', 'events', 'run', 'scaling-events', 'revocation'],
+  "It is one cluster's history": ['audit', 'events', 'run', 'notification', 'scaling-events', 'revocation'],
   'It is a secret that someone has replaced': ['variable-version'],
   'Each cluster has keys of its own': ['keyring', 'signing-keys'],
   'The stack declares it': ['binding'],

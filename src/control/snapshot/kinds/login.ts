@@ -4,9 +4,8 @@ import type { Platform } from '../../../platform/platform.ts';
 import { authMethods, bindingRules } from '../../../store/login.ts';
 import { listMethods, saveMethod } from '../../access/login/methods.ts';
 import { saveRule } from '../../access/login/rules.ts';
-import { Undecryptable } from '../../encryption/data-keys.ts';
 import { decryptSecret } from '../../encryption/secrets.ts';
-import { compare, each, noting, WITHOUT_INDEXES } from '../compare.ts';
+import { compare, each, ifLost, noting, WITHOUT_INDEXES } from '../compare.ts';
 import { hold, type Judgement, type Loading, ref } from '../kind.ts';
 import { aclName, ofAccess } from './access.ts';
 
@@ -25,13 +24,6 @@ const opened = async (platform: Platform, method: AuthMethod) => ({
     ? await decryptSecret(platform, ['auth-method', method.name], method.clientSecret)
     : '',
 });
-
-/** A secret that is lost here differs from any that was saved. */
-const standing = (platform: Platform, method: AuthMethod) =>
-  opened(platform, method).catch((error) => {
-    if (error instanceof Undecryptable) return { ...method, clientSecret: '' };
-    throw error;
-  });
 
 export const AUTH_METHOD = ofAccess<z.infer<typeof SavedMethod>>({
   name: 'auth-method',
@@ -52,7 +44,12 @@ export const AUTH_METHOD = ofAccess<z.infer<typeof SavedMethod>>({
       saved.isDefault && (await listMethods(platform)).find((other) => other.isDefault && other.name !== saved.name);
     const value = rival ? { ...saved, isDefault: false } : saved;
     const write = () => saveMethod(operator, value.name, () => value);
-    const judged = compare(SavedMethod, here && (await standing(platform, here)), value, write);
+    const judged = compare(
+      SavedMethod,
+      here && (await opened(platform, here).catch(ifLost({ ...here, clientSecret: '' }))),
+      value,
+      write,
+    );
     return noting(sparingLogin(loading, judged), rival && `not as the default, which here is "${rival.name}"`);
   },
 });
