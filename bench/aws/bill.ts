@@ -5,6 +5,7 @@ import { printTable } from '../report.ts';
 import { inScratch } from '../scratch.ts';
 import { TASKS_PER_NODE } from '../workload.ts';
 import { defaultTemplate, fixedCharges } from './fixed.ts';
+import { costOfKeeping } from './history.ts';
 import { Meter, sum, totalOf } from './meter.ts';
 import { DAY_MS, MONTH_MS, PRICES } from './prices.ts';
 import type { Region } from './region.ts';
@@ -92,11 +93,12 @@ async function meterCluster(nodes: number, windowMs: number) {
   return { jobs, rest, tableBytes, rollout: rolled && (totalOf(busy) - totalOf(rest)) / rolled };
 }
 
-/** What it costs, in the hours after one job's rollout, to fire its last timers and collect what it has ended. */
+/** What it costs, after one job's rollout, to fire its last timers, collect what it has ended, and keep and sweep its history. */
 async function collection(): Promise<number> {
   const nodes = 2;
   const [soon, later] = [await meterCluster(nodes, WINDOW_MS), await meterCluster(nodes, RETENTION_MS + 2 * WINDOW_MS)];
-  return later.rollout - soon.rollout;
+  const { run, entry } = await costOfKeeping();
+  return later.rollout - soon.rollout + TASKS_PER_JOB * run + entry;
 }
 
 /** Full nodes, on which every task is replaced by a rolling update once a day. */
