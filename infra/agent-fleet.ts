@@ -2,6 +2,7 @@ import { Duration, Names, Stack, Tags, Token } from 'aws-cdk-lib';
 import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as iam from 'aws-cdk-lib/aws-iam';
+import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import { Asset } from 'aws-cdk-lib/aws-s3-assets';
 import { Construct } from 'constructs';
 import { z } from 'zod';
@@ -18,6 +19,7 @@ import type { ControlPlane } from './control-plane.ts';
 import { accept } from './findings.ts';
 import { Lifecycle } from './lifecycle.ts';
 import { connectToPeers } from './peers.ts';
+import { type FleetLogs, taskLogGroup } from './task-logs.ts';
 import { bootScript } from './user-data.ts';
 
 const DEFAULT_DRAIN_DEADLINE = Duration.minutes(15);
@@ -88,6 +90,8 @@ export interface AgentFleetProps {
   readonly allowInstanceMetadata?: boolean;
   /** Installs this release of Amazon Corretto, so that the hosts have the `java` driver. */
   readonly java?: 11 | 17 | 21;
+  /** Sends every task's output to CloudWatch Logs, as well as to the cluster's archive. */
+  readonly cloudWatchLogs?: boolean | FleetLogs;
   /** Lets the hosts run jobs with a `vault` block. */
   readonly vault?: FleetVault;
   /** More of Nomad's `client` settings, such as `meta` or `node_class`. Anyone who can read user data can read them. */
@@ -106,6 +110,8 @@ export class AgentFleet extends Construct implements ec2.IConnectable, iam.IGran
   readonly vpc: ec2.IVpc;
   /** The first and the last of the ports that the hosts hand out. */
   readonly dynamicPorts: readonly [number, number];
+  /** Set with `cloudWatchLogs`. */
+  readonly taskLogs?: ILogGroup;
 
   constructor(scope: Construct, id: string, props: AgentFleetProps) {
     super(scope, id);
@@ -126,13 +132,14 @@ export class AgentFleet extends Construct implements ec2.IConnectable, iam.IGran
     this.role = new iam.Role(this, 'Role', { roleName, assumedBy: new iam.ServicePrincipal('ec2.amazonaws.com') });
     this.grantPrincipal = this.role;
     controlPlane.grantAgent(this.role, { roleName: roleName ?? this.role.roleName, pool });
+    if (props.cloudWatchLogs) this.taskLogs = taskLogGroup(this, this.role, props.cloudWatchLogs);
     if (props.sessionManager) {
       this.role.addToPolicy(new iam.PolicyStatement({ actions: SESSION_MANAGER_ACTIONS, resources: ['*'] }));
     }
     accept(
       this.role,
       'IAM5',
-      "A node's queue is named after its ID, which is not known until it joins. Session Manager's channels take no resource.",
+      "A node's queue is named after its ID, which is not known until it joins. Session Manager's channels take no resource. A log stream is named after its task.",
     );
 
     const securityGroup = new ec2.SecurityGroup(this, 'SecurityGroup', { vpc, description: 'Drover hosts' });
@@ -235,6 +242,7 @@ export class AgentFleet extends Construct implements ec2.IConnectable, iam.IGran
       drover: {
         address: controlPlane.agentAddress,
         ec2: { region: stack.region },
+        cloudwatch_logs: this.taskLogs && { group: this.taskLogs.logGroupName },
         allow_instance_metadata: props.allowInstanceMetadata,
       },
     });

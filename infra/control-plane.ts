@@ -16,6 +16,7 @@ import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
 import { checkAuditDays } from '../src/model/audit.ts';
 import { AWS_AUDIENCE } from '../src/model/identity.ts';
+import { EVENT_SOURCE } from '../src/model/notification.ts';
 import { DEFAULT_POOL } from '../src/model/pool.ts';
 import type { Environment } from '../src/platform/aws/environment.ts';
 import { formatRolePools } from '../src/platform/aws/role-pools.ts';
@@ -96,6 +97,8 @@ export class ControlPlane extends Construct {
   readonly joinToken: ISecret;
   readonly domainName?: DomainName;
   readonly alarms: readonly Alarm[];
+  /** Matches this cluster's incidents on the account's default event bus, for a rule of your own. */
+  readonly incidents: events.EventPattern;
   /** For `AgentFleet` and for bindings. */
   readonly shared: { functions: FunctionSettings; monitoring: Monitoring; scheduleRoleArn: string };
   private readonly joinArn: string;
@@ -176,6 +179,7 @@ export class ControlPlane extends Construct {
     this.joinToken = storage.secrets.joinToken;
     this.domainName = gateway.domainName;
     this.alarms = monitoring.alarms;
+    this.incidents = { source: [EVENT_SOURCE], detail: { cluster: [clusterName] } };
     this.shared = { functions: settings, monitoring, scheduleRoleArn: (functions.schedule.role as iam.IRole).roleArn };
     this.joinArn = gateway.joinArn;
     this.api = functions.api;

@@ -9,3 +9,4 @@ export {
   ServiceTargetGroup,
   type ServiceTargetGroupProps,
 } from './target-groups.ts';
+export type { FleetLogs } from './task-logs.ts';

@@ -54,6 +54,7 @@ function createFleet(stack: Stack, controlPlane: ControlPlane, settings: Setting
     cpuCredits: settings.cpuCredits,
     spot: settings.spot,
     sessionManager: settings.sessionManager,
+    cloudWatchLogs: settings.cloudWatchLogsDays !== false && { retention: settings.cloudWatchLogsDays },
     java: settings.java || undefined,
     vault: settings.vaultAddress ? { address: settings.vaultAddress } : undefined,
     plugins: settings.rawExec ? { raw_exec: { config: { enabled: true } } } : undefined,
@@ -83,6 +84,7 @@ export function createStack(app: App, settings: Settings, firstDeploy?: boolean)
     BucketName: controlPlane.shared.functions.storage.bucket.bucketName,
     KeyArn: controlPlane.shared.functions.storage.key.keyArn,
     GroupName: fleet.group.autoScalingGroupName,
+    ...(fleet.taskLogs && { TaskLogGroup: fleet.taskLogs.logGroupName }),
     ...(fileSystem && { FileSystemId: fileSystem.fileSystemId }),
     ...(controlPlane.domainName && { DomainTarget: controlPlane.domainName.regionalDomainName }),
   };

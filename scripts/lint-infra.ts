@@ -23,6 +23,7 @@ const SETTINGS = [
     functionUrl: true,
     rawExec: true,
     sessionManager: true,
+    cloudWatchLogsDays: 14,
     efs: true,
     instanceTypes: ['m7g.large', 'm6g.large'],
     alarmTopicArn: `arn:aws:sns:${ACCOUNT}:alarms`,
@@ -61,6 +62,7 @@ try {
   });
   templates.push(synthesiseExample('https', 'Web', join(outdir, 'https')));
   templates.push(synthesiseExample('role', 'Production', join(outdir, 'role')));
+  templates.push(synthesiseExample('notifications', 'Production', join(outdir, 'notifications')));
   execFileSync(join(tools, 'cfn-lint'), ['--ignore-checks', REDUNDANT_DEPENDENCY, '--', ...templates], {
     stdio: 'inherit',
   });

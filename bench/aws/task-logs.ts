@@ -1,6 +1,7 @@
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { AllocationRunner } from '../../src/agent/allocation/runner.ts';
+import { PUT_LIMITS } from '../../src/agent/cloudwatch/batch.ts';
 import { makeTaskDirectories } from '../../src/agent/host/directories.ts';
 import { logTarget, taskDirectories } from '../../src/agent/host/layout.ts';
 import { Archive, TAILS_INTERVAL_MS } from '../../src/agent/relay/archive.ts';
@@ -24,6 +25,12 @@ function lineAt(weather: Weather, at: number): string {
   const request = `method=GET path=${weather.pick(PATHS)} status=${weather.odds(0.9) ? 200 : 404}`;
   return `${new Date(at).toISOString()} level=info msg=request id=${id} ${request} duration=${ms}ms\n`;
 }
+
+const LINE_BYTES = 120;
+
+/** What a fleet with `cloudWatchLogs` pays for a full node. The bill leaves it out, since it is off by default. */
+export const monthInCloudWatch = (lineEveryMs: number): number =>
+  TASKS_PER_NODE * (MONTH_MS / lineEveryMs) * (LINE_BYTES + PUT_LIMITS.perEvent) * PRICES.logByte;
 
 /**
  * A month of archiving for a full node, each of whose tasks logs a line so often and ends after a day. The agent's own

@@ -33,6 +33,11 @@ function textOrNone(pattern: RegExp, what: string) {
 const INSTANCE_TYPES = 'a list of instance types, such as ["t3.small"]';
 const EFS = "must be true, false, or a retained file system's ID";
 
+/** The retentions that CloudWatch Logs offers. */
+const LOG_DAYS = [
+  1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653,
+] as const;
+
 const Schema = z.object({
   cluster: text(/^[a-zA-Z][a-zA-Z0-9-]{0,37}$/, '1 to 38 letters, digits and hyphens that start with a letter'),
   nodes: whole(0),
@@ -45,6 +50,7 @@ const Schema = z.object({
   rawExec: flag,
   java: z.literal([11, 17, 21, false], 'must be 11, 17 or 21, without quotes, or false for none'),
   sessionManager: flag,
+  cloudWatchLogsDays: z.literal([...LOG_DAYS, false], `must be one of ${LOG_DAYS.join(', ')}, or false for none`),
   efs: z.union([z.boolean(), z.string().regex(/^fs-[0-9a-f]{8,40}$/, EFS)], EFS),
   vaultAddress: textOrNone(/^https?:\/\/[^\s@?#]+$/, 'a URL, such as "https://vault.example.com:8200"'),
   maxMemoryMb: whole(NEW_ACCOUNT.memoryMb, MAX_MEMORY_MB),
@@ -76,6 +82,7 @@ const DEFAULTS: Omit<Settings, 'maxNodes'> = {
   rawExec: false,
   java: false,
   sessionManager: false,
+  cloudWatchLogsDays: false,
   efs: false,
   vaultAddress: false,
   maxMemoryMb: NEW_ACCOUNT.memoryMb,

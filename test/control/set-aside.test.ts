@@ -1,9 +1,11 @@
 import { expect, test } from 'vitest';
 import { stopJob, submitJob } from '../../src/control/jobs/jobs.ts';
+import { readNotifications } from '../../src/control/notifications/read.ts';
 import { runPass } from '../../src/control/scheduling/pass/run.ts';
 import { setAside } from '../../src/control/scheduling/pass/set-aside.ts';
 import { filterFor } from '../../src/scheduler/rules/list.ts';
 import { getAttempts } from '../../src/store/attempts.ts';
+import { collect } from '../../src/store/core/access.ts';
 import { getHead } from '../../src/store/heads.ts';
 import { constraint, groupOf, jobOf, MINUTE, SECOND } from './fixtures.ts';
 import { ref, worldForTest } from './world.ts';
@@ -55,6 +57,17 @@ test('a job that keeps killing its worker is set aside, and the job that shared 
   expect(await asideOf(world, 'poison')).toEqual({ crashes: 4, until: world.now + 10 * MINUTE });
   await world.pass(11 * MINUTE);
   expect([world.running('poison').length, await getAttempts(world.platform, ref('poison'))]).toEqual([1, undefined]);
+});
+
+test('a job that is set aside is one incident, however often it is tried again', async () => {
+  const world = await poisoned();
+  await world.pass(2 * SECOND);
+  await world.platform.clock.sleep(5 * MINUTE);
+  for (const _ of [1, 2]) await deliver(world, ['poison']);
+  await world.pass(2 * SECOND);
+  expect(await collect(readNotifications(world.platform, {}))).toMatchObject([
+    { incident: { type: 'job.set-aside', jobId: 'poison' }, account: { summary: expect.stringContaining('3 times') } },
+  ]);
 });
 
 test('passes that end with the whole of `drover dev` are not held against their job', async () => {

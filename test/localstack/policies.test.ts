@@ -19,6 +19,7 @@ const ARNS = {
   ec2: (path) => `arn:aws:ec2:${path.startsWith('snapshot/') ? 'us-east-1:' : HERE}:${path}`,
   elasticfilesystem: (path) => `arn:aws:elasticfilesystem:${HERE}:${path}`,
   kms: (arn) => arn,
+  events: (name) => `arn:aws:events:${HERE}:event-bus/${name}`,
   secretsmanager: (arn) => arn,
   'execute-api': (route) =>
     `arn:aws:execute-api:${HERE}:${route.includes('@connections') ? relayId : `${apiId}/$default`}/${route}`,

@@ -12,6 +12,7 @@ import { putVariable } from './events.ts';
 import { Host, ZONE_ATTRIBUTE } from './host.ts';
 import { EventReader } from './invariants/event-log.ts';
 import { staleTokens } from './invariants/identities.ts';
+import { Notifications } from './invariants/notifications.ts';
 import { expectDelivery } from './invariants/orders.ts';
 import { problemsAtRest } from './invariants/rest.ts';
 import { staleRoutes } from './invariants/traffic.ts';
@@ -81,6 +82,7 @@ class Simulation {
     });
     this.watcher = new Watcher(this.cloud);
     this.eventReader = new EventReader(this.cloud, witness);
+    this.notifications = new Notifications(this.cloud, witness);
     weather.brew(scenario.faults);
     for (const [at, { memory, zone, address }] of scenario.hosts(weather).entries()) {
       const fingerprint = {
@@ -148,6 +150,7 @@ class Simulation {
       .catch(() => {});
     for (const host of this.hosts) await host.startAgent();
     void this.eventReader.follow();
+    if (weather.odds(0.5)) void this.call('PUT', '/drover/v1/webhook', { URL: 'https://hooks.invalid/' });
     await this.scenario.play(this);
     weather.clear();
     this.#note(() => 'the storm ends');
@@ -190,6 +193,7 @@ class Simulation {
         ...violations.map(({ detail }) => detail),
         ...problemsAtRest(this.mirror, this.hosts),
         ...staleRoutes(this.mirror, this.hosts),
+        ...this.notifications.problemsAtRest(this.mirror),
         ...(await staleTokens(cloud.embedded, this.hosts, timeline.now)),
       ];
       problems.push(...(witness.balancing?.problemsAtRest() ?? []));
@@ -208,6 +212,7 @@ class Simulation {
     this.#history.update(`${this.timeline.now}${changes.map(({ key }) => key.pk + key.sk)}`);
     const records = this.witness.committed(changes);
     this.eventReader.committed(changes);
+    this.notifications.committed(changes, records);
     if (this.scenario.isConnected) for (const record of records) expectDelivery(this, record);
     if (records.length > 0)
       this.#note(() => records.map((record) => describeChange(record, this.mirror)).join('\n           '));

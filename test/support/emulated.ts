@@ -3,12 +3,20 @@ import { CreateTableCommand, DeleteTableCommand, DynamoDBClient, waitUntilTableE
 import { EC2Client, RunInstancesCommand, TerminateInstancesCommand } from '@aws-sdk/client-ec2';
 import { CreateFileSystemCommand, EFSClient } from '@aws-sdk/client-efs';
 import { CreateTargetGroupCommand, ElasticLoadBalancingV2Client } from '@aws-sdk/client-elastic-load-balancing-v2';
+import {
+  DeleteRuleCommand,
+  EventBridgeClient,
+  PutRuleCommand,
+  PutTargetsCommand,
+  RemoveTargetsCommand,
+} from '@aws-sdk/client-eventbridge';
 import { CreateKeyCommand, KMSClient } from '@aws-sdk/client-kms';
 import { CreateHostedZoneCommand, Route53Client } from '@aws-sdk/client-route-53';
 import { CreateBucketCommand, S3Client } from '@aws-sdk/client-s3';
 import { CreateQueueCommand, DeleteQueueCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { onTestFinished } from 'vitest';
 import { S3Blobs } from '../../src/platform/aws/blobs.ts';
+import { EventBridgeBus } from '../../src/platform/aws/bus.ts';
 import { SqsDoorbells } from '../../src/platform/aws/doorbells.ts';
 import { Ec2Ebs } from '../../src/platform/aws/ebs.ts';
 import { AwsEfs } from '../../src/platform/aws/efs.ts';
@@ -112,10 +120,36 @@ export async function emulatedVolumes() {
   return { ebs: new Ec2Ebs(config, cluster), efs: new AwsEfs(config, cluster, FileSystemId), launch, terminate };
 }
 
+/** A rule on the default bus, whose target is a queue. Gives a way to read all that the queue has been sent. */
+export async function emulatedRule(pattern: object) {
+  const [client, Rule, url] = [new EventBridgeClient(config), uniqueName(), await createQueue('alarms')];
+  const Arn = `arn:aws:sqs:${region}:000000000000:${url.split('/').at(-1)}`;
+  await client.send(new PutRuleCommand({ Name: Rule, EventPattern: JSON.stringify(pattern) }));
+  await client.send(new PutTargetsCommand({ Rule, Targets: [{ Id: 'queue', Arn }] }));
+  onTestFinished(async () => {
+    await client.send(new RemoveTargetsCommand({ Rule, Ids: ['queue'] }));
+    await client.send(new DeleteRuleCommand({ Name: Rule }));
+  });
+  const [queue, taken] = [new SqsQueue(sqs, url), []];
+  return async () => {
+    const messages = await queue.receive({ max: 10, waitSeconds: 0 });
+    await queue.acknowledge(messages.map(({ receipt }) => receipt));
+    for (const event of messages.map(({ body }) => JSON.parse(body)))
+      taken.push({ detailType: event['detail-type'], detail: event.detail });
+    return taken;
+  };
+}
+
+export async function emulatedBus() {
+  const source = uniqueName();
+  return { bus: new EventBridgeBus(config), source, heard: await emulatedRule({ source: [source] }) };
+}
+
 export async function emulatedPlatform(): Promise<Platform> {
-  const { clock, random, log, metrics, settings, probeSync } = embeddedPlatform();
+  const { clock, random, log, metrics, settings, probeSync, postWebhook } = embeddedPlatform();
   return {
-    ...{ clock, random, log, metrics, settings, probeSync },
+    ...{ clock, random, log, metrics, settings, probeSync, postWebhook },
+    bus: new EventBridgeBus(config),
     table: await emulatedTable('table'),
     leases: await emulatedTable('leases'),
     work: await emulatedQueue('work'),

@@ -65,3 +65,13 @@ export async function freshDoorbells() {
   };
   return { doorbells: await emulated.emulatedDoorbells(), heard };
 }
+
+/** `heard` gives what a rule for `source` has been sent so far. */
+export async function freshBus() {
+  if (emulated) return emulated.emulatedBus();
+  const [{ bus }, source, taken] = [embeddedPlatform(), 'test', []];
+  bus.onEvent((event) => {
+    if (event.source === source) taken.push({ detailType: event.detailType, detail: JSON.parse(event.detail) });
+  });
+  return { bus, source, heard: async () => taken };
+}

@@ -12,6 +12,7 @@ import { type EmbeddedPlatform, embeddedPlatform } from '../../../src/platform/e
 import type { Log, Platform } from '../../../src/platform/platform.ts';
 import type { RowChange, Table } from '../../../src/platform/table.ts';
 import { FUNCTIONS, type FunctionName, GATEWAY, QUEUES } from '../../../src/platform/topology.ts';
+import type { WebhookRequest } from '../../../src/platform/webhook.ts';
 import type { HostWrite, HostWriteResult } from '../../../src/protocol/host-rows.ts';
 import { upsert } from '../../../src/scheduler/grouping.ts';
 import { shardOf } from '../../../src/store/core/keys.ts';
@@ -58,6 +59,8 @@ export class Cloud implements Region {
   isOut = false;
   /** Only `sync` fails, and the other functions run on. */
   isSyncOut = false;
+  /** Hears what the webhook's receiver takes. */
+  onWebhook = (_request: WebhookRequest): void => {};
   /** Invocations under way, but for heartbeats and ticks, which never stop. */
   private working = 0;
   private readonly work: QueueSource;
@@ -99,6 +102,7 @@ export class Cloud implements Region {
     const alarms = new QueueSource(this, this.embedded.alarms, QUEUES.alarms, (batch) =>
       this.invoke('timers', timers, { Records: batch.map(queueRecord) }),
     );
+    this.embedded.bus.mishap = () => (weather.strikes('failedEntry') ? 'InternalFailure' : undefined);
     const { doorbells } = this.embedded;
     this.platform = {
       ...this.embedded,
@@ -111,6 +115,11 @@ export class Cloud implements Region {
         ring: async (nodeIds) => {
           for (const nodeId of nodeIds) if (!weather.strikes('lostRing')) options.onRing?.(nodeId);
         },
+      },
+      postWebhook: async (request) => {
+        if (weather.strikes('failedEntry')) return { status: 503 };
+        this.onWebhook(request);
+        return { status: 200 };
       },
       probeSync: async () => !this.isOut && !this.isSyncOut,
     };

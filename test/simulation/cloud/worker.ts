@@ -62,6 +62,8 @@ export class Worker {
         list: (zone, domain, next) => this.call('blob', () => this.outside(() => zones.list(zone, domain, next))),
         change: (zone, changes) => this.change('blob', () => this.outside(() => zones.change(zone, changes))),
       },
+      bus: { put: (events) => this.change('blob', () => platform.bus.put(events)) },
+      postWebhook: (request) => this.change('blob', () => platform.postWebhook(request)),
       doorbells: {
         install: (nodeId) => this.change('queue', () => doorbells.install(nodeId)),
         ring: (nodeIds) => this.change('queue', () => doorbells.ring(nodeIds)),
