@@ -9,8 +9,8 @@ import { fitsKey, invalid, secretOf, TOO_LONG } from './input.ts';
 import { missingFeature } from './missing.ts';
 import { answerOnce } from './once.ts';
 import { errorReply, text } from './reply.ts';
-import { NOTHING } from './requirements.ts';
-import { ALL_NAMESPACES, type Call, type Route, routesFor } from './route.ts';
+import { NOTHING, SOME_JOB } from './requirements.ts';
+import { ALL_NAMESPACES, type Call, namesJob, type Route, routesFor } from './route.ts';
 import { ROUTES } from './routes.ts';
 
 const NOBODY: Caller = { permissions: new Permissions([]) };
@@ -24,17 +24,27 @@ function admitCall(platform: Platform, request: HttpRequest, caller: Caller, rou
   if (!all && !NAMESPACE_NAME.test(namespace)) throw invalid('namespace: expected 1 to 128 letters, digits and dashes');
   if (!fitsKey(id)) throw invalid(`the name in the path ${TOO_LONG}`);
 
-  const check = (within: string | undefined) => {
-    if (requirement.allows(caller.permissions, within, id)) return;
-    throw denied(`this needs ${requirement.name}${within ? ` in namespace "${within}"` : ''}`);
+  const allows = (within: string | undefined, job?: string | typeof SOME_JOB) =>
+    requirement.allows(caller.permissions, within, id, job);
+  // A refusal does not name the job: for an allocation's ID, that would say whose it is.
+  const refusal = (within: string | undefined) => {
+    const hasOthers = within !== undefined && allows(within, SOME_JOB);
+    const where = hasOthers
+      ? `, and in namespace "${within}" the token has that only for other jobs`
+      : ` in namespace "${within}"`;
+    return denied(`this needs ${requirement.name}${within ? where : ''}`);
   };
-  check(all || requirement.scope === 'cluster' || requirement.scope === 'object' ? undefined : namespace);
-  const may = (within: string) => requirement.allows(caller.permissions, within, id);
+  const { scope, byJob } = requirement;
+  const aim = byJob || scope === 'object' ? SOME_JOB : namesJob(route) ? id : undefined;
+  const entered = all || scope === 'cluster' || scope === 'object' ? undefined : namespace;
+  if (!allows(entered, aim)) throw refusal(entered);
+  const may: Call['may'] = (subject) =>
+    typeof subject === 'string' ? allows(subject) : allows(subject.namespace, subject.jobId);
   const admit: Call['admit'] = (object) => {
-    check(object.namespace);
+    if (!may(object)) throw refusal(object.namespace);
     return object;
   };
-  return { ...caller, platform, request, id, namespace, may, admit };
+  return { ...caller, platform, request, id, namespace, may, mayEnter: (within) => allows(within, aim), admit };
 }
 
 async function answer(platform: Platform, request: HttpRequest): Promise<HttpResponse> {

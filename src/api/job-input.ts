@@ -54,7 +54,7 @@ const NamesPool = fields({ NodePool: z.string().min(1) });
 export async function admittedJob(call: Call, input: unknown): Promise<{ job: Job; warnings: string[] }> {
   const prepared = prepareJob(input, call.platform.clock.now());
   if (!prepared.ok) throw invalid(prepared.problems.join('\n'));
-  call.admit({ namespace: call.namespace });
+  call.admit({ namespace: call.namespace, jobId: prepared.job.ID });
   const namespace = await getNamespace(call.platform, call.namespace);
   const limits = NamesPool.safeParse(input).success ? undefined : namespace?.pools;
   const job = { ...prepared.job, Namespace: call.namespace, NodePool: limits?.default ?? prepared.job.NodePool };

@@ -7,7 +7,7 @@ import { parseFilter } from './filter.ts';
 import { acceptsGzip, type HttpResponse } from './http.ts';
 import { invalid, keyName, queryCount, queryFlag, queryOf } from './input.ts';
 import { reply, withIndex } from './reply.ts';
-import { ALL_NAMESPACES, type Call } from './route.ts';
+import { ALL_NAMESPACES, type Call, type Owned } from './route.ts';
 
 /** Lists: `prefix`, `filter`, `per_page` and `next_token`, and the bounds that cut a page short. */
 
@@ -52,9 +52,9 @@ export function splitToken(token: string): [namespace: string, name: string] {
   return [namespace, rest.join('.')];
 }
 
-/** Whether a list that takes `namespace` shows what is in this one. */
-export const isListed = (call: Call, namespace: string): boolean =>
-  (call.namespace === ALL_NAMESPACES || call.namespace === namespace) && call.may(namespace);
+/** Whether a list that takes `namespace` shows this thing. */
+export const isListed = (call: Call, thing: Owned): boolean =>
+  (call.namespace === ALL_NAMESPACES || call.namespace === thing.namespace) && call.may(thing);
 
 export interface Row {
   ModifyIndex?: number;
@@ -179,7 +179,7 @@ export async function pageByAge<T extends { namespace: string }>(
   try {
     return await page(call, list(call.platform, spanOf(call)), {
       token: ({ place }) => place,
-      row: ({ record }) => (isListed(call, record.namespace) ? row(record) : undefined),
+      row: ({ record }) => (isListed(call, record) ? row(record) : undefined),
       order: 'oldest',
       reversible: true,
     });

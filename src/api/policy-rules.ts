@@ -12,6 +12,7 @@ import {
 import type { JsonObject } from '../model/job/field.ts';
 import { type Path, quote } from '../model/job/findings.ts';
 import { didYouMean } from '../model/job/suggest.ts';
+import type { JobRule } from '../model/job-rules.ts';
 import { invalid } from './input.ts';
 
 /** Reads an ACL policy in Nomad's language. Unlike Nomad, it refuses a misspelt key: that could be a lost `deny`. */
@@ -47,6 +48,14 @@ const NAMESPACE: Vocabulary = {
       '(gc|pause)-allocation|(unblock|cancel)-deployment|list-scaling-policies|read-scaling-policy|' +
       'sentinel-override|submit-recommendation|tag-job-version)$',
   ),
+};
+/** Volumes belong to the namespace, so no rule for a job reaches them. */
+const isOfJob = (capability: string): boolean => !capability.startsWith('csi-');
+const JOB: Vocabulary = {
+  shorthands: Object.fromEntries(
+    Object.entries(NAMESPACE.shorthands).map(([name, all]) => [name, all.filter(isOfJob)]),
+  ),
+  capabilities: NAMESPACE.capabilities.filter(isOfJob),
 };
 const VARIABLES: Vocabulary = { shorthands: {}, capabilities: ['read', 'list', 'write', 'destroy'] };
 const POOL: Vocabulary = {
@@ -110,11 +119,22 @@ function rulesIn(data: JsonObject, fail: Fail): Rules {
     });
   };
 
+  const jobRule = (found: Found): JobRule => {
+    const { pattern, capabilities } = grant(found, JOB, 'services');
+    const { services = [] } = found.block;
+    if (capabilities.includes(DENY)) fail('a job rule only grants; name the jobs that the token may reach', found.path);
+    if (capabilities.length === 0) fail('the rule grants nothing; give it a policy or capabilities', found.path);
+    if (!Array.isArray(services) || !services.every((name) => typeof name === 'string'))
+      return fail('services must be a list of names', [...found.path, 'services']);
+    return { pattern, capabilities, services };
+  };
+
   checkKeys(data, ['namespace', 'node_pool', 'host_volume', ...AREAS, ...IDLE_BLOCKS], [], fail);
   if (Object.keys(data).length === 0) fail('the policy is empty; give it a rule, such as node { policy = "read" }', []);
   return {
     namespaces: labelled(data, 'namespace', []).map((each) => ({
-      ...grant(each, NAMESPACE, 'variables'),
+      ...grant(each, NAMESPACE, 'variables', 'job'),
+      ...('job' in each.block && { jobs: labelled(each.block, 'job', each.path).map(jobRule) }),
       variables: plain(each.block, 'variables', each.path).flatMap(variables),
     })),
     pools: labelled(data, 'node_pool', []).map((each) => grant(each, POOL)),

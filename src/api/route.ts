@@ -7,6 +7,12 @@ import type { Requirement } from './requirements.ts';
 
 export const ALL_NAMESPACES = '*';
 
+/** Something in a namespace. If it belongs to a job, a rule for that job reaches it. */
+export interface Owned {
+  namespace: string;
+  jobId?: string | undefined;
+}
+
 /** One request, from a caller who has met the route's requirement. */
 export interface Call extends Caller, Pick<Operator, 'guard'> {
   platform: Platform;
@@ -15,10 +21,12 @@ export interface Call extends Caller, Pick<Operator, 'guard'> {
   id: string;
   /** The request's namespace. It is `*` only where the requirement's scope is not `query`. */
   namespace: string;
-  /** Whether the route's requirement is met in a namespace. */
-  may(namespace: string): boolean;
-  /** Throws unless the route's requirement is met in the object's namespace. */
-  admit<T extends { namespace: string }>(object: T): T;
+  /** Whether the route's requirement is met for a whole namespace, or for one thing in it. */
+  may(subject: string | Owned): boolean;
+  /** Whether the route would have been let into a namespace. */
+  mayEnter(namespace: string): boolean;
+  /** Throws unless the route's requirement is met for the object. */
+  admit<T extends Owned>(object: T): T;
 }
 
 /** POST is taken for PUT, as in Nomad. */
@@ -65,6 +73,8 @@ export function routesFor(routes: readonly Route[], path: string): { route: Rout
   });
   return fitting.sort((a, b) => closestFirst(a.route.path, b.route.path));
 }
+
+export const namesJob = ({ path }: Route): boolean => /\/(job|launches)\/\*id/.test(path);
 
 /** The job that the path names. */
 export const jobOf = ({ namespace, id }: Call): JobRef => ({ namespace, jobId: id });

@@ -29,6 +29,7 @@ const COMMANDS: [name: string, summary: string, load: Load][] = [
   ['service', 'Look up registered services', () => import('./commands/service.ts')],
   ['var', 'Store and read variables', () => import('./commands/var.ts')],
   ['namespace', 'Manage namespaces', () => import('./commands/namespace.ts')],
+  ['quota', 'Limit what namespaces may use', () => import('./commands/quota.ts')],
   ['acl', 'Manage policies, roles, tokens and ways to log in', () => import('./commands/acl.ts')],
   ['audit', 'Show who has run commands in tasks', () => import('./commands/audit.ts')],
   ['login', 'Get a token from single sign-on, or for a JWT', () => import('./commands/login.ts')],

@@ -1,5 +1,7 @@
 import { z } from 'zod';
 import { matchesGlob } from './glob.ts';
+import type { JobRef } from './head.ts';
+import { coversJob, coversService, JobRule } from './job-rules.ts';
 import { EncryptedSecret } from './keyring.ts';
 
 /** A glob over names, in which `*` matches any text, and what it grants on them. */
@@ -11,7 +13,7 @@ export type Area = (typeof AREAS)[number];
 
 /** A policy's rules, with every shorthand spelt out. */
 export const Rules = z.object({
-  namespaces: z.array(Grant.extend({ variables: z.array(Grant) })),
+  namespaces: z.array(Grant.extend({ variables: z.array(Grant), jobs: z.array(JobRule).optional() })),
   pools: z.array(Grant),
   hostVolumes: z.array(Grant),
   /** Grants on whole areas, in which each pattern is an `Area`. */
@@ -119,6 +121,9 @@ const denies = (grants: readonly Grant[]): boolean => grants.some((grant) => gra
 const give = (grants: readonly Grant[], capability: string): boolean =>
   !denies(grants) && grants.some((grant) => grant.capabilities.includes(capability));
 
+/** The capabilities by which a job can be given a new specification. */
+const TO_CHANGE_JOB = ['submit-job', 'register-job', 'plan-job', 'revert-job'] as const;
+
 /** What a task may do without a policy: read the services of its namespace, and these variables. */
 interface TaskRights {
   namespace: string;
@@ -146,8 +151,29 @@ export class Permissions {
     return this.inNamespace(namespace, 'read-job') || this.isAtHome(namespace);
   }
 
+  /** For the whole namespace. A rule for named jobs never meets this, so code that forgets them shows too little. */
   inNamespace(namespace: string | undefined, capability: NamespaceCapability): boolean {
     return this.grants('namespaces', namespace, capability);
+  }
+
+  /** For one job, and all that belongs to it. */
+  onJob({ namespace, jobId }: JobRef, capability: NamespaceCapability): boolean {
+    const covers = (rule: JobRule) => rule.capabilities.includes(capability) && coversJob(rule, jobId);
+    return this.inNamespace(namespace, capability) || this.jobRules(namespace).some(covers);
+  }
+
+  onSomeJob(namespace: string | undefined, capability: NamespaceCapability): boolean {
+    const gives = ({ capabilities }: JobRule) => capabilities.includes(capability);
+    return this.inNamespace(namespace, capability) || this.jobRules(namespace).some(gives);
+  }
+
+  /** Whether a job may be given a service of this name. Being able to plan any job does not widen that. */
+  namesService({ namespace, jobId }: JobRef, service: string): boolean {
+    const rules = this.jobRules(namespace).filter(
+      (rule) => coversJob(rule, jobId) && TO_CHANGE_JOB.some((each) => rule.capabilities.includes(each)),
+    );
+    const submitsAny = this.inNamespace(namespace, 'submit-job') || this.inNamespace(namespace, 'register-job');
+    return submitsAny || rules.length === 0 || rules.some((rule) => coversService(rule, service));
   }
 
   seesNamespace(namespace: string | undefined): boolean {
@@ -203,6 +229,12 @@ export class Permissions {
   private namespaceGrants(namespace: string | undefined): Rules['namespaces'] {
     const all = this.policies.flatMap((rules) => rules.namespaces);
     return namespace ? closest(all, namespace) : all;
+  }
+
+  private jobRules(namespace: string | undefined): JobRule[] {
+    const grants = this.namespaceGrants(namespace);
+    if (namespace && denies(grants)) return [];
+    return grants.flatMap((grant) => (denies([grant]) ? [] : (grant.jobs ?? [])));
   }
 
   private onPath(namespace: string, path: string): Grant[] {

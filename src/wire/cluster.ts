@@ -4,6 +4,7 @@ import { count, flag, listOf, mapOf, maybe, nanoseconds, text } from './fields.t
 export const Namespace = z.object({
   Name: z.string(),
   Description: text,
+  Quota: text,
   Meta: mapOf(text),
   Capabilities: mapOf(listOf(z.string())),
   NodePoolConfiguration: maybe(

@@ -44,6 +44,7 @@ const LEAST = {
   'any token': [
     'GET /v1/regions /v1/status/leader /v1/status/peers /v1/metrics /v1/namespaces /v1/node/pools',
     'GET /v1/acl/policies /v1/acl/roles /v1/acl/policy/self /v1/acl/token/self /drover/v1/overview/allowed',
+    'GET /v1/quotas /v1/quota-usages',
     'PUT /v1/search',
   ],
   // These name no namespace, so any namespace's rights will do.
@@ -65,7 +66,7 @@ const LEAST = {
     'GET /v1/deployments /v1/deployment/:id /v1/deployment/allocations/:id',
     'GET /drover/v1/overview/jobs /drover/v1/overview/job/*id /drover/v1/overview/launches/*id',
     'GET /drover/v1/overview/services /drover/v1/overview/service/*id',
-    'GET /drover/v1/var/versions/*id',
+    'GET /drover/v1/var/versions/*id /drover/v1/namespaces/usage /v1/quota/:id /v1/quota/usage/:id',
     'GET /drover/v1/runs /drover/v1/job/*id/runs /drover/v1/allocation/:id/why',
   ],
   'cluster reader': [
@@ -99,7 +100,8 @@ const LEAST = {
     'PUT /drover/v1/notifications/test /drover/v1/webhook',
     'GET /drover/v1/webhook',
     'DELETE /drover/v1/webhook',
-    'PUT /drover/v1/identity/rotate',
+    'PUT /drover/v1/identity/rotate /v1/quota /v1/quota/:id',
+    'DELETE /v1/quota/:id',
     'GET /drover/v1/strays',
     'PUT /drover/v1/strays/plan /drover/v1/strays/adopt /drover/v1/strays/stop',
     'DELETE /drover/v1/identity/key/:id',
@@ -131,6 +133,8 @@ async function targets() {
   const api = await apiForTest({ acl: true });
   const agent = await api.world.addNode();
   await api.ok('PUT /v1/namespace/other', {});
+  await api.ok(`PUT /v1/quota/${MARK}`, {});
+  await api.ok('PUT /v1/namespace/default', { Quota: MARK });
   await api.ok(`PUT /v1/var/${MARK}`, { Items: { k: MARK } });
   await api.ok(`PUT /v1/acl/policy/${MARK}`, { Rules: READER });
   await api.ok('PUT /v1/acl/role', { Name: MARK, Policies: [{ Name: MARK }] });

@@ -14,7 +14,7 @@ import type { Allocation } from '../../model/allocation.ts';
 import { queryFlag, queryOf } from '../input.ts';
 import { byAge, pageByAge, pageOf } from '../page.ts';
 import { found, json } from '../reply.ts';
-import { inArea, inNamespace, mayReadLogs, onObject, toList } from '../requirements.ts';
+import { byJob, inArea, inNamespace, mayReadLogs, onObject, toList } from '../requirements.ts';
 import { type Call, jobOf, route } from '../route.ts';
 import { accepted } from '../shapes/accepted.ts';
 import { allocationStub, checkStatus, fullAllocation, resourcesOf } from '../shapes/allocation.ts';
@@ -25,9 +25,9 @@ const MAX_LISTED_WITH_EVENTS = 100;
 export const requireAllocation = async (call: Call): Promise<Allocation> =>
   call.admit(found(await findAllocation(call.platform, call.id), 'alloc'));
 
-async function detailsFor(call: Call, { id, namespace }: Allocation): Promise<Details | undefined> {
+async function detailsFor(call: Call, { id, namespace, jobId }: Allocation): Promise<Details | undefined> {
   const details = await getDetails(call.platform, id);
-  if (!details || mayReadLogs(call, namespace)) return details;
+  if (!details || mayReadLogs(call, { namespace, jobId })) return details;
   return {
     ...details,
     tasks: details.tasks.map((task) => ({ ...task, stderrTail: undefined, firstStderrTail: undefined })),
@@ -64,7 +64,7 @@ async function checks(call: Call) {
 }
 
 export const ALLOCATIONS = [
-  route('GET /v1/allocations', toList('read-job'), (call) =>
+  route('GET /v1/allocations', byJob(toList('read-job')), (call) =>
     pageByAge(call, listAllocationsByAge, stubsFor(call, false)),
   ),
 
@@ -78,7 +78,7 @@ export const ALLOCATIONS = [
   // alone.
   route('GET /v1/node/:id/allocations', inArea('node', 'read'), async (call) => {
     const allocations = await allocationsOnNode(call.platform, call.id);
-    const readable = allocations.filter(({ namespace }) => call.permissions.inNamespace(namespace, 'read-job'));
+    const readable = allocations.filter((each) => call.permissions.onJob(each, 'read-job'));
     return pageOf(call, readable, { ...byAge, row: (allocation) => inFull(call, allocation, true) });
   }),
 

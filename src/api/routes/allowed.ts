@@ -1,6 +1,6 @@
 import type * as wire from '../../wire/index.ts';
 import { json } from '../reply.ts';
-import { A_TOKEN, type Requirement } from '../requirements.ts';
+import { A_TOKEN, type Requirement, SOME_JOB } from '../requirements.ts';
 import { ALL_NAMESPACES, type Route, route } from '../route.ts';
 import { TO_PURGE } from './job-writes.ts';
 
@@ -41,8 +41,9 @@ export function allowedAmong(routes: readonly Route[]): Route {
   return route('GET /drover/v1/overview/allowed', A_TOKEN, ({ permissions, namespace, request }) => {
     const within = namespace === ALL_NAMESPACES ? undefined : namespace;
     const path = request.query.get('path') ?? '';
+    const job = request.query.get('job') || SOME_JOB;
     const all = Object.entries(requirements);
-    const Actions = all.filter(([, { allows }]) => allows(permissions, within, path)).map(([action]) => action);
+    const Actions = all.filter(([, { allows }]) => allows(permissions, within, path, job)).map(([action]) => action);
     const needs = all.filter(([action]) => !Actions.includes(action)).map(([action, { name }]) => [action, name]);
     return json({ Actions, Needs: Object.fromEntries(needs) } satisfies wire.Sent<typeof wire.Allowed>);
   });

@@ -19,7 +19,7 @@ const Query = z.object({
 const SOME_OF_THE_AUDIT: Requirement = {
   name: 'read-job or node:read',
   scope: 'cluster',
-  allows: (held) => held.inNamespace(undefined, 'read-job') || held.inArea('node', 'read'),
+  allows: (held) => held.onSomeJob(undefined, 'read-job') || held.inArea('node', 'read'),
 };
 
 async function list(call: Call) {

@@ -7,7 +7,7 @@ import type { Platform } from '../../platform/platform.ts';
 import { queryFlag, queryOf } from '../input.ts';
 import { byAge, pageByAge, pageOf } from '../page.ts';
 import { found, json } from '../reply.ts';
-import { inNamespace, onObject, toList } from '../requirements.ts';
+import { byJob, inNamespace, onObject, toList } from '../requirements.ts';
 import { type Call, jobOf, route } from '../route.ts';
 import { deploymentShape } from '../shapes/deployment.ts';
 import { allocationList } from './allocations.ts';
@@ -40,7 +40,7 @@ async function deploymentsOfJob(call: Call) {
 }
 
 export const DEPLOYMENT_READS = [
-  route('GET /v1/deployments', toList('read-job'), (call) =>
+  route('GET /v1/deployments', byJob(toList('read-job')), (call) =>
     pageByAge(call, listDeploymentsByAge, (deployment) => upToDate(call.platform, deployment)),
   ),
 

@@ -10,7 +10,7 @@ import type { HttpRequest } from '../http.ts';
 import { bodyOf, checked, fields, invalid, keyName, queryOf, words } from '../input.ts';
 import { isListed, spanOf } from '../page.ts';
 import { json } from '../reply.ts';
-import { MANAGEMENT, toList } from '../requirements.ts';
+import { byJob, MANAGEMENT, toList } from '../requirements.ts';
 import { type Call, route } from '../route.ts';
 import { evaluationShape } from '../shapes/evaluation.ts';
 
@@ -62,7 +62,7 @@ async function deleteMatching(call: Call, filter: string): Promise<wire.Sent<typ
       NextToken = evaluation.id;
       break;
     }
-    if (!isListed(call, evaluation.namespace) || !matches(evaluation)) continue;
+    if (!isListed(call, evaluation) || !matches(evaluation)) continue;
     if (!isDeletable(evaluation)) Blocked++;
     else if (batch.push(evaluation) === MAX_IDS) Count += await deleteEvaluations(operator, batch.splice(0));
   }
@@ -94,7 +94,7 @@ async function count(call: Call) {
   let [Count, index] = [0, 0];
   for await (const evaluation of listEvaluations(platform, { prefix })) {
     if (platform.clock.now() > until) throw invalid('there are too many evaluations to count; narrow them by prefix');
-    if (!isListed(call, evaluation.namespace) || !matches(evaluation)) continue;
+    if (!isListed(call, evaluation) || !matches(evaluation)) continue;
     Count++;
     index = Math.max(index, evaluation.modifyIndex);
   }
@@ -103,5 +103,5 @@ async function count(call: Call) {
 
 export const EVALUATION_DELETES = [
   route('DELETE /v1/evaluations', MANAGEMENT, remove),
-  route('GET /v1/evaluations/count', toList('read-job'), count),
+  route('GET /v1/evaluations/count', byJob(toList('read-job')), count),
 ];

@@ -5,7 +5,7 @@ import type { Evaluation } from '../../model/evaluation.ts';
 import { keyName, queryFlag, queryOf } from '../input.ts';
 import { byAge, isListed, pageByAge, pageOf } from '../page.ts';
 import { found, json } from '../reply.ts';
-import { inNamespace, onObject, toList } from '../requirements.ts';
+import { byJob, inNamespace, onObject, toList } from '../requirements.ts';
 import { ALL_NAMESPACES, type Call, jobOf, route } from '../route.ts';
 import { evaluationShape } from '../shapes/evaluation.ts';
 import { allocationList } from './allocations.ts';
@@ -20,7 +20,7 @@ async function list(call: Call) {
   const row = (evaluation: Evaluation) => {
     const wanted =
       (job ?? evaluation.jobId) === evaluation.jobId && (status ?? evaluation.status) === evaluation.status;
-    return wanted && isListed(call, evaluation.namespace) ? evaluationShape(evaluation) : undefined;
+    return wanted && isListed(call, evaluation) ? evaluationShape(evaluation) : undefined;
   };
   if (job !== undefined && call.namespace !== ALL_NAMESPACES) {
     const evaluations = await readEvaluations(call.platform, { namespace: call.namespace, jobId: job }, true);
@@ -30,7 +30,7 @@ async function list(call: Call) {
 }
 
 export const EVALUATIONS = [
-  route('GET /v1/evaluations', toList('read-job'), list),
+  route('GET /v1/evaluations', byJob(toList('read-job')), list),
 
   route('GET /v1/job/*id/evaluations', inNamespace('read-job'), async (call) =>
     pageOf(call, await readEvaluations(call.platform, jobOf(call)), { ...byAge, row: evaluationShape }),

@@ -8,7 +8,7 @@ import type { EventLine, EventPage } from '../../wire/event.ts';
 import { payloadsOf } from '../event-payloads.ts';
 import { invalid, queryOf } from '../input.ts';
 import { json } from '../reply.ts';
-import { A_TOKEN, inArea, MANAGEMENT, type Requirement, toList } from '../requirements.ts';
+import { A_TOKEN, inArea, MANAGEMENT, type Requirement, SOME_JOB, toList } from '../requirements.ts';
 import { ALL_NAMESPACES, type Call, route } from '../route.ts';
 
 /** A page ends once it has so much JSON, has looked at so many lines, or has taken so long. */
@@ -47,7 +47,7 @@ function admittedFilters({ request, permissions, namespace }: Call): Filter[] {
   for (const { topic } of filters) {
     const requirement = REQUIREMENTS.get(topic) ?? MANAGEMENT;
     const within = requirement.scope === 'list' && namespace !== ALL_NAMESPACES ? namespace : undefined;
-    if (requirement.allows(permissions, within, '')) continue;
+    if (requirement.allows(permissions, within, '', SOME_JOB)) continue;
     const subject = topic === ANY ? 'reading every topic' : `the topic ${topic}`;
     throw denied(`${subject} needs ${requirement.name}${within ? ` in namespace "${within}"` : ''}`);
   }
@@ -56,9 +56,10 @@ function admittedFilters({ request, permissions, namespace }: Call): Filter[] {
 
 function isWanted({ namespace: asked, permissions }: Call, filters: readonly Filter[], event: Event): boolean {
   const { key, namespace, filterKeys = [] } = namesOf(event);
+  const jobId = 'jobId' in event.record ? event.record.jobId : undefined;
   const isVisible =
     namespace === undefined ||
-    ((asked === ALL_NAMESPACES || asked === namespace) && READ_JOB.allows(permissions, namespace, ''));
+    ((asked === ALL_NAMESPACES || asked === namespace) && READ_JOB.allows(permissions, namespace, '', jobId));
   const keys = [ANY, key, ...filterKeys];
   return isVisible && filters.some((filter) => [ANY, event.topic].includes(filter.topic) && keys.includes(filter.key));
 }

@@ -55,7 +55,7 @@ async function open(call: Call) {
   const body = bodyOf(call.request, Opening);
   if (body.JobID && body.JobID !== jobId) throw invalid(`allocation ${id} is not of job ${quote(body.JobID)}`);
   const task = await taskOf(call, allocation, body.Task);
-  if (!DRIVER_KINDS.get(task.Driver)?.hasOwnFiles && !call.permissions.inNamespace(namespace, 'alloc-node-exec'))
+  if (!DRIVER_KINDS.get(task.Driver)?.hasOwnFiles && !call.permissions.onJob(allocation, 'alloc-node-exec'))
     throw denied(
       `a ${task.Driver} task sees the whole node, so this needs alloc-node-exec in namespace "${namespace}"`,
     );

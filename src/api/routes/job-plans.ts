@@ -60,7 +60,7 @@ async function plan(call: Call) {
   const admitted = await admittedJob(call, body.Job);
   const run = await dryRun(platform, admitted.job);
   const { current, job, failures } = run;
-  const preempted = run.preempted.filter(({ namespace }) => permissions.inNamespace(namespace, 'read-job'));
+  const preempted = run.preempted.filter((claim) => permissions.onJob(claim, 'read-job'));
   const launch = isPeriodic(job) && job.Periodic?.Enabled ? nextLaunch(job.Periodic, platform.clock.now()) : undefined;
   const JobModifyIndex = current?.head.jobModifyIndex ?? 0;
   const answer = {

@@ -15,7 +15,7 @@ import type * as wire from '../../wire/index.ts';
 import { invalid, queryCount, queryFlag, queryOf } from '../input.ts';
 import { page, spanOf, splitToken } from '../page.ts';
 import { found, json } from '../reply.ts';
-import { inNamespace, toList } from '../requirements.ts';
+import { byJob, inNamespace, toList } from '../requirements.ts';
 import { ALL_NAMESPACES, type Call, jobOf, route } from '../route.ts';
 import { fullJob, jobStub, jobSubmission, jobSummary, listedVersion, scaleStatus, viewIndex } from '../shapes/job.ts';
 import { jobDiff } from '../shapes/job-diff.ts';
@@ -94,9 +94,7 @@ async function versions(call: Call) {
 
 export const JOB_READS = [
   route('GET /v1/job/*id/versions', inNamespace('read-job'), versions),
-  route('GET /v1/jobs', toList('list-jobs'), (call) =>
-    listJobs(call, call.namespace, (head) => call.may(head.namespace)),
-  ),
+  route('GET /v1/jobs', byJob(toList('list-jobs')), (call) => listJobs(call, call.namespace, call.may)),
   route('GET /v1/job/*id/submission', inNamespace('read-job'), submission),
 
   route('GET /v1/job/*id', inNamespace('read-job'), async (call) => {

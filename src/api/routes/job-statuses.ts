@@ -7,7 +7,7 @@ import type { Head, JobRef } from '../../model/head.ts';
 import { DEFAULT_NAMESPACE, NAMESPACE_NAME } from '../../model/namespace.ts';
 import { bodyOf, fields, invalid, keyName, queryFlag, queryOf, words } from '../input.ts';
 import { page, spanOf } from '../page.ts';
-import { toList } from '../requirements.ts';
+import { byJob, toList } from '../requirements.ts';
 import { ALL_NAMESPACES, type Call, route } from '../route.ts';
 import { jobStatusShape } from '../shapes/job-status.ts';
 import { keptPart } from '../watch.ts';
@@ -82,7 +82,7 @@ async function statuses(call: Call) {
   const heads = await readLiveHeads(call.platform, namedJobs(call) ?? { namespace, prefix });
   const inOrder = (a: Place, b: Place) => (descending ? newestFirst(b, a) : newestFirst(a, b));
   const wanted = heads
-    .filter((head) => call.may(head.namespace) && (include_children || !head.parent) && head.jobId.startsWith(prefix))
+    .filter((head) => call.may(head) && (include_children || !head.parent) && head.jobId.startsWith(prefix))
     .map((head) => ({ head, place: placeOf(head) }))
     .filter(({ place }) => !start || inOrder(place, start) >= 0)
     .sort((a, b) => inOrder(a.place, b.place));
@@ -95,6 +95,6 @@ async function statuses(call: Call) {
 }
 
 export const JOB_STATUSES = [
-  route('GET /v1/jobs/statuses', toList('read-job'), statuses),
-  { ...route('PUT /v1/jobs/statuses', toList('read-job'), statuses), onlyReads: true },
+  route('GET /v1/jobs/statuses', byJob(toList('read-job')), statuses),
+  { ...route('PUT /v1/jobs/statuses', byJob(toList('read-job')), statuses), onlyReads: true },
 ];

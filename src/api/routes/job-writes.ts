@@ -71,7 +71,7 @@ export const JOB_WRITES = [
 
   route('DELETE /v1/job/*id', inNamespace('submit-job', 'deregister-job', 'purge-job'), async (call) => {
     const { purge, no_shutdown_delay: skipShutdownDelay } = queryOf(call.request, Stop);
-    if (purge && !TO_PURGE.allows(call.permissions, call.namespace, call.id))
+    if (purge && !TO_PURGE.allows(call.permissions, call.namespace, call.id, call.id))
       throw denied(`this needs ${TO_PURGE.name}`);
     return accepted(await stopJob(call, jobOf(call), { purge, skipShutdownDelay }));
   }),

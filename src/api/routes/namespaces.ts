@@ -22,7 +22,7 @@ const SEES: Requirement = {
 /** The namespaces that a request's `namespace` stands for. */
 export async function namespacesOf(call: Call): Promise<string[]> {
   if (call.namespace !== ALL_NAMESPACES) return [call.namespace];
-  return (await readNamespaces(call.platform)).map(({ name }) => name).filter(call.may);
+  return (await readNamespaces(call.platform)).map(({ name }) => name).filter(call.mayEnter);
 }
 
 function capabilitiesOf({ drivers, networkModes, hasCapabilities }: Namespace) {

@@ -27,7 +27,7 @@ const READER: Requirement = {
   name: 'read-job, node:read or operator:read',
   scope: 'cluster',
   allows: (held) =>
-    held.inNamespace(undefined, 'read-job') || held.inArea('node', 'read') || held.inArea('operator', 'read'),
+    held.onSomeJob(undefined, 'read-job') || held.inArea('node', 'read') || held.inArea('operator', 'read'),
 };
 
 const iso = (at: number | undefined) => (at === undefined ? undefined : new Date(at).toISOString());

@@ -5,7 +5,7 @@ import { groupBy } from '../../scheduler/grouping.ts';
 import type * as wire from '../../wire/index.ts';
 import { pageOf } from '../page.ts';
 import { json } from '../reply.ts';
-import { inNamespace, toList } from '../requirements.ts';
+import { byJob, inNamespace, toList } from '../requirements.ts';
 import { type Call, route } from '../route.ts';
 import { namespacesOf } from './namespaces.ts';
 
@@ -30,32 +30,35 @@ function serviceRow(Namespace: string, Name: string, entries: CatalogueEntry[]) 
 async function services(call: Call) {
   const rows: ReturnType<typeof serviceRow>[] = [];
   for (const namespace of await namespacesOf(call)) {
-    const named = groupBy(await readCatalogue(call.platform, namespace), ({ name }) => name);
+    const named = groupBy((await readCatalogue(call.platform, namespace)).filter(call.may), ({ name }) => name);
     for (const [name, entries] of named) rows.push(serviceRow(namespace, name, entries));
   }
   return pageOf(call, rows, { token: ({ Namespace, Name }) => `${Namespace}.${Name}`, row: (row) => row });
 }
 
-async function service({ platform, namespace, id }: Call) {
+async function service({ platform, namespace, id, may }: Call) {
   const [entries, consumers] = await Promise.all([
     readCatalogue(platform, namespace, id),
     consumersOf(platform, namespace, id),
   ]);
   return json({
-    Instances: entries.map((entry) => ({
+    Instances: entries.filter(may).map((entry) => ({
       ID: `${entry.allocId}-${entry.id}`,
       ...{ Namespace: namespace, JobID: entry.jobId, AllocID: entry.allocId },
       ...{ NodeID: entry.nodeId, NodeName: entry.nodeName, Address: entry.address, Port: entry.port },
       ...{ Tags: entry.tags, Canary: entry.canary ?? false, Health: healthOf(entry) },
     })),
-    Consumers: consumers.map(({ jobId, allocId, task, problem }) => ({
-      ...{ Namespace: namespace, JobID: jobId, AllocID: allocId },
-      ...{ Task: task, Problem: problem },
-    })),
+    Consumers: consumers
+      .map((each) => ({ ...each, namespace }))
+      .filter(may)
+      .map(({ namespace: Namespace, jobId, allocId, task, problem }) => ({
+        ...{ Namespace, JobID: jobId, AllocID: allocId },
+        ...{ Task: task, Problem: problem },
+      })),
   } satisfies wire.Sent<typeof wire.ServiceDetail>);
 }
 
 export const OVERVIEW_OF_SERVICES = [
-  route('GET /drover/v1/overview/services', toList('read-job'), services),
-  route('GET /drover/v1/overview/service/*id', inNamespace('read-job'), service),
+  route('GET /drover/v1/overview/services', byJob(toList('read-job')), services),
+  route('GET /drover/v1/overview/service/*id', byJob(inNamespace('read-job')), service),
 ];

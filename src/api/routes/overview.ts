@@ -16,7 +16,7 @@ import { LAUNCHES_PER_PAGE } from '../../wire/overview.ts';
 import { queryCount, queryOf } from '../input.ts';
 import { page, pageOf } from '../page.ts';
 import { found, json } from '../reply.ts';
-import { inArea, inNamespace, toList } from '../requirements.ts';
+import { byJob, inArea, inNamespace, toList } from '../requirements.ts';
 import { type Call, route } from '../route.ts';
 import { keptPart } from '../watch.ts';
 import { headsFor, requireView } from './job-reads.ts';
@@ -83,7 +83,7 @@ async function jobs(call: Call) {
     const make = () => jobRow(call, head, silent);
     return around ? keptPart(call, head.incarnation, await glanceRevision(platform, head, around), make) : make();
   };
-  const shown = (head: Head) => call.may(head.namespace) && !head.purged && !(head.parent && head.status === 'dead');
+  const shown = (head: Head) => call.may(head) && !head.purged && !(head.parent && head.status === 'dead');
   return page(call, headsFor(call, call.namespace), {
     token: (head) => `${head.namespace}.${head.jobId}`,
     row: (head) => (shown(head) ? row(head) : undefined),
@@ -129,12 +129,12 @@ async function node({ platform, permissions, id }: Call) {
   return json({
     ...nodeRow(load),
     HeldPorts: heldPorts(load.usage),
-    Allocations: allocations.filter(({ namespace }) => permissions.inNamespace(namespace, 'read-job')).map(inTable),
+    Allocations: allocations.filter((each) => permissions.onJob(each, 'read-job')).map(inTable),
   } satisfies wire.Sent<typeof wire.NodeUsage>);
 }
 
 export const OVERVIEW = [
-  route('GET /drover/v1/overview/jobs', toList('read-job'), jobs),
+  route('GET /drover/v1/overview/jobs', byJob(toList('read-job')), jobs),
   route('GET /drover/v1/overview/job/*id', inNamespace('read-job'), async (call) =>
     pageOf(call, (await requireView(call)).allocations, { token: ({ id }) => id, row: inTable }),
   ),

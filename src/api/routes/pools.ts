@@ -91,9 +91,8 @@ export const POOLS = [
 
   route('GET /v1/node/pool/:id/jobs', onPool('read'), async (call) => {
     const { name } = await requirePool(call);
-    const mayList = (namespace: string) => call.permissions.inNamespace(namespace, 'list-jobs');
     const namespace = call.request.query.get('namespace') || ALL_NAMESPACES;
-    return listJobs(call, namespace, (head) => head.pool === name && mayList(head.namespace));
+    return listJobs(call, namespace, (head) => head.pool === name && call.permissions.onJob(head, 'list-jobs'));
   }),
 
   route('PUT /v1/node/pools', onPool('write'), apply),

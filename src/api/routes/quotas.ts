@@ -11,7 +11,7 @@ import type * as wire from '../../wire/index.ts';
 import { bodyOf, description, fields, invalid, namedOnce, unsupported } from '../input.ts';
 import { pageOf } from '../page.ts';
 import { empty, found, json, withIndex } from '../reply.ts';
-import { A_TOKEN, inArea, toList } from '../requirements.ts';
+import { A_TOKEN, byJob, inArea, toList } from '../requirements.ts';
 import { ALL_NAMESPACES, type Call, route } from '../route.ts';
 import { indexesOf } from '../shapes/stamps.ts';
 
@@ -120,14 +120,14 @@ async function namespaceUsage(call: Call) {
   const { platform } = call;
   const all =
     call.namespace === ALL_NAMESPACES
-      ? (await readNamespaces(platform)).filter(({ name }) => call.may(name))
+      ? (await readNamespaces(platform)).filter(({ name }) => call.mayEnter(name))
       : [found(await getNamespace(platform, call.namespace), 'namespace')];
   const names = all.flatMap(({ quota }) => quota ?? []);
   const [quotas, ledgers] =
     names.length > 0 ? await Promise.all([readQuotas(platform), getQuotaLedgers(platform, names)]) : [];
   const rows: wire.Sent<typeof wire.NamespaceUsage>[] = [];
   for (const { name, quota } of all) {
-    const { allocations, amounts } = await useOf(platform, name, () => true);
+    const { allocations, amounts } = await useOf(platform, name, call.may);
     const ledger = ledgers?.find((each) => each.name === quota);
     const Quota = ledger && {
       Name: ledger.name,
@@ -177,5 +177,5 @@ export const QUOTAS = [
   route('PUT /v1/quota/:id', TO_WRITE, apply),
   route('DELETE /v1/quota/:id', TO_WRITE, (call) => deleteQuota(call, call.id).then(empty)),
 
-  route('GET /drover/v1/namespaces/usage', toList('read-job', 'list-jobs'), namespaceUsage),
+  route('GET /drover/v1/namespaces/usage', byJob(toList('read-job', 'list-jobs')), namespaceUsage),
 ];

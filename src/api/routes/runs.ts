@@ -6,7 +6,7 @@ import { MAX_EXAMINED, periodOf } from '../history-query.ts';
 import { invalid, keyName, queryOf } from '../input.ts';
 import { isListed, page, spanOf } from '../page.ts';
 import { INDEX_HEADER } from '../reply.ts';
-import { inNamespace, toList } from '../requirements.ts';
+import { byJob, inNamespace, toList } from '../requirements.ts';
 import { type Call, jobOf, route } from '../route.ts';
 import { runShape } from '../shapes/run.ts';
 
@@ -37,7 +37,7 @@ function ofCluster(call: Call) {
   const { platform } = call;
   const { prefix } = spanOf(call);
   const period = periodOf(call);
-  const mayList = ({ namespace }: Run) => isListed(call, namespace);
+  const mayList = (run: Run) => isListed(call, run);
   if (!/^[\da-f-]*$/.test(prefix)) throw invalid("prefix: expected the start of an allocation's ID");
   if (prefix) return pageOfRuns(call, runsByPrefix(platform, prefix, period.upTo), mayList);
   // A launch speaks for its allocations.
@@ -46,7 +46,7 @@ function ofCluster(call: Call) {
 }
 
 export const RUNS = [
-  route('GET /drover/v1/runs', toList('read-job'), ofCluster),
+  route('GET /drover/v1/runs', byJob(toList('read-job')), ofCluster),
   route('GET /drover/v1/job/*id/runs', inNamespace('read-job'), (call) =>
     pageOfRuns(call, runsOfJob(call.platform, jobOf(call), periodOf(call)), () => true),
   ),

@@ -3,6 +3,7 @@ import { listAllocations, listDeployments, listEvaluations, listHeads } from '..
 import { listNodes } from '../../control/nodes/reads.ts';
 import { readNamespaces } from '../../control/settings/namespaces.ts';
 import { readPools } from '../../control/settings/pools.ts';
+import type { JobRef } from '../../model/head.ts';
 import type { Span } from '../../model/span.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type * as wire from '../../wire/index.ts';
@@ -21,8 +22,7 @@ const MAX_EXAMINED = 2000;
 /** Yields a name for each match, and undefined for each record that the caller is not shown. */
 type Context = (call: Call, prefix: string) => AsyncIterable<string | undefined>;
 
-const mayRead = (call: Call, namespace: string): boolean =>
-  isListed(call, namespace) && call.permissions.inNamespace(namespace, 'read-job');
+const mayRead = (call: Call, job: JobRef): boolean => isListed(call, job) && call.permissions.onJob(job, 'read-job');
 
 function context<T>(
   list: (call: Call, prefix: string) => AsyncIterable<T> | Promise<T[]>,
@@ -36,10 +36,10 @@ function context<T>(
   };
 }
 
-const byId = (list: (platform: Platform, span: Span) => AsyncIterable<{ id: string; namespace: string }>) =>
+const byId = (list: (platform: Platform, span: Span) => AsyncIterable<{ id: string } & JobRef>) =>
   context(
     ({ platform }, prefix) => list(platform, { prefix }),
-    ({ id, namespace }, call) => mayRead(call, namespace) && id,
+    (record, call) => mayRead(call, record) && record.id,
   );
 
 const CONTEXTS: Record<string, Context> = {
@@ -49,7 +49,7 @@ const CONTEXTS: Record<string, Context> = {
   jobs: context(
     ({ platform, namespace }, prefix) =>
       listHeads(platform, namespace === ALL_NAMESPACES ? { prefix } : { prefix, namespace }),
-    (head, call) => !head.purged && mayRead(call, head.namespace) && head.jobId,
+    (head, call) => !head.purged && mayRead(call, head) && head.jobId,
   ),
   nodes: context(
     ({ platform }, prefix) => listNodes(platform, { prefix }),

@@ -2,13 +2,14 @@ import { z } from 'zod';
 import { readCatalogue, serviceNames } from '../../control/discovery/catalogue.ts';
 import { deleteInstance, noSuchInstance } from '../../control/discovery/dismissal.ts';
 import { requireJob } from '../../control/jobs/job-view.ts';
+import { findAllocation } from '../../control/jobs/reads.ts';
 import { digest } from '../../model/digest.ts';
 import type { CatalogueEntry } from '../../protocol/watch.ts';
 import type * as wire from '../../wire/index.ts';
 import { queryOf } from '../input.ts';
 import { page, pageOf, spanOf } from '../page.ts';
 import { empty } from '../reply.ts';
-import { inNamespace, onObject, toReadServices } from '../requirements.ts';
+import { byJob, inNamespace, onObject, toReadServices } from '../requirements.ts';
 import { type Call, jobOf, route } from '../route.ts';
 import { requireAllocation } from './allocations.ts';
 import { namespacesOf } from './namespaces.ts';
@@ -54,7 +55,7 @@ async function names(call: Call) {
   return page(call, namespaces, {
     token: (namespace) => namespace,
     async row(Namespace) {
-      const all = serviceNames(await readCatalogue(call.platform, Namespace));
+      const all = serviceNames((await readCatalogue(call.platform, Namespace)).filter(call.may));
       const wanted = all.filter(({ name }) => name.startsWith(prefix));
       const Services = wanted.map(({ name, tags }) => ({ ServiceName: name, Tags: tags }));
       return Services.length > 0 ? ({ Namespace, Services } satisfies wire.Sent<typeof wire.ServiceNames>) : undefined;
@@ -68,17 +69,19 @@ const INSTANCE_PATH = /^(.+?)\/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})-(.*
 async function remove(call: Call) {
   const [, service, allocId, instanceId = ''] = INSTANCE_PATH.exec(call.id) ?? [];
   if (!service || !allocId) throw noSuchInstance();
+  if (!call.may(call.namespace))
+    call.admit({ namespace: call.namespace, jobId: (await findAllocation(call.platform, allocId))?.jobId });
   await deleteInstance(call, { namespace: call.namespace, service, allocId, instanceId });
   return empty();
 }
 
 export const SERVICES = [
-  route('DELETE /v1/service/*id', inNamespace('submit-job', 'delete-service-registration'), remove),
+  route('DELETE /v1/service/*id', byJob(inNamespace('submit-job', 'delete-service-registration')), remove),
   route('GET /v1/services', toReadServices('list'), names),
 
   route('GET /v1/service/*id', toReadServices('query'), async (call) => {
     const { choose } = queryOf(call.request, Choice);
-    const entries = await readCatalogue(call.platform, call.namespace, call.id);
+    const entries = (await readCatalogue(call.platform, call.namespace, call.id)).filter(call.may);
     return instances(call, choose ? chosen(entries, choose) : entries);
   }),
 

@@ -83,7 +83,8 @@ export async function* readAudit(platform: Platform, search: AuditSearch): Async
 export function mayReadEntry(permissions: Permissions, { action, subject }: AuditEntry): boolean {
   const { namespace, jobId } = subject;
   if (permissions.management) return true;
-  if (typeof namespace === 'string' && typeof jobId === 'string') return permissions.inNamespace(namespace, 'read-job');
+  if (typeof namespace === 'string' && typeof jobId === 'string')
+    return permissions.onJob({ namespace, jobId }, 'read-job');
   return action.startsWith('node.') && permissions.inArea('node', 'read');
 }
 

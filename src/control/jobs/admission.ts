@@ -4,6 +4,7 @@ import { allowsPool, isAllowed, type Namespace } from '../../model/namespace.ts'
 import { barredNetworkModes } from '../../model/network-modes.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { getSchedulerConfig } from '../../store/scheduler-config.ts';
+import { checkServiceNames } from '../access/service-names.ts';
 import { denied } from '../access/tokens.ts';
 import { Rejection } from '../rejection.ts';
 import { requireNamespace } from '../settings/namespaces.ts';
@@ -49,6 +50,7 @@ export async function admitJob(
   { poolIsComing = false } = {},
 ): Promise<string[]> {
   checkHostVolumes(job, permissions);
+  await checkServiceNames(platform, job, permissions);
   checkNamespace(job, read ?? (await requireNamespace(platform, job.Namespace)));
   if (!poolIsComing && !(await getPool(platform, job.NodePool))) {
     const remedy = 'join a node to it, or make it with "node pool apply"';

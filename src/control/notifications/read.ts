@@ -20,7 +20,7 @@ export async function readNotification(platform: Platform, id: string): Promise<
 
 /** A summary names jobs of any namespace, so only a management token reads one. */
 export function mayRead(permissions: Permissions, { incident }: Notification): boolean {
-  if ('jobId' in incident) return permissions.inNamespace(incident.namespace, 'read-job');
+  if ('jobId' in incident) return permissions.onJob(incident, 'read-job');
   if (incident.type === 'summary') return permissions.management;
   return permissions.inArea(incident.type === 'test' ? 'operator' : 'node', 'read');
 }

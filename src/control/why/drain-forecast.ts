@@ -61,7 +61,7 @@ function stranded(state: JobState, { asks, failure: { group, reasons } }: Unplac
 function preempted({ head }: JobState, victims: Claim[], permissions: Permissions): Finding[] {
   if (victims.length === 0) return [];
   const nameOfJob = ({ namespace, jobId }: Claim) =>
-    permissions.inNamespace(namespace, 'read-job') ? `job "${jobId}"` : 'jobs that the token may not read';
+    permissions.onJob({ namespace, jobId }, 'read-job') ? `job "${jobId}"` : 'jobs that the token may not read';
   const whose = some(new Set(victims.map(nameOfJob)));
   return [
     {
@@ -196,7 +196,7 @@ export async function forecastDrain(
       ...disksLeft(state, here, node),
       ...disksTooLarge(state, here, faults),
     ];
-    if (permissions.inNamespace(state.head.namespace, 'read-job')) {
+    if (permissions.onJob(state.head, 'read-job')) {
       findings.push(...found);
       first.push(...stoppingFirst(state, here, beside));
     } else if (found.length > 0) hidden++;

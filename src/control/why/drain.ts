@@ -44,7 +44,7 @@ function exiting({ id, status, silentSince }: Node, claims: readonly Claim[]): F
 
 function sending(transfers: readonly Transfer[], permissions: Permissions): Finding[] {
   if (transfers.length === 0) return [];
-  const readable = transfers.filter(({ namespace }) => permissions.inNamespace(namespace, 'read-job'));
+  const readable = transfers.filter((each) => permissions.onJob(each, 'read-job'));
   const ids = readable.length > 0 ? `: ${some(readable.map(({ allocId }) => shortId(allocId)))}` : '';
   const summary = `The node has yet to send the ephemeral disk of ${counted(transfers.length, 'allocation')}${ids}.`;
   return [{ kind: 'disk-wait', summary, fix: 'Wait, and keep the host up: what it has not sent is lost with it.' }];
@@ -59,7 +59,7 @@ export async function explainDrain(
   const { drain, fingerprint, id } = node;
   if (!drain) return { summary: `Node ${fingerprint.name} is not draining.`, findings: disks };
   const left = claims.filter(({ system }) => !(system && drain.ignoreSystemJobs));
-  const readable = left.filter(({ namespace }) => permissions.inNamespace(namespace, 'read-job'));
+  const readable = left.filter((each) => permissions.onJob(each, 'read-job'));
   // System jobs only wait for the others, so they come last.
   const staying = readable.filter(({ desired }) => desired === 'run').sort((a, b) => +a.system - +b.system);
   const jobs = [...new Map(staying.map((claim) => [jobKey(claim), claim])).values()];

@@ -18,6 +18,7 @@ import { overlap } from './findings/overlap.ts';
 import { port } from './findings/port.ts';
 import { predecessor } from './findings/predecessor.ts';
 import { probation } from './findings/probation.ts';
+import { quota } from './findings/quota.ts';
 import { reschedule } from './findings/reschedule.ts';
 import { resource } from './findings/resource.ts';
 import { awaitedTurn, haltedRoll, rollInProgress } from './findings/roll.ts';
@@ -45,6 +46,7 @@ export const FINDERS: readonly Finder[] = [
   nodeSilent,
   targetGroup,
   strayHolders,
+  quota,
   resource,
   port,
   rule,

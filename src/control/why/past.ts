@@ -40,7 +40,7 @@ function memoryOf({ tasks }: RunAllocation): string[] {
 }
 
 async function lastWords(platform: Platform, permissions: Permissions, run: Run, allocId: string, task: string) {
-  const mayRead = (['read-logs', 'read-fs'] as const).some((each) => permissions.inNamespace(run.namespace, each));
+  const mayRead = (['read-logs', 'read-fs'] as const).some((each) => permissions.onJob(run, each));
   if (!mayRead) return ['Its output is shown to a token with read-logs.'];
   const streams = ['stderr', 'stdout'] as const;
   const tails = streams.map(async (stream) => quoted(stream, await logTail(platform, { allocId, task, stream })));

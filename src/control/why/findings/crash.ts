@@ -65,8 +65,8 @@ function broke(allocation: Allocation, task: TaskReport, { type, message, secret
   };
 }
 
-async function lastWords({ permissions, stdoutOf }: Evidence, { id, namespace }: Allocation, task: TaskReport) {
-  const mayRead = (['read-logs', 'read-fs'] as const).some((each) => permissions.inNamespace(namespace, each));
+async function lastWords({ permissions, stdoutOf }: Evidence, { id, namespace, jobId }: Allocation, task: TaskReport) {
+  const mayRead = (['read-logs', 'read-fs'] as const).some((each) => permissions.onJob({ namespace, jobId }, each));
   if (!mayRead) return ['Its output is shown to a token with read-logs.'];
   return [
     ...quoted('stderr at its first failure', task.firstStderrTail),

@@ -18,7 +18,8 @@ export function ownerOf(
   { permissions, view: { head } }: Evidence,
   { allocId, namespace, jobId }: Pick<Claim, 'allocId' | 'namespace' | 'jobId'>,
 ): string {
-  if (!permissions.inNamespace(namespace, 'read-job')) return 'a job in another namespace';
+  if (!permissions.onJob({ namespace, jobId }, 'read-job'))
+    return namespace === head.namespace ? 'a job that the token may not read' : 'a job in another namespace';
   const job = namespace !== head.namespace ? `job "${jobId}" in namespace "${namespace}"` : `job "${jobId}"`;
   return `allocation ${shortId(allocId)} of ${namespace === head.namespace && jobId === head.jobId ? 'this job' : job}`;
 }

@@ -18,7 +18,7 @@ const MAX_PREDECESSORS = 5;
  * node may cap `kill_timeout`.
  */
 async function goneBy({ platform, permissions }: Evidence, claim: Claim): Promise<number | undefined> {
-  if (!permissions.inNamespace(claim.namespace, 'read-job')) return undefined;
+  if (!permissions.onJob(claim, 'read-job')) return undefined;
   const [allocation, job] = await Promise.all([
     getAllocation(platform, claim, claim.allocId),
     getSpec(platform, claim),
