@@ -11,7 +11,7 @@ import { DAY_MS, MONTH_MS, PRICES } from './prices.ts';
 import type { Region } from './region.ts';
 import { monthOfRenewals } from './renewals.ts';
 import { SESSION_CHARGES } from './sessions.ts';
-import { monthOfLogs } from './task-logs.ts';
+import { monthInCloudWatch, monthOfLogs } from './task-logs.ts';
 import { printSecretPolls } from './task-secrets.ts';
 
 const SIZES = (process.env.BILL_NODES ?? '0,10,100,500').split(',').map(Number);
@@ -133,8 +133,8 @@ async function printBill(scratch: string): Promise<void> {
   for (const [name, everyMs] of LOGGING) logs.set(name, await monthOfLogs(join(scratch, String(everyMs)), everyMs));
   printTable(
     'SIMULATED: archiving the logs of a node',
-    ['Each task logs', 'A month'],
-    [...logs].map(([name, dollars]) => [name, money(dollars, 3)]),
+    ['Each task logs', 'A month', 'More with CloudWatch Logs, from list prices'],
+    [...LOGGING].map(([name, everyMs]) => [name, money(logs.get(name) ?? 0, 3), money(monthInCloudWatch(everyMs))]),
   );
 
   printTable(
