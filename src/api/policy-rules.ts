@@ -2,6 +2,7 @@ import { formatDiagnostics } from '../jobspec/diagnostics.ts';
 import { blocksIn, labelledBlocksIn, readDocument } from '../jobspec/document.ts';
 import {
   AREAS,
+  AUDIT_READ,
   DENY,
   type Grant,
   KEYRING_CAPABILITIES,
@@ -71,7 +72,11 @@ const AREA: Vocabulary = {
   capabilities: [],
   idle: /^(snapshot-save|license-read|keyring-(rotate|read|delete))$/,
 };
-const OPERATOR: Vocabulary = { ...AREA, capabilities: KEYRING_CAPABILITIES, idle: /^(snapshot-save|license-read)$/ };
+const OPERATOR: Vocabulary = {
+  ...AREA,
+  capabilities: [...KEYRING_CAPABILITIES, AUDIT_READ],
+  idle: /^(snapshot-save|license-read)$/,
+};
 const IDLE_BLOCKS = ['plugin', 'sentinel'];
 
 type Fail = (message: string, path: Path) => never;

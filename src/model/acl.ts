@@ -106,6 +106,9 @@ export type NamespaceCapability = (typeof NAMESPACE_CAPABILITIES)[number];
 export const KEYRING_CAPABILITIES = ['keyring-read', 'keyring-rotate', 'keyring-delete'] as const;
 export type KeyringCapability = (typeof KEYRING_CAPABILITIES)[number];
 
+/** `operator`'s read does not imply this, since the audit names the variables and tokens of every namespace. */
+export const AUDIT_READ = 'audit-read';
+
 export const DENY = 'deny';
 
 /** The grants that decide for a name: those that spell it out, or else the globs that spell out most of it. */
@@ -210,7 +213,7 @@ export class Permissions {
     return this.grants('hostVolumes', name, capability);
   }
 
-  inArea(area: Area, capability: 'read' | 'write' | KeyringCapability): boolean {
+  inArea(area: Area, capability: 'read' | 'write' | KeyringCapability | typeof AUDIT_READ): boolean {
     return this.grants('areas', area, capability);
   }
 

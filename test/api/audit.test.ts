@@ -149,6 +149,9 @@ test('a token sees the entries of what it may read', async () => {
   expect(await seenWith('namespace "default" { policy = "write" }')).toEqual(['job.submit']);
   expect(await seenWith('namespace "other" { policy = "write" }')).toEqual([]);
   expect(await seenWith('node { policy = "read" }\noperator { policy = "write" }')).toEqual(['node.disable']);
+  expect(new Set(await seenWith('operator { capabilities = ["audit-read"] }'))).toEqual(
+    new Set(['job.submit', 'node.disable', 'policy.apply', 'token.create', 'variable.put']),
+  );
 });
 
 test("entries are kept for the cluster's number of days, and a sweep that is behind goes on the next minute", async () => {

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { auditCandidates, isSought, mayReadEntry } from '../../control/history/audit.ts';
+import { AUDIT_READ } from '../../model/acl.ts';
 import { DEFAULT_NAMESPACE } from '../../model/namespace.ts';
 import { MAX_EXAMINED, periodOf } from '../history-query.ts';
 import { invalid, keyName, queryOf } from '../input.ts';
@@ -17,9 +18,10 @@ const Query = z.object({
 
 /** Each entry is then judged by what it is about. */
 const SOME_OF_THE_AUDIT: Requirement = {
-  name: 'read-job or node:read',
+  name: `read-job, node:read or operator:${AUDIT_READ}`,
   scope: 'cluster',
-  allows: (held) => held.onSomeJob(undefined, 'read-job') || held.inArea('node', 'read'),
+  allows: (held) =>
+    held.onSomeJob(undefined, 'read-job') || held.inArea('node', 'read') || held.inArea('operator', AUDIT_READ),
 };
 
 async function list(call: Call) {

@@ -1,4 +1,4 @@
-import type { Permissions } from '../../model/acl.ts';
+import { AUDIT_READ, type Permissions } from '../../model/acl.ts';
 import { type Actor, AUDIT_RETENTION_DAYS, type AuditEntry } from '../../model/audit.ts';
 import type { JobRef } from '../../model/head.ts';
 import { familyOf } from '../../model/launch.ts';
@@ -82,7 +82,7 @@ export async function* readAudit(platform: Platform, search: AuditSearch): Async
 /** Whoever may read a job or a node may see who changed it. Entries of other things need the right to the whole audit. */
 export function mayReadEntry(permissions: Permissions, { action, subject }: AuditEntry): boolean {
   const { namespace, jobId } = subject;
-  if (permissions.management) return true;
+  if (permissions.inArea('operator', AUDIT_READ)) return true;
   if (typeof namespace === 'string' && typeof jobId === 'string')
     return permissions.onJob({ namespace, jobId }, 'read-job');
   return action.startsWith('node.') && permissions.inArea('node', 'read');
