@@ -8,11 +8,13 @@ import { AllocationPage } from './pages/allocation/page.tsx';
 import { RunPage } from './pages/job/editor.tsx';
 import { JobPage } from './pages/job/page.tsx';
 import { DraftsElsewhere, SignOut } from './pages/job/unsaved.tsx';
+import { NamespacesPage } from './pages/namespaces.tsx';
 import { NodePage } from './pages/node/page.tsx';
 import { OverviewPage } from './pages/overview/page.tsx';
 import { ServicesPage } from './pages/services/list.tsx';
 import { ServicePage } from './pages/services/page.tsx';
 import { SignIn } from './pages/sign-in.tsx';
+import { TimelinePage } from './pages/timeline/page.tsx';
 import { VariablesPage } from './pages/variables/list.tsx';
 import { NewVariablePage } from './pages/variables/new.tsx';
 import { VariablePage } from './pages/variables/page.tsx';
@@ -25,6 +27,7 @@ const THEME_KEY = 'drover.theme';
 const SHORTCUTS = new Map([
   ['/', () => document.querySelector<HTMLElement>('input[type=search]')?.focus()],
   ['o', () => go(to.overview)],
+  ['t', () => go(to.timeline)],
   ['r', () => go(to.run)],
 ]);
 
@@ -67,8 +70,10 @@ function Navigation({ address }: { address: string }) {
   return (
     <>
       {link(to.overview, 'Overview')}
+      {link(to.timeline, 'Timeline')}
       {link(to.services, 'Services')}
       {link(to.variables, 'Variables')}
+      {link(to.namespaces, 'Namespaces')}
       {allowed.value?.Actions.includes('plan') && link(to.run, 'Run a job')}
     </>
   );
@@ -87,6 +92,8 @@ function Page({ address }: { address: string }) {
       return <AllocationPage key={place.id} id={place.id} />;
     case 'node':
       return <NodePage key={place.id} id={place.id} />;
+    case 'timeline':
+      return <TimelinePage />;
     case 'services':
       return <ServicesPage />;
     case 'service':
@@ -97,6 +104,8 @@ function Page({ address }: { address: string }) {
       return <NewVariablePage />;
     case 'variable':
       return <VariablePage key={address} variable={place.ref} />;
+    case 'namespaces':
+      return <NamespacesPage />;
     case 'unknown':
       return (
         <Empty title="There is no such page">
@@ -140,7 +149,7 @@ export function App() {
       </main>
       {!locked && (
         <footer>
-          <kbd>/</kbd> filter <kbd>o</kbd> overview <kbd>r</kbd> run a job
+          <kbd>/</kbd> filter <kbd>o</kbd> overview <kbd>t</kbd> timeline <kbd>r</kbd> run a job
           <span>Updates pause while this tab is hidden.</span>
         </footer>
       )}

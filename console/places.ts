@@ -3,13 +3,12 @@ import { Cell } from './cell.ts';
 
 /** The console's addresses. They are those of Nomad's, so the links that its CLI prints lead here too. */
 
-/** A job, a service, a variable or a volume. */
 export interface Ref {
   id: string;
   namespace: string;
 }
 
-const LISTS = ['run', 'services', 'variables'] as const;
+const LISTS = ['run', 'timeline', 'services', 'variables', 'namespaces'] as const;
 
 export type Destination =
   | { page: (typeof LISTS)[number] | 'overview' | 'new-variable' | 'unknown' }
@@ -22,13 +21,16 @@ const named = ({ id, namespace }: Ref): string => `${encodeURIComponent(id)}@${n
 export const to = {
   overview: '/ui',
   run: '/ui/run',
+  timeline: '/ui/timeline',
   services: '/ui/services',
   variables: '/ui/variables',
+  namespaces: '/ui/namespaces',
   newVariable: '/ui/variables/new',
   job: (job: Ref, tab = '') => `/ui/jobs/${named(job)}${tab && `/${tab}`}`,
   service: (service: Ref) => `/ui/services/${named(service)}`,
   variable: (variable: Ref) => `/ui/variables/var/${named(variable).replaceAll('%2F', '/')}`,
   allocation: (id: string) => `/ui/allocations/${encodeURIComponent(id)}`,
+  logs: (id: string) => `/ui/allocations/${encodeURIComponent(id)}/logs`,
   node: (id: string) => `/ui/clients/${encodeURIComponent(id)}`,
 };
 

@@ -45,7 +45,7 @@ export function useLive<T>(key: string, read: (client: Client) => Promise<T>, in
           failures++;
         }
         const pause = Math.max(intervalMs * Math.max(1, failures), (performance.now() - startedAt) * PAUSES_PER_READ);
-        await sleep(Math.min(MAX_PAUSE_MS, pause), signal).catch(() => {});
+        await sleep(Math.min(Math.max(MAX_PAUSE_MS, intervalMs), pause), signal).catch(() => {});
       }
     }
     function restart(): void {

@@ -63,7 +63,7 @@ export const Bar = ({ of, parts }: { of: number; parts: [tone: string, amount: n
 );
 
 /** Past this share, little more will fit. */
-const NEARLY_FULL = 0.9;
+export const NEARLY_FULL = 0.9;
 
 export const Usage = ({ used, of }: { used: number; of: number }) => (
   <Bar of={of} parts={[[used > of * NEARLY_FULL ? 'warn' : 'accent', used]]} />
@@ -102,6 +102,22 @@ export const Filter = ({ label, value, onChange }: { label: string; value: strin
     value={value}
     onInput={(event) => onChange(event.currentTarget.value)}
   />
+);
+
+interface SegmentsProps<Value> {
+  choices: readonly (readonly [Value, label: string])[];
+  value: Value;
+  onChange(value: Value): void;
+}
+
+export const Segments = <Value extends string>({ choices, value, onChange }: SegmentsProps<Value>) => (
+  <span class="segments">
+    {choices.map(([each, label]) => (
+      <button key={each} type="button" aria-pressed={each === value} onClick={() => onChange(each)}>
+        {label}
+      </button>
+    ))}
+  </span>
 );
 
 /** The server marks commands with backticks. All of it stays text. */

@@ -1,16 +1,36 @@
 export type Tone = 'good' | 'warn' | 'bad' | 'busy' | 'plain';
 
 const WORDS: [Tone, string[]][] = [
-  ['good', ['running', 'ready', 'healthy', 'successful', 'success', 'stable', 'passing']],
-  ['busy', ['pending', 'starting', 'rolling out', 'stopping', 'current']],
-  ['warn', ['waiting', 'canary', 'paused', 'draining', 'ineligible', 'silent', 'unknown']],
-  ['bad', ['failed', 'failing', 'failure', 'unhealthy', 'down', 'lost', 'restarting', 'revoked', 'degraded']],
+  ['good', ['running', 'ready', 'healthy', 'successful', 'success', 'stable', 'passing', 'in use']],
+  [
+    'busy',
+    ['pending', 'starting', 'rolling out', 'stopping', 'current', 'creating', 'attaching', 'detaching', 'deleting'],
+  ],
+  ['warn', ['waiting', 'canary', 'paused', 'draining', 'ineligible', 'silent', 'unknown', 'skipped']],
+  [
+    'bad',
+    [
+      'failed',
+      'failing',
+      'failure',
+      'unhealthy',
+      'down',
+      'lost',
+      'restarting',
+      'revoked',
+      'degraded',
+      'missed',
+      'unplaced',
+    ],
+  ],
 ];
 
 export const toneOf = (word: string): Tone => WORDS.find(([, words]) => words.includes(word))?.[0] ?? 'plain';
 
 /** The word carries the meaning, and the colour only repeats it. */
-export const Status = ({ word }: { word: string }) => <span class={`status ${toneOf(word)}`}>{word}</span>;
+export const Status = ({ word, tone = toneOf(word) }: { word: string; tone?: Tone }) => (
+  <span class={`status ${tone}`}>{word}</span>
+);
 
 const BY_FINDING = new Map([
   ...[

@@ -3,11 +3,10 @@ import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 /** Pixels drawn beyond the visible ones, so that Tab and a quick scroll find the next already there. */
 const OVERSCAN = 128;
 
-/** Which rows of a scrolling box to draw. However long the list, the page holds a screenful. */
-export function useWindow(rowHeight: number) {
+/** The size of the box that is given `ref`. */
+export function useSize() {
   const box = useRef<HTMLDivElement>(null);
-  const [top, setTop] = useState(0);
-  const [{ width, height }, setSize] = useState({ width: 0, height: 0 });
+  const [size, setSize] = useState({ width: 0, height: 0 });
   useLayoutEffect(() => {
     const element = box.current;
     if (!element) return;
@@ -17,7 +16,13 @@ export function useWindow(rowHeight: number) {
     observer.observe(element);
     return () => observer.disconnect();
   }, []);
+  return { ref: box, ...size };
+}
 
+/** Which rows of a scrolling box to draw. However long the list, the page holds a screenful. */
+export function useWindow(rowHeight: number) {
+  const { ref: box, width, height } = useSize();
+  const [top, setTop] = useState(0);
   return {
     width,
     boxProps: { ref: box, onScroll: () => setTop(Math.floor((box.current?.scrollTop ?? 0) / rowHeight)) },

@@ -74,7 +74,7 @@ export function routesFor(routes: readonly Route[], path: string): { route: Rout
   return fitting.sort((a, b) => closestFirst(a.route.path, b.route.path));
 }
 
-export const namesJob = ({ path }: Route): boolean => /\/(job|launches)\/\*id/.test(path);
+export const namesJob = ({ path }: Route): boolean => path.includes('/job/*id');
 
 /** The job that the path names. */
 export const jobOf = ({ namespace, id }: Call): JobRef => ({ namespace, jobId: id });

@@ -39,6 +39,18 @@ const worded = ({ revision }: Pick<Source, 'revision'>): Source => ({
   lifeMs: ({ body }) => lifeOfWords(String(body)),
 });
 
+/** A notification, and some entries of the audit, raise no revision. */
+const TIMELINE_LIFE_MS = 30_000;
+
+/** What happens now cannot change a page that ends in the past. */
+const timeline = ({ revision }: Source): Source => ({
+  async revision(call) {
+    const isPast = Date.parse(call.request.query.get('until') ?? '') < call.platform.clock.now() - TIMELINE_LIFE_MS;
+    return isPast ? 'past' : revision(call);
+  },
+  lifeMs: () => TIMELINE_LIFE_MS,
+});
+
 const WORK = families('jobs', 'nodes');
 
 /** The routes whose reads grow with a job or the cluster. Any other reads a few rows, and is simply read again. */
@@ -83,10 +95,12 @@ const SOURCES: Record<string, Source> = {
   '/v1/vars': families('variables', 'settings'),
   '/drover/v1/overview/jobs': worded(WORK),
   '/drover/v1/overview/job/*id': JOB,
-  '/drover/v1/overview/launches/*id': worded(WORK),
   '/drover/v1/overview/services': families('jobs', 'nodes', 'settings'),
   // A consumer comes and goes with its allocation, but its troubles raise no revision.
   '/drover/v1/overview/service/*id': { ...WORK, lifeMs: () => FINDING_LIFE_MS },
+  '/drover/v1/job/*id/runs': JOB,
+  '/drover/v1/timeline': timeline(families('jobs', 'nodes', 'variables', 'settings')),
+  '/drover/v1/timeline/job/*id': timeline(JOB),
   '/drover/v1/overview/nodes': WORK,
   '/drover/v1/overview/node/:id': WORK,
   '/drover/v1/job/*id/why': worded({ revision: (call) => explanationRevision(call.platform, jobOf(call)) }),

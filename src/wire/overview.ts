@@ -59,15 +59,6 @@ export type NodeRow = z.infer<typeof NodeRow>;
 export const NodeUsage = z.extend(NodeRow, { HeldPorts: z.array(count), Allocations: z.array(AllocationRow) });
 export type NodeUsage = z.infer<typeof NodeUsage>;
 
-/** Bounds a page of launches, since each is a read of a whole job. */
-export const LAUNCHES_PER_PAGE = 20;
-
-export const LaunchList = z.object({
-  Total: count,
-  Launches: z.array(z.extend(z.pick(JobRow, { ID: true, Status: true, Finding: true }), { CreatedAt: count })),
-});
-export type LaunchList = z.infer<typeof LaunchList>;
-
 export const ServiceRow = z.object({
   Namespace: text,
   Name: text,

@@ -12,3 +12,5 @@ export const some = (names: Iterable<string>): string => listed(excerptOf(names)
 export const nodeNames = (names: Excerpt): string => `${names.first.length === 1 ? 'node' : 'nodes'} ${listed(names)}`;
 
 export const UNITS: Readonly<Record<string, string>> = { cpu: 'MHz', memory: 'MiB', disk: 'MiB' };
+
+export const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);

@@ -45,6 +45,7 @@ const LEAST = {
     'GET /v1/regions /v1/status/leader /v1/status/peers /v1/metrics /v1/namespaces /v1/node/pools',
     'GET /v1/acl/policies /v1/acl/roles /v1/acl/policy/self /v1/acl/token/self /drover/v1/overview/allowed',
     'GET /v1/quotas /v1/quota-usages',
+    'GET /drover/v1/timeline',
     'PUT /v1/search',
   ],
   // These name no namespace, so any namespace's rights will do.
@@ -64,7 +65,7 @@ const LEAST = {
     'GET /v1/client/allocation/:id/checks /v1/client/allocation/:id/stats /drover/v1/job/*id/why',
     'GET /v1/evaluations /v1/evaluation/:id /v1/evaluation/:id/allocations',
     'GET /v1/deployments /v1/deployment/:id /v1/deployment/allocations/:id',
-    'GET /drover/v1/overview/jobs /drover/v1/overview/job/*id /drover/v1/overview/launches/*id',
+    'GET /drover/v1/overview/jobs /drover/v1/overview/job/*id /drover/v1/timeline/job/*id',
     'GET /drover/v1/overview/services /drover/v1/overview/service/*id',
     'GET /drover/v1/var/versions/*id /drover/v1/namespaces/usage /v1/quota/:id /v1/quota/usage/:id',
     'GET /drover/v1/runs /drover/v1/job/*id/runs /drover/v1/allocation/:id/why',

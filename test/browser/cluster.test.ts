@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { type Cluster, startCluster } from '../support/cluster.ts';
 import { atBothWidths, button, confirm, link, newPage, panel, photograph, shows } from './browser.ts';
-import { signIn } from './staged.ts';
+import { poll, signIn } from './staged.ts';
 
 /** The built `drover dev` with tokens, and a real agent. */
 
@@ -105,6 +105,10 @@ test('a job is run from the editor, and its events, checks and growing log are s
   await expect.poll(log).toBe(first);
   writeFileSync(more, '');
   await expect.poll(log).toBe(`${first}a later line\n`);
+  const memory = panel(page, 'Usage').getByRole('figure', { name: 'Memory' });
+  await expect
+    .poll(() => poll(page).then(() => memory.innerText({ timeout: 3000 })))
+    .toMatch(/peak [\d.]+ MiB, \d+% of asked/);
   await photograph(page, 'allocation');
   writeFileSync(flood, '');
   await expect.poll(async () => (await log()).slice(-15)).toBe('999999\n1000000\n');

@@ -9,13 +9,15 @@ import { fingerprintOf } from '../control/fixtures.ts';
 import { button, newPage } from './browser.ts';
 
 /** The real API in front of a control plane in memory. Its scheduler runs only when the test calls `settle`. */
-export async function staged(options = {}) {
+export const staged = async (options = {}, ofBrowser = {}) =>
+  served(await apiForTest({ startAt: Date.now(), ...options }), ofBrowser);
+
+export async function served(calls, ofBrowser = {}) {
   await ensureConsole();
-  const calls = await apiForTest({ startAt: Date.now(), ...options });
   const { platform } = calls;
   const gateway = await listen({ port: 0, route: apiRoute(platform, { api, sync: api }), log: platform.log });
   onTestFinished(() => gateway.close());
-  return { ...calls, address: gateway.origin, page: await newPage(gateway.origin) };
+  return { ...calls, address: gateway.origin, page: await newPage(gateway.origin, ofBrowser) };
 }
 
 export async function addNode(world, name, options) {

@@ -23,25 +23,27 @@ test.each([
   await world.run(jobOf('report', ONE_TRY, { Type: 'batch', ...block }));
   await page.goto('/ui/jobs/report@default');
   await shows(panel(page, 'Launches'), 'No launches');
-  for (let at = 0; at < 22; at++) {
-    agent.onStart = () => (at < 21 ? { status: 'complete' } : crashed(world.now));
+  for (let at = 0; at < 33; at++) {
+    agent.onStart = () => (at < 32 ? { status: 'complete' } : crashed(world.now));
     await world.pass(SECOND);
     await ok(`PUT /v1/job/report/${launch}`, kind === 'periodic' ? undefined : { IdPrefixTemplate: `${99 - at}` });
   }
   await poll(page);
   const rows = panel(page, 'Launches').getByRole('listitem');
-  await shows(panel(page, 'Launches'), '1 to 20 of 22');
-  expect(await rows.locator('.status').allTextContents()).toEqual(['failed', ...Array(19).fill('complete')]);
+  await shows(panel(page, 'Launches'), '1 failed · 30 complete');
+  expect(await rows.locator('.status').allTextContents()).toEqual(['failed', ...Array(30).fill('complete')]);
   await atBothWidths(page, kind, async () => expect(await isWhole(rows.getByText('exited with code 3'))).toBe(true));
   await expect.poll(() => headingWord(page)).toBe('failing');
   await button(page, 'Older').click();
   await expect.poll(() => rows.count()).toBe(2);
   await button(page, 'Newer').click();
-  await expect.poll(() => rows.count()).toBe(20);
+  await expect.poll(() => rows.count()).toBe(31);
 
   const target = (locator) => locator.getAttribute('href');
-  expect(await target(link(panel(page, 'Explanation'), 'Launch'))).toBe(await target(rows.first().getByRole('link')));
-  await rows.first().getByRole('link').click();
+  expect(await target(link(panel(page, 'Explanation'), 'Launch'))).toBe(
+    await target(rows.first().getByRole('link').first()),
+  );
+  await rows.first().getByRole('link').first().click();
   await shows(panel(page, 'Explanation'), 'no such table');
   expect(await headingWord(page)).toBe('failed');
   await shows(panel(page, 'Allocations'), 'g[0]');

@@ -1,13 +1,14 @@
-import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { unlessMissing } from '../../../src/client/errors.ts';
-import { type Allocation, isLive } from '../../../src/wire/allocation.ts';
 import { useMay } from '../../api/allowed.ts';
 import { useLive } from '../../api/live.ts';
-import { Panel } from '../../parts/layout.tsx';
+import { Panel, Segments } from '../../parts/layout.tsx';
 import { Empty, Loaded } from '../../parts/states.tsx';
+import { to } from '../../places.ts';
 import { Tail } from './tail.ts';
 
 const INTERVAL_MS = { live: 1500, ended: 30_000 };
+const STREAMS = ['stdout', 'stderr'].map((type) => [type, type] as const);
 /** Nearer to the end than this, the view follows new lines. */
 const STICKY_PIXELS = 24;
 
@@ -32,41 +33,44 @@ function Text({ text }: { text: string }) {
   );
 }
 
-function Reader({ allocation }: { allocation: Allocation }) {
-  const tasks = [...allocation.TaskStates];
+interface LogsProps {
+  id: string;
+  ended: boolean;
+  tasks: { name: string; troubled: boolean }[];
+}
+
+function Reader({ id, ended, tasks }: LogsProps) {
   const [chosen, choose] = useState(() => {
     const asked = new URLSearchParams(location.search);
-    const troubled = tasks.find(([, { Failed, State, Restarts }]) => Failed || (State === 'pending' && Restarts > 0));
-    const [task = ''] = tasks.find(([name]) => name === asked.get('task')) ?? troubled ?? tasks[0] ?? [];
+    const troubled = tasks.find((each) => each.troubled);
+    const task = (tasks.find(({ name }) => name === asked.get('task')) ?? troubled ?? tasks[0])?.name ?? '';
     return { task, type: (asked.get('type') ?? (troubled && 'stderr')) === 'stderr' ? 'stderr' : 'stdout' };
   });
   const change = (patch: Partial<typeof chosen>) => {
     history.replaceState(null, '', `?${new URLSearchParams({ ...chosen, ...patch })}`);
     choose({ ...chosen, ...patch });
   };
-  const tail = useMemo(() => new Tail(allocation.ID, chosen), [chosen]);
-  const phase = isLive(allocation) ? 'live' : 'ended';
+  const tail = useMemo(() => new Tail(id, chosen), [chosen]);
+  const phase = ended ? 'ended' : 'live';
   const key = `${phase} ${chosen.type} ${chosen.task}`;
   const live = useLive(key, async (client) => (await tail.read(client).catch(unlessMissing)) ?? '', INTERVAL_MS[phase]);
+
+  useEffect(() => {
+    if (location.pathname === to.logs(id)) document.querySelector<HTMLElement>('[aria-label=Logs]')?.focus();
+  }, [live.value !== undefined]);
 
   const tools = (
     <>
       {tasks.length > 1 && (
         <select aria-label="Task" value={chosen.task} onChange={(event) => change({ task: event.currentTarget.value })}>
-          {tasks.map(([name]) => (
+          {tasks.map(({ name }) => (
             <option key={name} value={name}>
               {name}
             </option>
           ))}
         </select>
       )}
-      <span class="segments">
-        {['stdout', 'stderr'].map((type) => (
-          <button key={type} type="button" aria-pressed={type === chosen.type} onClick={() => change({ type })}>
-            {type}
-          </button>
-        ))}
-      </span>
+      <Segments choices={STREAMS} value={chosen.type} onChange={(type) => change({ type })} />
     </>
   );
   return (
@@ -78,9 +82,9 @@ function Reader({ allocation }: { allocation: Allocation }) {
   );
 }
 
-export const Logs = ({ allocation }: { allocation: Allocation }) =>
+export const Logs = (props: LogsProps) =>
   useMay('read-logs') ? (
-    <Reader allocation={allocation} />
+    <Reader {...props} />
   ) : (
     <Panel title="Logs">
       <Empty title="This token may not read the log" />

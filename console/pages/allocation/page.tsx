@@ -1,21 +1,28 @@
+import type { Client } from '../../../src/client/client.ts';
 import { route } from '../../../src/client/route.ts';
 import { shortId } from '../../../src/model/short-id.ts';
 import { Allocation, Checks, isLive, type TaskState } from '../../../src/wire/allocation.ts';
 import { Anything } from '../../../src/wire/fields.ts';
+import { Run } from '../../../src/wire/run.ts';
 import { AllowedHere, readAllowed } from '../../api/allowed.ts';
 import { useLive } from '../../api/live.ts';
-import { ONCE } from '../../api/session.ts';
+import { isMissing, ONCE } from '../../api/session.ts';
 import { mhz, mib, quantity } from '../../format.ts';
 import { Action } from '../../parts/action.tsx';
 import { AllocationLink } from '../../parts/job-name.tsx';
 import { Heading, Panel, When } from '../../parts/layout.tsx';
 import { Empty, Loaded, Notice } from '../../parts/states.tsx';
 import { allocationWord, Status, toneOf } from '../../parts/status.tsx';
+import { UsagePanel } from '../../parts/usage/panel.tsx';
 import { to } from '../../places.ts';
+import { Collected } from './collected.tsx';
 import { Logs } from './logs.tsx';
 import { TerminalPanel } from './terminal.tsx';
 
+const WHOLE_ID = /^[\da-f-]{36}$/;
 const TROUBLE = /Failure$|^Not Restarting$|^Alloc Unhealthy$/;
+
+const isTroubled = ({ Failed, State, Restarts }: TaskState): boolean => Failed || (State === 'pending' && Restarts > 0);
 
 function Task({ name, state, allocation }: { name: string; state: TaskState; allocation: Allocation }) {
   const held = allocation.AllocatedResources?.Tasks.get(name);
@@ -158,22 +165,48 @@ function Shown({ allocation }: { allocation: Allocation }) {
         </div>
         <CheckList id={ID} />
       </div>
-      {TaskStates.size > 0 && <Logs allocation={allocation} />}
+      {TaskStates.size > 0 && (
+        <UsagePanel
+          path={route`/drover/v1/usage/allocation/${ID}`}
+          each="Task"
+          note="What each task uses, against what it asked for"
+        />
+      )}
+      {TaskStates.size > 0 && (
+        <Logs
+          id={ID}
+          ended={!isLive(allocation)}
+          tasks={[...TaskStates].map(([name, state]) => ({ name, troubled: isTroubled(state) }))}
+        />
+      )}
       <TerminalPanel allocation={allocation} />
     </>
   );
 }
 
+/** The allocation, or once that has been collected, its run. */
+async function readAllocation(client: Client, id: string): Promise<Allocation | Run> {
+  try {
+    return await client.read(route`/v1/allocation/${id}`, Allocation, ONCE);
+  } catch (error) {
+    if (!isMissing(error) || !WHOLE_ID.test(id)) throw error;
+    const call = { ...ONCE, query: { namespace: '*', prefix: id }, most: 1 };
+    const [run] = (await client.list('/drover/v1/runs', Run, call)).value;
+    if (!run) throw error;
+    return run;
+  }
+}
+
 export function AllocationPage({ id }: { id: string }) {
   const live = useLive('allocation', async (client) => {
-    const allocation = await client.read(route`/v1/allocation/${id}`, Allocation, ONCE);
-    return { allocation, allowed: await readAllowed(client, allocation.Namespace, { job: allocation.JobID }) };
+    const found = await readAllocation(client, id);
+    return { found, allowed: await readAllowed(client, found.Namespace, { job: found.JobID }) };
   });
   return (
     <Loaded live={live} what={`allocation ${shortId(id)}`}>
-      {({ allocation, allowed }) => (
+      {({ found, allowed }) => (
         <AllowedHere.Provider value={allowed}>
-          <Shown allocation={allocation} />
+          {'TaskStates' in found ? <Shown allocation={found} /> : <Collected run={found} />}
         </AllowedHere.Provider>
       )}
     </Loaded>

@@ -4,26 +4,35 @@ import { Explanation, Job } from '../../../src/wire/job.ts';
 import { AllocationRow } from '../../../src/wire/overview.ts';
 import { AllowedHere, readAllowed } from '../../api/allowed.ts';
 import { type Live, useLive } from '../../api/live.ts';
-import { ONCE } from '../../api/session.ts';
+import { isMissing, ONCE } from '../../api/session.ts';
 import { Action } from '../../parts/action.tsx';
 import { Allocations } from '../../parts/allocations.tsx';
 import { Heading, When } from '../../parts/layout.tsx';
 import { Loaded } from '../../parts/states.tsx';
 import { isNote, jobWord, toneOf, wordFor } from '../../parts/status.tsx';
+import { UsagePanel } from '../../parts/usage/panel.tsx';
 import { go, type Ref, to } from '../../places.ts';
+import { Timeline } from '../timeline/page.tsx';
+import { Collected } from './collected.tsx';
 import { EditJob } from './editor.tsx';
 import { Groups, isParent } from './groups.tsx';
 import { Launch } from './launch.tsx';
-import { Launches } from './launches.tsx';
 import { Rollout } from './rollout.tsx';
+import { Runs } from './runs.tsx';
 import { Versions } from './versions.tsx';
 import { Why } from './why.tsx';
 
 const TABS = [
   ['', 'Status'],
+  ['usage', 'Usage'],
+  ['runs', 'Runs'],
+  ['timeline', 'Timeline'],
   ['versions', 'Versions'],
   ['edit', 'Edit'],
 ] as const;
+
+/** A job that launches others runs nothing itself, and lists its launches under Status. */
+const OF_OWN_WORK = ['usage', 'runs'];
 
 /** Away from the Status tab, the explanation gives only the heading's word, and may cost dry runs. */
 const QUIET_INTERVAL_MS = 30_000;
@@ -54,7 +63,11 @@ const StatusTab = ({ job, why }: { job: Job; why: Live<Explanation> }) => (
       <Groups job={job} explanation={why.value} />
       {!isParent(job) && <Rollout job={job} />}
     </div>
-    {isParent(job) ? <Launches job={job} /> : <JobAllocations job={job} />}
+    {isParent(job) ? (
+      <Runs job={{ id: job.ID, namespace: job.Namespace }} title="Launches" />
+    ) : (
+      <JobAllocations job={job} />
+    )}
   </>
 );
 
@@ -91,6 +104,7 @@ export function JobPage({ job: ref, tab }: { job: Ref; tab: string }) {
     (client) => client.in(ref.namespace).read(route`/drover/v1/job/${ref.id}/why`, Explanation, ONCE),
     shown === '' ? undefined : QUIET_INTERVAL_MS,
   );
+  if (isMissing(live.error)) return <Collected job={ref} />;
   return (
     <Loaded live={live} what={`job "${ref.id}"`}>
       {([job, allowed]) => (
@@ -115,13 +129,23 @@ export function JobPage({ job: ref, tab }: { job: Ref; tab: string }) {
             <Stop job={job} />
           </Heading>
           <nav class="tabs" aria-label="Job">
-            {TABS.map(([name, label]) => (
+            {TABS.filter(([name]) => !isParent(job) || !OF_OWN_WORK.includes(name)).map(([name, label]) => (
               <a key={name} href={to.job(ref, name)} aria-current={name === shown ? 'page' : undefined}>
                 {name === 'edit' && !allowed.Actions.includes('plan') ? 'File' : label}
               </a>
             ))}
           </nav>
           {shown === '' && <StatusTab job={job} why={why} />}
+          {shown === 'usage' && (
+            <UsagePanel
+              path={route`/drover/v1/usage/job/${ref.id}`}
+              namespace={ref.namespace}
+              each="Group"
+              note="Per allocation: mean CPU and highest memory, against what is asked for now"
+            />
+          )}
+          {shown === 'runs' && <Runs job={ref} title="Runs" />}
+          {shown === 'timeline' && <Timeline job={ref} />}
           {shown === 'versions' && <Versions job={job} />}
           {shown === 'edit' && <EditJob job={job} />}
         </AllowedHere.Provider>

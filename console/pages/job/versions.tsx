@@ -1,7 +1,9 @@
+import { useEffect } from 'preact/hooks';
 import { route } from '../../../src/client/route.ts';
 import { Deployment } from '../../../src/wire/deployment.ts';
 import { Scheduled } from '../../../src/wire/fields.ts';
 import { type Job, JobVersions } from '../../../src/wire/job.ts';
+import { wordActor } from '../../../src/wording/actors.ts';
 import { wordOrigin } from '../../../src/wording/versions.ts';
 import { useLive } from '../../api/live.ts';
 import { ONCE } from '../../api/session.ts';
@@ -44,6 +46,12 @@ export function Versions({ job }: { job: Job }) {
       ]),
     INTERVAL_MS,
   );
+  // The timeline links to one version.
+  useEffect(() => {
+    const asked = Number(new URLSearchParams(location.search).get('version') ?? Number.NaN);
+    const at = live.value?.[0].Versions.findIndex(({ Version }) => Version === asked) ?? -1;
+    document.querySelectorAll<HTMLElement>('main > .panel')[at]?.focus();
+  }, [live.value !== undefined]);
   return (
     <Loaded live={live} what="the versions">
       {([{ Versions: all, Diffs }, deployments]) =>
@@ -54,6 +62,7 @@ export function Versions({ job }: { job: Job }) {
             <>
               {VersionTag?.Description && <span>{VersionTag.Description}</span>}
               {Drover?.Origin && <span>{wordOrigin(Drover.Origin, Drover.From)}</span>}
+              {Drover?.Author && <span>by {wordActor(Drover.Author)}</span>}
               <When time={SubmitTime} /> {Version === job.Version && <Status word="current" />}{' '}
               {Stable && <Status word="stable" />} {rollout?.Status === 'failed' && <Status word="failed" />}
             </>

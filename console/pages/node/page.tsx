@@ -9,6 +9,7 @@ import { mhz, mib, relative } from '../../format.ts';
 import { Allocations } from '../../parts/allocations.tsx';
 import { Gauge, Heading, Panel, When } from '../../parts/layout.tsx';
 import { Loaded, Notice } from '../../parts/states.tsx';
+import { UsagePanel } from '../../parts/usage/panel.tsx';
 import { Controls } from './controls.tsx';
 import { Drain } from './drain.tsx';
 import { PortMap } from './ports.tsx';
@@ -60,6 +61,10 @@ function Shown({ node, usage }: { node: Node; usage: NodeUsage }) {
         <Gauge label="Memory" unit={mib} used={Used.MemoryMB} of={Capacity.MemoryMB} />
         <Gauge label="Disk" unit={mib} used={Used.DiskMB} of={Capacity.DiskMB} />
       </div>
+      <UsagePanel
+        path={route`/drover/v1/usage/node/${node.ID}`}
+        note="What the host uses, against what its allocations ask for now"
+      />
       <PortMap node={node} usage={usage} />
       <Allocations rows={usage.Allocations} page="node" />
       <div class="halves">

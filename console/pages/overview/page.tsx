@@ -3,6 +3,7 @@ import { JobRow, NodeRow } from '../../../src/wire/overview.ts';
 import { useLive } from '../../api/live.ts';
 import { EVERYWHERE, ONCE } from '../../api/session.ts';
 import { byName, matcher, number, quantity } from '../../format.ts';
+import { FailingDeliveries } from '../../parts/deliveries.tsx';
 import { Filter, Panel } from '../../parts/layout.tsx';
 import { Loaded } from '../../parts/states.tsx';
 import { useTitle } from '../../places.ts';
@@ -32,6 +33,7 @@ export function OverviewPage() {
   return (
     <>
       <h1 class="unseen">Overview</h1>
+      <FailingDeliveries />
       <div class="figures">
         {nodes.value && <NodeFigures nodes={nodes.value} />}
         {jobs.value && <AllocationFigure jobs={jobs.value} />}

@@ -9,6 +9,7 @@ import { isDenied, ONCE } from '../../api/session.ts';
 import { Action, Guarded } from '../../parts/action.tsx';
 import { Heading, Panel, When } from '../../parts/layout.tsx';
 import { Empty, Loaded } from '../../parts/states.tsx';
+import { Status } from '../../parts/status.tsx';
 import { go, type Ref, to } from '../../places.ts';
 import { wordChanges } from './changes.ts';
 import { rowsOf, useDraft } from './draft.ts';
@@ -61,7 +62,7 @@ function Earlier({ variable, present, version, before }: EarlierProps) {
           </span>
         </span>
         {isPresent ? (
-          <span class="status busy">current</span>
+          <Status word="current" />
         ) : (
           <span class="tools">
             <button type="button" class="quiet" aria-expanded={open} onClick={() => setOpen(!open)}>

@@ -1,5 +1,4 @@
-import { z } from 'zod';
-import { allocationsOnNode, childrenOf } from '../../control/jobs/reads.ts';
+import { allocationsOnNode } from '../../control/jobs/reads.ts';
 import { glanceRevision, readSurroundings } from '../../control/load/revisions.ts';
 import { asTheyStand, readFleet, readLoads } from '../../control/scheduling/loads.ts';
 import { glanceAtJob, silentNodes } from '../../control/why/explain.ts';
@@ -7,13 +6,10 @@ import { type Allocation, clientStatus, healthOf, isEnded } from '../../model/al
 import { heldPorts } from '../../model/amounts.ts';
 import type { Head } from '../../model/head.ts';
 import { isParameterized, isPeriodic } from '../../model/job-kind.ts';
-import { newestFirst } from '../../model/launch.ts';
 import { capacityOf } from '../../model/node.ts';
 import { timeOfIndex } from '../../model/stamp.ts';
 import type { NodeLoad } from '../../scheduler/state.ts';
 import type * as wire from '../../wire/index.ts';
-import { LAUNCHES_PER_PAGE } from '../../wire/overview.ts';
-import { queryCount, queryOf } from '../input.ts';
 import { page, pageOf } from '../page.ts';
 import { found, json } from '../reply.ts';
 import { byJob, inArea, inNamespace, toList } from '../requirements.ts';
@@ -21,6 +17,7 @@ import { type Call, route } from '../route.ts';
 import { keptPart } from '../watch.ts';
 import { headsFor, requireView } from './job-reads.ts';
 import { OVERVIEW_OF_SERVICES } from './overview-services.ts';
+import { TIMELINE } from './timeline.ts';
 
 /** What the console draws. Nomad's lists would take ten times the bytes, and read every allocation twice. */
 
@@ -90,22 +87,6 @@ async function jobs(call: Call) {
   });
 }
 
-async function launchRow({ platform, permissions, namespace }: Call, jobId: string, silent: ReadonlySet<string>) {
-  const glance = await glanceAtJob(platform, { namespace, jobId }, permissions, silent);
-  if (!glance) return [];
-  return { ID: jobId, ...standing(glance), CreatedAt: Math.floor(timeOfIndex(glance.view.head.createIndex)) };
-}
-
-async function launches(call: Call) {
-  const { offset } = queryOf(call.request, z.object({ offset: queryCount.default(0) }));
-  const children = await childrenOf(call.platform, await requireView(call));
-  const shown = newestFirst(children).slice(offset, offset + LAUNCHES_PER_PAGE);
-  const silent = await silentNodes(call.platform);
-  const rows = await Promise.all(shown.map(({ jobId }) => launchRow(call, jobId, silent)));
-  const Launches = rows.flat().sort((a, b) => b.CreatedAt - a.CreatedAt);
-  return json({ Total: children.length, Launches } satisfies wire.Sent<typeof wire.LaunchList>);
-}
-
 function nodeRow({ node, usage }: NodeLoad) {
   const amounts = ({ cpu = 0, memory = 0, disk = 0 }) => ({ CPU: cpu, MemoryMB: memory, DiskMB: disk });
   const { name, datacenter, pool } = node.fingerprint;
@@ -138,7 +119,6 @@ export const OVERVIEW = [
   route('GET /drover/v1/overview/job/*id', inNamespace('read-job'), async (call) =>
     pageOf(call, (await requireView(call)).allocations, { token: ({ id }) => id, row: inTable }),
   ),
-  route('GET /drover/v1/overview/launches/*id', inNamespace('read-job'), launches),
   route('GET /drover/v1/overview/nodes', inArea('node', 'read'), async (call) =>
     pageOf(call, [...(await asTheyStand(readFleet(call.platform))).values()], {
       token: (load) => load.node.id,
@@ -147,4 +127,5 @@ export const OVERVIEW = [
   ),
   route('GET /drover/v1/overview/node/:id', inArea('node', 'read'), node),
   ...OVERVIEW_OF_SERVICES,
+  ...TIMELINE,
 ];

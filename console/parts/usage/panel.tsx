@@ -1,0 +1,77 @@
+import { useState } from 'preact/hooks';
+import { UsageHistory } from '../../../src/wire/usage.ts';
+import { useLive } from '../../api/live.ts';
+import { ONCE } from '../../api/session.ts';
+import { mhz, mib, number } from '../../format.ts';
+import { Panel, Segments } from '../layout.tsx';
+import { Empty, Loaded, Notice } from '../states.tsx';
+import { Chart } from './chart.tsx';
+
+/** Each read asks the hosts themselves, and keeps a function waiting for them. */
+const INTERVAL_MS = 60_000;
+
+const WINDOWS = [
+  ['hour', 'Hour'],
+  ['day', 'Day'],
+] as const;
+
+interface UsageProps {
+  path: string;
+  namespace?: string;
+  /** What each series is of. A node's one series needs no name. */
+  each?: 'Group' | 'Task';
+  note: string;
+}
+
+function Charts({ history, each }: { history: UsageHistory; each: UsageProps['each'] }) {
+  const { Series, Start: start, StepMs: stepMs, Problems } = history;
+  const isBlank = Series.every(({ CPU, MemoryMB }) => [...CPU, ...MemoryMB].every((point) => point === null));
+  return (
+    <>
+      {Problems.length > 0 && <Notice tone="warn">{Problems.join('\n')}</Notice>}
+      {isBlank ? (
+        <Empty title="Nothing was measured in this time">
+          A host measures its tasks while they run, and keeps the figures itself.
+        </Empty>
+      ) : (
+        Series.map(({ Name, Asked, Capacity, CPU, MemoryMB }) => (
+          <div key={Name} class="charts">
+            {each && (
+              <h3>
+                <span class="muted">{each}</span> {Name}
+              </h3>
+            )}
+            <Chart
+              title="CPU"
+              {...{ start, stepMs, unit: mhz, base: 10 as const }}
+              {...{ points: CPU, asked: Asked.CPU, capacity: Capacity?.CPU }}
+            />
+            <Chart
+              title="Memory"
+              {...{ start, stepMs, unit: mib, base: 2 as const }}
+              {...{ points: MemoryMB, asked: Asked.MemoryMB, capacity: Capacity?.MemoryMB }}
+            />
+          </div>
+        ))
+      )}
+    </>
+  );
+}
+
+export function UsagePanel({ path, namespace = '', each, note }: UsageProps) {
+  const [window, setWindow] = useState<(typeof WINDOWS)[number][0]>('hour');
+  const call = { ...ONCE, query: { window } };
+  const live = useLive(window, (client) => client.in(namespace).read(path, UsageHistory, call), INTERVAL_MS);
+  const { NodesAsked: asked = 0, Nodes: all = 0 } = live.value ?? {};
+  return (
+    <Panel
+      title="Usage"
+      note={asked < all ? `${note}. A sample of ${number(asked)} of its ${number(all)} nodes` : note}
+      tools={<Segments choices={WINDOWS} value={window} onChange={(chosen) => setWindow(chosen)} />}
+    >
+      <Loaded live={live} what="the usage">
+        {(history) => <Charts history={history} each={each} />}
+      </Loaded>
+    </Panel>
+  );
+}
