@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { DEFAULT_NAMESPACE } from '../model/namespace.ts';
 import type { HttpRequest } from './http.ts';
 import { bodyOf, fields, invalid, words } from './input.ts';
@@ -43,6 +44,11 @@ const SCALING: Reading = {
   },
 };
 
+const Definition = fields({ Volumes: z.array(Named).catch([]) });
+const DEFINITION: Reading = {
+  namespace: (request) => bodyOf(request, Definition).Volumes[0]?.Namespace || queryThenBody(request),
+};
+
 /** Every other route reads only the query. */
 const READINGS: Record<string, Reading> = {
   'PUT /v1/var/*id': { namespace: (request) => bodyOf(request, Named).Namespace || inQuery(request) },
@@ -54,6 +60,8 @@ const READINGS: Record<string, Reading> = {
   'PUT /v1/job/*id/stable': ORDER,
   'PUT /v1/job/*id/evaluate': ORDER,
   'PUT /v1/job/*id/dispatch': ORDER,
+  'PUT /v1/volume/csi/:id': DEFINITION,
+  'PUT /v1/volume/csi/:id/create': DEFINITION,
   'PUT /v1/search': { namespace: queryThenBody },
 };
 

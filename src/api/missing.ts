@@ -7,7 +7,7 @@ const MISSING: [feature: string, ...paths: string[]][] = [
     '/v1/client/allocation/:id/exec',
     '/v1/job/*id/action',
   ],
-  ['CSI or dynamic host volumes', '/v1/volumes', '/v1/volume', '/v1/plugins', '/v1/plugin'],
+  ['dynamic host volumes', '/v1/volume/host', '/v1/volumes/claim', '/v1/volumes/claims'],
   ['autoscaling policies', '/v1/scaling', '/v1/recommendations', '/v1/recommendation'],
   ['Sentinel', '/v1/sentinel'],
   ['fuzzy search; use /v1/search', '/v1/search/fuzzy'],

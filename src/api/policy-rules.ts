@@ -27,7 +27,14 @@ interface Vocabulary {
   idle?: RegExp;
 }
 
-const READS: NamespaceCapability[] = ['list-jobs', 'parse-job', 'read-job', 'read-job-scaling'];
+const READS: NamespaceCapability[] = [
+  'list-jobs',
+  'parse-job',
+  'read-job',
+  'read-job-scaling',
+  'csi-list-volume',
+  'csi-read-volume',
+];
 const NAMESPACE: Vocabulary = {
   shorthands: {
     read: READS,
@@ -40,12 +47,14 @@ const NAMESPACE: Vocabulary = {
       'read-fs',
       'alloc-exec',
       'alloc-lifecycle',
+      'csi-write-volume',
+      'csi-mount-volume',
     ],
     scale: ['read-job', 'read-job-scaling', 'scale-job'],
   },
   capabilities: NAMESPACE_CAPABILITIES,
   idle: new RegExp(
-    '^(csi-(register-plugin|(write|read|list|mount)-volume)|host-volume-(create|register|read|write|delete)|' +
+    '^(csi-register-plugin|host-volume-(create|register|read|write|delete)|' +
       '(gc|pause)-allocation|(unblock|cancel)-deployment|list-scaling-policies|read-scaling-policy|' +
       'sentinel-override|submit-recommendation|tag-job-version)$',
   ),

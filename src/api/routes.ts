@@ -30,6 +30,7 @@ import { NODES } from './routes/nodes.ts';
 import { NOTIFICATIONS } from './routes/notifications.ts';
 import { OVERVIEW } from './routes/overview.ts';
 import { PIPELINE } from './routes/pipeline.ts';
+import { PLUGINS } from './routes/plugins.ts';
 import { POLICIES } from './routes/policies.ts';
 import { POOLS } from './routes/pools.ts';
 import { QUOTAS } from './routes/quotas.ts';
@@ -43,6 +44,8 @@ import { STRAYS } from './routes/strays.ts';
 import { TOKENS } from './routes/tokens.ts';
 import { UPKEEP } from './routes/upkeep.ts';
 import { VARIABLES } from './routes/variables.ts';
+import { VOLUME_SNAPSHOTS } from './routes/volume-snapshots.ts';
+import { VOLUMES } from './routes/volumes.ts';
 import { WHY } from './routes/why.ts';
 
 const BY_SUBJECT: readonly Route[] = [
@@ -76,6 +79,7 @@ const BY_SUBJECT: readonly Route[] = [
   ...NOTIFICATIONS,
   ...OVERVIEW,
   ...PIPELINE,
+  ...PLUGINS,
   ...POLICIES,
   ...POOLS,
   ...QUOTAS,
@@ -89,6 +93,8 @@ const BY_SUBJECT: readonly Route[] = [
   ...STRAYS,
   ...UPKEEP,
   ...VARIABLES,
+  ...VOLUME_SNAPSHOTS,
+  ...VOLUMES,
   ...WHY,
 ];
 

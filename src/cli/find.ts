@@ -9,7 +9,7 @@ import { Node, NodeStub } from '../wire/node.ts';
 import type { Session } from './session.ts';
 
 const MAX_MATCHES_SHOWN = 20;
-const FULL_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+export const FULL_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 export const ID_PREFIX = /^[0-9a-f][0-9a-f-]+$/;
 
 /** An object, and a client for its namespace. */

@@ -9,6 +9,7 @@ import type { Blocked, Prompt } from './prompt.ts';
 import { checkQuotas, type QuotaRecords } from './quota-promises.ts';
 import { shortId } from './short-id.ts';
 import { type Stray, strayHolds } from './stray.ts';
+import { checkVolumes, type VolumeRecords } from './volume-promises.ts';
 
 /** The promises, as one check over the stored records. It shares no logic with the scheduler that it checks. */
 
@@ -46,6 +47,7 @@ export interface Records {
   blocked: Blocked[];
   /** The evaluations that are pending or blocked. */
   evaluations: Evaluation[];
+  volumes: VolumeRecords[];
   quotas?: QuotaRecords;
 }
 
@@ -152,6 +154,7 @@ export function checkRecords(records: Records, touched?: Touched): Violation[] {
     ...nodes.flatMap((node) => [...checkNode(node, allocations)]),
     ...jobs.flatMap((job) => [...checkJob(job, claims)]),
     ...checkWaits(records),
+    ...checkVolumes(records.volumes, claims),
     ...(records.quotas ? [...checkQuotas(records.quotas, records.jobs, claims)] : []).map(
       (each) => ['numbers', each] as const,
     ),

@@ -13,3 +13,4 @@ export * from './overview.ts';
 export * from './pipeline.ts';
 export * from './quota.ts';
 export * from './usage.ts';
+export * from './volume.ts';

@@ -47,6 +47,7 @@ const LEAST = {
     'GET /v1/quotas /v1/quota-usages',
     'GET /drover/v1/timeline',
     'PUT /v1/search',
+    'GET /v1/plugins /v1/plugin/csi/:id',
   ],
   // These name no namespace, so any namespace's rights will do.
   'any reader': [
@@ -68,6 +69,7 @@ const LEAST = {
     'GET /drover/v1/overview/jobs /drover/v1/overview/job/*id /drover/v1/timeline/job/*id',
     'GET /drover/v1/overview/services /drover/v1/overview/service/*id',
     'GET /drover/v1/var/versions/*id /drover/v1/namespaces/usage /v1/quota/:id /v1/quota/usage/:id',
+    'GET /v1/volumes /v1/volume/csi/:id /v1/volumes/snapshot /v1/volumes/external',
     'GET /drover/v1/runs /drover/v1/job/*id/runs /drover/v1/allocation/:id/why',
   ],
   'cluster reader': [
@@ -90,6 +92,8 @@ const LEAST = {
     'GET /v1/client/fs/ls/:id /v1/client/fs/stat/:id',
     'PUT /drover/v1/var/items/*id /drover/v1/var/revert/*id',
     'DELETE /v1/service/*id',
+    'PUT /v1/volume/csi/:id /v1/volume/csi/:id/create /v1/volumes/snapshot',
+    'DELETE /v1/volume/csi/:id /v1/volume/csi/:id/delete /v1/volume/csi/:id/detach /v1/volumes/snapshot',
     'DELETE /v1/var/*id /v1/job/*id /v1/job/*id/tag',
   ],
   administrator: [

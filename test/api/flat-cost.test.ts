@@ -2,6 +2,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { ROUTES } from '../../src/api/routes.ts';
 import { sourceOf } from '../../src/api/sources.ts';
 import { MINUTE, NO_ROLLOUT, SECOND } from '../control/fixtures.ts';
+import { EFS_FOR_ALL, volumeBody } from '../control/volume-world.ts';
 import { apiForTest } from './api.ts';
 
 const TINY = { cpu: 10, memory: 10, ...NO_ROLLOUT };
@@ -81,6 +82,7 @@ async function clusterOf(size) {
     await api.run(`job${at}`, { Count: 0, ...TINY });
     await api.ok(`PUT /v1/var/v${at}`, { Items: { key: 'value' } });
   }
+  for (let at = 0; at < size; at++) await api.ok(`PUT /v1/volume/csi/v${at}/create`, volumeBody(`v${at}`, EFS_FOR_ALL));
   await api.tokenWith('node { policy = "read" }');
   await api.ok('PUT /v1/quota/web', {});
   await api.world.pass(2 * MINUTE);
@@ -91,12 +93,14 @@ async function clusterOf(size) {
     [/\/deployment\//, allocation.deploymentId],
     [/\/allocation\//, allocation.id],
     [/\/evaluation\//, EvalID],
-    [/\/var\//, 'v0'],
+    [/\/var\/|\/volume\//, 'v0'],
+    [/\/plugin\//, 'efs'],
     [/\/policy\//, 'policy-1'],
     [/\/token\//, (await api.get('/v1/acl/tokens'))[0].AccessorID],
     [/./, 'web'],
   ] as const;
-  const pathOf = (pattern) => `${pattern.replace(/[:*]id/, ids.find(([of]) => of.test(pattern))[1])}?version=0`;
+  const pathOf = (pattern) =>
+    `${pattern.replace(/[:*]id/, ids.find(([of]) => of.test(pattern))[1])}?version=0&plugin_id=aws-efs0`;
   return { api, pathOf };
 }
 

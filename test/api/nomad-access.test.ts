@@ -34,7 +34,9 @@ test('each route needs what it needs in Nomad', PATIENCE, async () => {
     expect(allowed[route]).toMatch(extra);
     allowed[route] = allowed[route].replace(extra, '');
   }
-  expect(allowed).toEqual(recorded('capabilities'));
+  // Here a detachment is forced, and can lose data, so the right to mount is not enough for it.
+  const stricter = { 'DELETE /v1/volume/csi/:id/detach': 'csi-write-volume namespace:write' };
+  expect(allowed).toEqual({ ...recorded('capabilities'), ...stricter });
 });
 
 test('a namespace in the query and in the body is read as Nomad reads it', PATIENCE, async () => {

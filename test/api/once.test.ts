@@ -8,6 +8,7 @@ import { Contended } from '../../src/platform/table.ts';
 import { unpack } from '../../src/store/core/record.ts';
 import { readSomeReceipts } from '../../src/store/receipts.ts';
 import { jobOf } from '../control/fixtures.ts';
+import { mounting, volumeBody, volumesForTest, ZONE } from '../control/volume-world.ts';
 import { REDIRECT, scriptedProvider, settingsOf } from '../login/provider.ts';
 import { apiForTest, refused, submission } from './api.ts';
 
@@ -68,6 +69,22 @@ async function* strayWrites(api, node) {
   answering.mockRestore();
   node.strays = [];
   await node.sync();
+}
+
+async function* volumeWrites(api) {
+  const { Volumes } = yield ['PUT /v1/volume/csi/:id/create', 'db', volumeBody('db', api.inZone(ZONE))];
+  await api.world.pass(10_000);
+  const { Snapshots } = yield ['PUT /v1/volumes/snapshot', '', { Snapshots: [{ SourceVolumeID: 'db', Name: SECRET }] }];
+  yield ['DELETE /v1/volumes/snapshot', '', undefined, `?snapshot_id=${Snapshots[0].ID}`];
+  yield ['DELETE /v1/volume/csi/:id', 'db'];
+  yield ['PUT /v1/volume/csi/:id', 'db', volumeBody('db', { ExternalID: Volumes[0].ExternalID })];
+  const host = await api.addHost();
+  await api.run('db', mounting('db'));
+  await api.world.cutOff(host);
+  yield ['DELETE /v1/volume/csi/:id/detach', 'db', undefined, `?node=${host.id}`];
+  await api.world.stop('db');
+  await api.world.pass(20_000);
+  yield ['DELETE /v1/volume/csi/:id/delete', 'db'];
 }
 
 /** Each write route, as a request that changes the cluster, in an order in which all of them do. */
@@ -146,6 +163,7 @@ async function* everyWrite(api, node) {
   yield* loginWrites(api);
   yield ['DELETE /v1/acl/policy/:id', 'p'];
   yield* strayWrites(api, node);
+  yield* volumeWrites(api);
   yield ['PUT /v1/client/metadata', '', { NodeID: node.id, Meta: { a: SECRET } }];
   yield ['PUT /v1/node/:id/eligibility', node.id, { Eligibility: 'ineligible' }];
   yield ['PUT /v1/node/:id/drain', node.id, { DrainSpec: { Deadline: 3600e9 } }];
@@ -172,13 +190,13 @@ function faultsOfAudit(writes, secrets) {
 }
 
 test('every write route leaves one audit entry with no secret, and answers a repeat with its first reply alone', async () => {
-  const api = await apiForTest({ acl: true });
+  const api = await volumesForTest({ acl: true });
   const writes = everyWrite(api, await api.world.addNode());
   const [walked, wrong] = [[], []];
   for (let step = await writes.next(); !step.done; ) {
-    const [pattern, id, body] = step.value;
+    const [pattern, id, body, query = ''] = step.value;
     const replies = [];
-    const send = async () => replies.push(await api.send(pattern.replace(/[:*]id/, id), body, keyed()));
+    const send = async () => replies.push(await api.send(pattern.replace(/[:*]id/, id) + query, body, keyed()));
     const write = vi.spyOn(api.platform.table, 'write');
     const units = [await api.writesOf(send)];
     const made = write.mock.calls.map(([operations]) => operations);

@@ -13,7 +13,7 @@ const ID = '0a0a0a0a-0000-4000-8000-000000000000';
 describe('a route', () => {
   test.each([
     [`GET /v1/client/allocation/${ID}/exec`, 'drover proxy'],
-    ['GET /v1/volumes?type=csi', 'CSI'],
+    ['GET /v1/volume/host/data', 'dynamic host volumes'],
     ['PUT /v1/search/fuzzy', 'fuzzy search'],
     ['PUT /v1/acl/token/onetime', 'one-time tokens'],
     ['GET /v1/agent/monitor', "agents' own logs"],

@@ -109,7 +109,7 @@ export class FakeAgent {
     for (const run of this.runs.values()) {
       const { assignment } = run;
       if (run.report.status !== 'pending' || run.started || !(assignment.follows ?? []).every(isGone)) continue;
-      if (assignment.superseded) continue;
+      if (assignment.superseded || assignment.volumes?.some(({ attached }) => !attached)) continue;
       const users = total(
         [...this.running, assignment].flatMap(({ ports }) => ports.map(({ value }) => ({ [value]: 1 }))),
       );

@@ -40,6 +40,7 @@ class World {
     store = undefined,
     indexLagMs = undefined,
     logsEvents = false,
+    volumeMedia = undefined,
   }) {
     this.#now = this.#syncAt = this.#minuteAt = startAt;
     const sleep = async (ms) => {
@@ -53,6 +54,7 @@ class World {
       store,
       indexLagMs,
       probeSync,
+      volumeMedia,
       logged: logsEvents ? isLogged : undefined,
     });
   }

@@ -41,6 +41,9 @@ export class Host {
   readStore: ReadStore = () => Promise.reject(new Error('this host reaches no store'));
   /** Who IAM says that the host is. */
   readonly iam: { userArn: string; userId: string } | undefined;
+  readonly instanceId: string;
+  /** The host as EC2 sees it, if it can mount volumes. */
+  readonly instance: ReturnType<Cloud['media']['launch']> | undefined;
   private isStarting = false;
 
   constructor(
@@ -54,6 +57,10 @@ export class Host {
     const instanceId = `i-${weather.uuid().slice(-12)}`;
     const userArn = `arn:aws:sts::111111111111:assumed-role/fleet/${instanceId}`;
     this.iam = options.byToken ? undefined : { userArn, userId: `AROAFLEET:${instanceId}` };
+    this.instanceId = instanceId;
+    const { volumeHost } = fingerprint;
+    this.instance = volumeHost && cloud.media.launch(instanceId, volumeHost.zone, volumeHost.maxAttachments);
+    if (volumeHost && options.byToken) volumeHost.localInstance = instanceId;
     this.zone = fingerprint.attributes[ZONE_ATTRIBUTE];
     const clock = timeline.clock(weather.strikes('clockSkew') ? weather.between(-MAX_SKEW_MS, MAX_SKEW_MS) : 0);
     this.machine = memoryDeps({
@@ -81,7 +88,7 @@ export class Host {
   }
 
   async startAgent(): Promise<void> {
-    if (this.agent || this.isStarting) return;
+    if (this.agent || this.isStarting || this.instance?.state === 'terminated') return;
     this.isStarting = true;
     this.link = await Link.open(this.machine.deps);
     this.agent = await NodeAgent.start(this.machine.deps, this.link);
@@ -92,6 +99,12 @@ export class Host {
     const { agent } = this;
     this.agent = undefined;
     await agent?.halt();
+  }
+
+  async terminate(): Promise<void> {
+    await this.killAgent();
+    for (const process of this.processes) process.exit(-1);
+    if (this.instance) this.instance.state = 'terminated';
   }
 
   ring(): void {

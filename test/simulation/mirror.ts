@@ -3,9 +3,19 @@ import { unpack } from '../../src/store/core/record.ts';
 import { readLedger } from '../../src/store/ledgers.ts';
 import { readQuotaLedger } from '../../src/store/quotas.ts';
 
-const PACKED = new Set(['node', 'blocked', 'evaluation', 'deployment', 'namespace', 'service']);
-const OPEN = new Set(['job', 'allocation', 'claim', 'rebooking', 'prompt']);
+const PACKED = new Set([
+  'node',
+  'blocked',
+  'evaluation',
+  'deployment',
+  'namespace',
+  'service',
+  'volume',
+  'volume-progress',
+]);
+const OPEN = new Set(['job', 'allocation', 'claim', 'rebooking', 'prompt', 'volume-ledger', 'volume-use']);
 
+const volumePartition = (id) => `volume-use#default#${encodeURIComponent(id)}`;
 const nameOf = ({ pk, sk }) => `${pk}\n${sk}`;
 
 function recordOf(item) {
@@ -45,6 +55,10 @@ export class Mirror {
 
   claim(nodeId, allocId) {
     return this.#rows.get('claim').get(`node#${nodeId}\nclaim#${allocId}`);
+  }
+
+  uses(volumeId) {
+    return this.all('volume-use').filter(({ pk }) => pk === volumePartition(volumeId));
   }
 
   head(jobId) {
@@ -109,6 +123,12 @@ export class Mirror {
         claims: claims.get(`node#${node.id}`) ?? [],
       })),
       blocked: this.all('blocked'),
+      volumes: this.all('volume').map((volume) => ({
+        volume,
+        ledger: this.#rows.get('volume-ledger').get(`${volumePartition(volume.id)}\nledger`),
+        progress: this.#rows.get('volume-progress').get(`${volumePartition(volume.id)}\nprogress`) ?? {},
+        uses: this.uses(volume.id),
+      })),
       quotas: this.quotas(),
       evaluations: this.all('evaluation').filter(({ status }) => status === 'pending' || status === 'blocked'),
     };

@@ -25,6 +25,16 @@ export const MUTANTS = {
     scenario: 'quotas',
     breaks: /true numbers/,
   },
+  'the wait for a lost host': {
+    replace: { 'src/control/volumes/reconcile.ts': { isGone: () => async () => true } },
+    scenario: 'volumes',
+    breaks: /a volume has one writer|a volume keeps its data/,
+  },
+  'the line for a volume': {
+    replace: { 'src/model/volume-use.ts': { firstInLine: () => (uses) => uses } },
+    scenario: 'volumes',
+    breaks: /no double booking|no overlap|a volume has one writer/,
+  },
   'the wait for exit': {
     reply: ({ status, body }) => ({ status, body: body.replaceAll(/"follows":\[[^\]]*\]/g, '"follows":[]') }),
     breaks: /no overlap|no double booking/,

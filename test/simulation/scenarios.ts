@@ -8,6 +8,7 @@ import { OUTAGES } from './outages.ts';
 import { openQuotas, QUOTA_EVENTS } from './quotas.ts';
 import { playRoll } from './rolls.ts';
 import { MISHAPS, playTraffic } from './traffic.ts';
+import { playVolumes, volumeHosts } from './volumes.ts';
 
 /** The kinds of storm. Each says its share of the seeds, what hosts there are, which faults may strike, and what happens. */
 
@@ -230,6 +231,13 @@ const unbalanced = { seeds: 1, faults: Object.keys(FAULTS), hosts: balancedHosts
 
 const locks = { seeds: 1, faults: Object.keys(FAULTS), hosts: () => [], play: playLocks };
 
+const volumes = {
+  seeds: 2,
+  faults: Object.keys(FAULTS),
+  hosts: volumeHosts,
+  play: (run) => playVolumes(run, SETTLE_MS),
+};
+
 export const SCENARIOS = {
   crowd,
   rollout,
@@ -243,6 +251,7 @@ export const SCENARIOS = {
   balanced,
   unbalanced,
   locks,
+  volumes,
   quotas,
 };
 

@@ -84,13 +84,14 @@ class Simulation {
     this.eventReader = new EventReader(this.cloud, witness);
     this.notifications = new Notifications(this.cloud, witness);
     weather.brew(scenario.faults);
-    for (const [at, { memory, zone, address }] of scenario.hosts(weather).entries()) {
+    for (const [at, { memory, zone, address, hasVolumes }] of scenario.hosts(weather).entries()) {
       const fingerprint = {
         ...FINGERPRINT,
         name: `host${at}`,
         attributes: { [ZONE_ATTRIBUTE]: zone },
         networks: FINGERPRINT.networks.map((network) => ({ ...network, address: address ?? network.address })),
         total: { ...FINGERPRINT.total, memory },
+        ...(hasVolumes && { volumeHost: { providers: ['ebs', 'efs'], zone, maxAttachments: 2 } }),
         // So few that placements meet on them.
         ports: { ...FINGERPRINT.ports, dynamic: [20_000, 20_011] },
       };

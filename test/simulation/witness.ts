@@ -44,6 +44,8 @@ export class Witness {
   keepsCount = false;
   /** Set in a scenario that has a target group. */
   balancing;
+  /** Set in a scenario that has volumes. */
+  volumes;
   #rolls = new Rolls();
   #everDrained = new Set();
   #everAway = new Set();
@@ -69,6 +71,7 @@ export class Witness {
       if (kind === 'node' && after.drain) this.#everDrained.add(after.id);
       if (kind === 'node' && after.status !== 'ready') this.#everAway.add(after.id);
       if (kind === 'claim') this.#claimChanged(key.pk.slice('node#'.length), before, after);
+      if (kind === 'volume-use' && !after) this.volumes.freed(before.allocId);
       if (kind === 'service' && after) this.#listed(after);
       if (kind === 'job' && after) this.#headChanged(before, after, records);
       if (kind === 'allocation' && after) this.#changed(before, after);
@@ -82,9 +85,11 @@ export class Witness {
 
   starting(host, spec) {
     this.#note(checkStart(this, host, spec));
+    this.#note(this.volumes?.checkStart(host, spec) ?? []);
   }
 
   killing(host, spec) {
+    if (this.volumes?.revoked.has(spec.allocation.allocId)) return;
     this.#note(checkKill(this, host, spec));
     this.#note(this.balancing?.checkKill(spec) ?? []);
     this.#note(this.#rolls.checkKill(this, host, spec, (nodeId) => !this.#everAway.has(nodeId)));

@@ -3,6 +3,7 @@ import { listAllocations, listDeployments, listEvaluations, listHeads } from '..
 import { listNodes } from '../../control/nodes/reads.ts';
 import { readNamespaces } from '../../control/settings/namespaces.ts';
 import { readPools } from '../../control/settings/pools.ts';
+import { listVolumes } from '../../control/volumes/reads.ts';
 import type { JobRef } from '../../model/head.ts';
 import type { Span } from '../../model/span.ts';
 import type { Platform } from '../../platform/platform.ts';
@@ -12,7 +13,9 @@ import { isListed } from '../page.ts';
 import { json } from '../reply.ts';
 import { A_TOKEN } from '../requirements.ts';
 import { ALL_NAMESPACES, type Call, route } from '../route.ts';
+import { pluginIds } from './plugins.ts';
 import { listVariables } from './variables.ts';
+import { TO_LIST_VOLUMES } from './volumes.ts';
 
 /** The most matches for each context, as in Nomad. */
 const MAX_MATCHES = 20;
@@ -62,6 +65,17 @@ const CONTEXTS: Record<string, Context> = {
   namespaces: context(
     ({ platform }) => readNamespaces(platform),
     ({ name }, { permissions }) => permissions.seesNamespace(name) && name,
+  ),
+  volumes: context(
+    ({ platform, namespace }, prefix) =>
+      listVolumes(platform, namespace === ALL_NAMESPACES ? undefined : namespace, { prefix }),
+    ({ namespace, id }, { permissions }) =>
+      TO_LIST_VOLUMES.some((each) => permissions.inNamespace(namespace, each)) && id,
+  ),
+  // Any ID may name a provider, so a search of all contexts must not find one.
+  plugins: context(
+    async ({ request }, prefix) => (bodyOf(request, Search).Context === 'plugins' ? pluginIds(prefix) : []),
+    (id) => id,
   ),
   vars: context(
     listVariables,

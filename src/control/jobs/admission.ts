@@ -1,4 +1,5 @@
 import type { Permissions } from '../../model/acl.ts';
+import { csiVolumesOf, hostVolumesOf } from '../../model/job/volumes.ts';
 import type { Job } from '../../model/job.ts';
 import { allowsPool, isAllowed, type Namespace } from '../../model/namespace.ts';
 import { barredNetworkModes } from '../../model/network-modes.ts';
@@ -16,11 +17,20 @@ import { portWarnings } from './job-warnings.ts';
 const tasksOf = (job: Job) => job.TaskGroups.flatMap((group) => group.Tasks);
 
 function checkHostVolumes(job: Job, permissions: Permissions): void {
-  for (const { Source, ReadOnly } of job.TaskGroups.flatMap((group) => Object.values(group.Volumes))) {
+  for (const { Source, ReadOnly } of job.TaskGroups.flatMap(hostVolumesOf)) {
     if (permissions.onHostVolume(Source, 'mount-readwrite')) continue;
     if (ReadOnly && permissions.onHostVolume(Source, 'mount-readonly')) continue;
     throw denied(`this needs mount-${ReadOnly ? 'readonly' : 'readwrite'} on host volume ${JSON.stringify(Source)}`);
   }
+}
+
+/** As in Nomad, a token that may write volumes may mount them too. */
+function checkCsiVolumes(job: Job, permissions: Permissions): void {
+  const [volume] = job.TaskGroups.flatMap(csiVolumesOf);
+  const mayMount = (['csi-mount-volume', 'csi-write-volume'] as const).some((each) =>
+    permissions.inNamespace(job.Namespace, each),
+  );
+  if (volume && !mayMount) throw denied(`this needs csi-mount-volume, for volume ${JSON.stringify(volume.Source)}`);
 }
 
 function checkNamespace(job: Job, { name, drivers, networkModes, pools }: Namespace): void {
@@ -51,6 +61,7 @@ export async function admitJob(
 ): Promise<string[]> {
   checkHostVolumes(job, permissions);
   await checkServiceNames(platform, job, permissions);
+  checkCsiVolumes(job, permissions);
   checkNamespace(job, read ?? (await requireNamespace(platform, job.Namespace)));
   if (!poolIsComing && !(await getPool(platform, job.NodePool))) {
     const remedy = 'join a node to it, or make it with "node pool apply"';

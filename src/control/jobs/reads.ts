@@ -15,7 +15,7 @@ import type { JobView } from './job-view.ts';
 
 /** Look-ups and lists of what a job owns. None of these decides anything, so they may use the indexes. */
 
-export { findAllocation, listAllocations } from '../../store/allocations.ts';
+export { findAllocation, getAllocation, listAllocations } from '../../store/allocations.ts';
 export type { Child } from '../../store/children.ts';
 export { type Details, getDetails } from '../../store/details.ts';
 export { getEvaluation, getEvaluations, listEvaluations } from '../../store/evaluations.ts';

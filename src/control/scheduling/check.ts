@@ -16,6 +16,7 @@ import { readNodeRows } from '../../store/nodes.ts';
 import { rehearse } from '../jobs/dry-run.ts';
 import { viewOf } from '../jobs/job-view.ts';
 import { readQuotaRecords } from '../quotas/records.ts';
+import { glanceAtVolume, listVolumes } from '../volumes/reads.ts';
 import { stateOf } from './job-state.ts';
 
 const READS_AT_ONCE = 16;
@@ -39,6 +40,11 @@ export async function readRecords(platform: Platform): Promise<Omit<Records, 'jo
     nodes: nodes.flat(),
     blocked: await collect(listBlocked(platform)),
     evaluations,
+    volumes: await pMap(
+      listVolumes(platform),
+      async (volume) => ({ volume, ...(await glanceAtVolume(platform, volume)) }),
+      options,
+    ),
     quotas: await readQuotaRecords(platform),
   };
 }

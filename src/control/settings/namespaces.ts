@@ -9,6 +9,7 @@ import { findLiveJob } from '../jobs/live-jobs.ts';
 import { moveToQuota } from '../quotas/quotas.ts';
 import { rebookNamespace } from '../quotas/rebook.ts';
 import { Rejection } from '../rejection.ts';
+import { listVolumes } from '../volumes/reads.ts';
 
 /** The default namespace exists without a record, until someone changes it. */
 const BUILT_IN: Namespace = {
@@ -70,6 +71,12 @@ export function deleteNamespace(operator: Operator, name: string): Promise<void>
     const [variable] = await collect(variablesIn(name).list(platform), 1);
     if (variable) throw new Rejection('invalid', `namespace "${name}" still has the variable "${variable.path}"`);
     const move = await moveToQuota(platform, name, { from: read.quota, to: undefined });
+    const [volume] = await collect(listVolumes(platform, name), 1);
+    if (volume)
+      throw new Rejection(
+        'invalid',
+        `namespace "${name}" still has the volume "${volume.id}"; delete or deregister it first`,
+      );
     return { operations: [namespaces.delete(read), ...move], result: undefined };
   });
 }

@@ -1,6 +1,7 @@
 import type { Node } from '../../model/node.ts';
 import { instanceOf } from '../../model/volume.ts';
 import type { VolumeProgress, VolumeWait } from '../../model/volume-use.ts';
+import { Declined } from '../../platform/outside.ts';
 import { DEVICE_NAMES, type EbsRefusal, type EbsVolume } from '../../platform/volumes.ts';
 import { shardOf } from '../../store/core/keys.ts';
 import type { VolumePass } from './volume-pass.ts';
@@ -21,6 +22,12 @@ const MAX_EARLIER = 8;
 const isAt = (place: Place) => (other: Place) => other.instanceId === place.instanceId && other.device === place.device;
 const refused = ({ code, message }: EbsRefusal): VolumeWait => ({ code: 'refused', reason: code, message });
 
+/** A disk that someone has deleted is attached to nothing. */
+function ifDeleted(error: unknown): EbsRefusal {
+  if (error instanceof Declined && error.code === 'missing') return { code: 'not-attached', message: error.message };
+  throw error;
+}
+
 async function detach(
   pass: VolumePass,
   disk: EbsVolume | undefined,
@@ -33,9 +40,8 @@ async function detach(
   const shown = disk?.attachments.find(isAt(attachment));
   // An answer that does not show the attachment may be older than it. EC2's refusal to detach it is not.
   const isUnderWay = (shown?.state === 'detaching' || shown?.state === 'busy') && !force;
-  const refusal = isUnderWay
-    ? undefined
-    : await platform.ebs.detach(volume.externalId ?? '', instanceId, { device, force });
+  const ask = () => platform.ebs.detach(volume.externalId ?? '', instanceId, { device, force }).catch(ifDeleted);
+  const refusal = isUnderWay ? undefined : await ask();
   if (shown || !refusal) return { code: 'detaching', nodeId };
   const earlier = [...pass.progress.earlier.filter((each) => !isAt(attachment)(each)), { instanceId, device }];
   await pass.save({ attachment: undefined, earlier: earlier.slice(-MAX_EARLIER) });

@@ -14,7 +14,7 @@ import { commit, inSteps, type Operator, type Proposal } from '../commit.ts';
 import { Rejection } from '../rejection.ts';
 import { glanceAtFleet } from '../scheduling/loads.ts';
 import { requireNamespace } from '../settings/namespaces.ts';
-import { askingAws, checkOwner, soleResource } from './ownership.ts';
+import { askingAws, checkOwner, despiteThrottling, soleResource } from './ownership.ts';
 import { accessPointFor, diskFor, sizeFor } from './parameters.ts';
 
 /** `volume create` and `volume register`. Either may be repeated. */
@@ -161,13 +161,15 @@ export async function createVolume(asker: Operator, spec: VolumeSpec): Promise<V
     return proposal;
   });
   if (begun.state === 'ready') return begun;
-  const externalId = await provision(platform, begun).catch(async (error: unknown) => {
-    if (!(error instanceof Declined)) throw error;
-    // An earlier try whose reply was lost may have made the disk, and only its record leads to it.
-    if (isMine) await tryWrite(platform, [volumes.delete(begun)]);
-    const again = isMine ? '' : '; "volume delete" clears what an earlier try has left';
-    throw invalid(`AWS refused to create volume ${spec.id}: ${error.message}${again}`);
-  });
+  const externalId = await despiteThrottling(platform, 'volume create', () => provision(platform, begun)).catch(
+    async (error: unknown) => {
+      if (!(error instanceof Declined)) throw error;
+      // An earlier try whose reply was lost may have made the disk, and only its record leads to it.
+      if (isMine) await tryWrite(platform, [volumes.delete(begun)]);
+      const again = isMine ? '' : '; "volume delete" clears what an earlier try has left';
+      throw invalid(`AWS refused to create volume ${spec.id}: ${error.message}${again}`);
+    },
+  );
   return commit(operator, action, async () => {
     const read = await getVolume(platform, spec);
     if (read?.token === begun.token && read.state === 'ready') return revise(platform, read, spec);

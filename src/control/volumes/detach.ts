@@ -76,7 +76,7 @@ export async function forceDetach(asker: Operator, ref: VolumeRef, nodeId: strin
     const operations = [
       ...(await pMap(uses, revoke)).flat(),
       ...deleteUses(ref, uses),
-      putProgress(ref, { ...progress, ...forced, version: progress.version + 1 }),
+      putProgress(ref, { ...progress, ...forced, waitingSince: undefined, version: progress.version + 1 }),
       putVolumePrompt(platform, ref),
     ];
     return { operations, result: undefined };

@@ -1,6 +1,7 @@
 import { NAMESPACE_TAG, type Volume } from '../../model/volume.ts';
 import { parseEfsId } from '../../model/volume-mount.ts';
 import { Declined } from '../../platform/outside.ts';
+import type { Platform } from '../../platform/platform.ts';
 import type { Tagged } from '../../platform/volumes.ts';
 import { Busy, Rejection } from '../rejection.ts';
 
@@ -38,4 +39,23 @@ export async function askingAws<T>(call: Promise<T>): Promise<T> {
     if (error.code === 'throttled') throw new Busy('AWS is throttling calls about volumes');
     throw new Rejection('invalid', `AWS refused: ${error.message}`);
   }
+}
+
+/** These leave a request well inside the gateway's 30 s. */
+const THROTTLED_PAUSES_MS = [500, 1500, 3000];
+
+/**
+ * Makes a call in the middle of a change. A try that is throttled may follow one that took effect and whose reply was
+ * lost, so throttling is never taken for a refusal: the change stays as it is, for `again` to finish.
+ */
+export async function despiteThrottling<T>({ clock }: Platform, again: string, call: () => Promise<T>): Promise<T> {
+  for (const pauseMs of [...THROTTLED_PAUSES_MS, 0]) {
+    try {
+      return await call();
+    } catch (error) {
+      if (!(error instanceof Declined && error.code === 'throttled')) throw error;
+    }
+    await clock.sleep(pauseMs);
+  }
+  throw new Rejection('unavailable', `AWS is throttling calls about volumes; run "${again}" again`);
 }

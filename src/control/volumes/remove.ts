@@ -15,13 +15,13 @@ import { deleteDiskOwner, getVolume, volumes } from '../../store/volumes.ts';
 import { commit, inSteps, type Operator, type Proposal } from '../commit.ts';
 import { Rejection } from '../rejection.ts';
 import { onVolume, provision, readyVolume } from './define.ts';
-import { askingAws, checkOwner, soleResource } from './ownership.ts';
+import { askingAws, checkOwner, despiteThrottling, soleResource } from './ownership.ts';
 import { requireVolume } from './reads.ts';
 
 /** `volume deregister`, which forgets a volume, and `volume delete`, which alone destroys data. */
 
 /** A volume's last allocation may have only just ended. The wait for its detachment ends well inside the gateway's 30 s. */
-const DETACH_WAIT_MS = 15_000;
+const DETACH_WAIT_MS = 12_000;
 const LOOK_EVERY_MS = 500;
 
 async function checkUnused(platform: Platform, volume: Volume): Promise<void> {
@@ -125,10 +125,8 @@ async function destroy(platform: Platform, volume: Volume): Promise<void> {
 /** A creation that was cut short is finished first, since only that tells which disk it made. */
 async function finishCreation(operator: Operator, begun: Volume): Promise<void> {
   const { platform } = operator;
-  const isImpossible = (error: unknown) => error instanceof Declined && error.code !== 'throttled';
-  const externalId = await askingAws(
-    provision(platform, begun).catch((error) => (isImpossible(error) ? undefined : Promise.reject(error))),
-  );
+  const made = despiteThrottling(platform, 'volume delete', () => provision(platform, begun));
+  const externalId = await made.catch((error) => (error instanceof Declined ? undefined : Promise.reject(error)));
   await commit(operator, onVolume('delete', begun), async (): Promise<Proposal<unknown>> => {
     const read = await getVolume(platform, begun);
     if (read?.token !== begun.token || read.state !== 'creating') return { operations: [], result: undefined };
@@ -154,7 +152,7 @@ export async function deleteVolume(asker: Operator, ref: VolumeRef): Promise<voi
     return read.state === 'deleting' ? { operations: [], result: read } : restate(platform, read, 'deleting');
   });
   if (!closed) return;
-  await destroy(platform, closed).catch(async (error: unknown) => {
+  await despiteThrottling(platform, 'volume delete', () => destroy(platform, closed)).catch(async (error: unknown) => {
     if (!(error instanceof Declined)) throw error;
     // If an earlier try began the deletion, the disk may be going, and no job may have it again.
     if (named.state !== 'deleting') await change((read) => restate(platform, read, 'ready'));

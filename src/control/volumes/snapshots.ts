@@ -1,4 +1,4 @@
-import { NAMESPACE_TAG, type VolumeRef } from '../../model/volume.ts';
+import { NAMESPACE_TAG, type Volume } from '../../model/volume.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { EbsSnapshot } from '../../platform/volumes.ts';
 import { checkAnyway } from '../../store/audit.ts';
@@ -6,7 +6,6 @@ import { commit, type Operator, type OperatorAction } from '../commit.ts';
 import { Rejection } from '../rejection.ts';
 import { onVolume } from './define.ts';
 import { askingAws, isOwnedBy } from './ownership.ts';
-import { requireVolume } from './reads.ts';
 
 /** Snapshots are EC2's, and have no record here. Their tags say whose they are. */
 
@@ -14,15 +13,16 @@ import { requireVolume } from './reads.ts';
 const announce = (operator: Operator, action: OperatorAction) =>
   commit(operator, action, async () => ({ operations: [checkAnyway()], result: undefined }));
 
-export async function takeSnapshot(operator: Operator, ref: VolumeRef, name: string): Promise<EbsSnapshot> {
+export async function takeSnapshot(operator: Operator, volume: Volume, name: string): Promise<EbsSnapshot> {
   const { platform } = operator;
-  const { provider, externalId: volumeId, state } = await requireVolume(platform, ref);
+  const { provider, externalId: volumeId, state } = volume;
   if (provider !== 'ebs')
-    throw new Rejection('invalid', `volume ${ref.id} is on EFS, which has no snapshots; use AWS Backup`);
-  if (!volumeId || state !== 'ready') throw new Rejection('conflict', `volume ${ref.id} is not ready: it is ${state}`);
-  await announce(operator, onVolume('snapshot', ref));
-  const tags = { [NAMESPACE_TAG]: ref.namespace };
-  return askingAws(platform.ebs.snapshot({ token: platform.random.uuid(), volumeId, name: name || ref.id, tags }));
+    throw new Rejection('invalid', `volume ${volume.id} is on EFS, which has no snapshots; use AWS Backup`);
+  if (!volumeId || state !== 'ready')
+    throw new Rejection('conflict', `volume ${volume.id} is not ready: it is ${state}`);
+  await announce(operator, onVolume('snapshot', volume));
+  const tags = { [NAMESPACE_TAG]: volume.namespace };
+  return askingAws(platform.ebs.snapshot({ token: platform.random.uuid(), volumeId, name: name || volume.id, tags }));
 }
 
 export async function listSnapshots(platform: Platform, namespace: string): Promise<EbsSnapshot[]> {

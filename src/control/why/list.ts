@@ -29,6 +29,7 @@ import { scheduling, starting } from './findings/starting.ts';
 import { strayHolders } from './findings/strays.ts';
 import { targetGroup, targetGroupNotes } from './findings/target-group.ts';
 import { template } from './findings/template.ts';
+import { comingVolume, stuckVolume, volumeBar } from './findings/volume.ts';
 
 /**
  * Finders run in this order: causes before their effects, and the nearest miss first, since the first finding heads the
@@ -42,6 +43,8 @@ export const FINDERS: readonly Finder[] = [
   awaitedSecret,
   template,
   check,
+  volumeBar,
+  stuckVolume,
   nodeDown,
   nodeSilent,
   targetGroup,
@@ -64,7 +67,14 @@ export const FINDERS: readonly Finder[] = [
 ];
 
 /** Finders for a group in which nothing is wrong. Only the first that finds something is told. */
-export const IN_PROGRESS: readonly Finder[] = [rollInProgress, starting, probation, rolloutInProgress, scheduling];
+export const IN_PROGRESS: readonly Finder[] = [
+  rollInProgress,
+  comingVolume,
+  starting,
+  probation,
+  rolloutInProgress,
+  scheduling,
+];
 
 /** Finders of what a user should know even of a healthy group. */
 export const NOTES: readonly Finder[] = [

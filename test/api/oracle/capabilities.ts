@@ -34,6 +34,9 @@ export const GRANTS: Record<string, string> = {
   ]),
 };
 
+/** Nomad asks for this beside the volume's capability. Drover has no plugins to guard. */
+const ANY_PLUGIN = 'plugin { policy = "read" }';
+
 async function makeTargets(cluster: Cluster) {
   const put = (path, body) => ok(cluster, `PUT ${path}?namespace=${NAMESPACE}`, body);
   const first = async (path) => {
@@ -92,6 +95,8 @@ const bodiesOf = (made, id): [RegExp, object][] => [
   [/auth-method/, METHOD],
   [/binding-rule/, { ...RULE, ID: id }],
   [/statuses/, { Jobs: [{ ID: MARK, Namespace: NAMESPACE }] }],
+  [/volumes\/snapshot/, { Snapshots: [{ SourceVolumeID: id || MARK, PluginID: 'ebs' }] }],
+  [/volume\//, { Volumes: [{ ID: id, PluginID: 'ebs' }] }],
   [/^DELETE/, { EvalIDs: [NO_SUCH_ID] }],
   [/scale/, { Target: { Group: 'g' }, Message: 'only an event' }],
   [/eligibility/, { NodeID: id, Eligibility: 'eligible' }],
@@ -122,13 +127,16 @@ export async function tryCapabilities(cluster: Cluster, routes: string[]): Promi
   const made = await makeTargets(cluster);
   const tokens = new Map<string, string>();
   for (const [grant, rules] of Object.entries(GRANTS)) {
-    tokens.set(grant, await tokenWith(cluster, grant.replace(/[:+]/g, '-'), rules));
+    tokens.set(grant, await tokenWith(cluster, grant.replace(/[:+]/g, '-'), `${rules}\n${ANY_PLUGIN}`));
   }
   const results = Object.fromEntries(routes.map((route) => [route, []]));
   for (const route of routes.toSorted((a, b) => +DISTURBING.test(a) - +DISTURBING.test(b))) {
     const pick = (choices) => choices.find(([pattern]) => pattern.test(route))[1];
     const id = /[:*]id/.test(route) ? pick(idsOf(made)) : '';
-    const query = `namespace=${NAMESPACE}&node_id=${made.node}&task=t&type=stdout&version=0&path=absent&offset=0&limit=1`;
+    const particulars = /v1\/(volume|plugin)/.test(route)
+      ? `type=csi&plugin_id=ebs&node=${made.node}&snapshot_id=snap-00000000`
+      : `node_id=${made.node}&task=t&type=stdout&version=0&path=absent&offset=0&limit=1`;
+    const query = `namespace=${NAMESPACE}&${particulars}`;
     // Nomad takes only POST here.
     const path = route.replace(/[:*]id/, id).replace(/^PUT(?= \/v1\/(client\/metadata|jobs\/statuses))/, 'POST');
     const line = `${path}${route.includes('?') ? '&' : '?'}${query}`;

@@ -9,6 +9,7 @@ import { handler as timers } from '../../../functions/timers.ts';
 import { queueRecord, streamRecord } from '../../../src/dev/event-sources.ts';
 import type { Handler } from '../../../src/dev/invocation.ts';
 import { type EmbeddedPlatform, embeddedPlatform } from '../../../src/platform/embedded/platform.ts';
+import { MemoryMedia } from '../../../src/platform/embedded/volume-media.ts';
 import type { Log, Platform } from '../../../src/platform/platform.ts';
 import type { RowChange, Table } from '../../../src/platform/table.ts';
 import { FUNCTIONS, type FunctionName, GATEWAY, QUEUES } from '../../../src/platform/topology.ts';
@@ -56,6 +57,7 @@ export class Cloud implements Region {
   readonly table: UnevenTable;
   readonly timeline: Timeline;
   readonly weather: Weather;
+  readonly media = new MemoryMedia();
   isOut = false;
   /** Only `sync` fails, and the other functions run on. */
   isSyncOut = false;
@@ -78,7 +80,15 @@ export class Cloud implements Region {
     const settings = { leaseTable: LEASE_TABLE, relayUrl: 'ws://relay.invalid/exec', ...(leaseMs && { leaseMs }) };
     // The indexes lag with the weather, in `UnevenTable`.
     const clock = timeline.clock();
-    this.embedded = embeddedPlatform({ clock, random: weather, log, streamed, settings, indexLagMs: 0 });
+    this.embedded = embeddedPlatform({
+      volumeMedia: this.media,
+      clock,
+      random: weather,
+      log,
+      streamed,
+      settings,
+      indexLagMs: 0,
+    });
     this.table = new UnevenTable(this.embedded.table, timeline, weather, {
       lockMs: () => options.latencyMs('lock'),
       onCommit: (changes) => options.onCommit?.(changes),

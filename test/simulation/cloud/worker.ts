@@ -64,6 +64,8 @@ export class Worker {
       },
       bus: { put: (events) => this.change('blob', () => platform.bus.put(events)) },
       postWebhook: (request) => this.change('blob', () => platform.postWebhook(request)),
+      ebs: this.aws(platform.ebs, ['create', 'attach', 'detach', 'delete', 'snapshot', 'deleteSnapshot']),
+      efs: this.aws(platform.efs, ['create', 'delete']),
       doorbells: {
         install: (nodeId) => this.change('queue', () => doorbells.install(nodeId)),
         ring: (nodeIds) => this.change('queue', () => doorbells.ring(nodeIds)),
@@ -117,6 +119,22 @@ export class Worker {
   private async outside<T>(perform: () => Promise<T>): Promise<T> {
     if (this.region.weather.strikes('throttle')) throw new Declined('throttled', 'Rate exceeded');
     return perform();
+  }
+
+  /** A service whose every call may be throttled, and whose changes may land late or twice. */
+  private aws<Service extends object>(service: Service, changes: string[]): Service {
+    const method =
+      (name: string) =>
+      (...args: unknown[]) => {
+        const perform = () =>
+          this.outside(
+            () =>
+              (service as Record<string, (...args: unknown[]) => Promise<unknown>>)[name]?.(...args) ??
+              Promise.resolve(),
+          );
+        return changes.includes(name) ? this.change('blob', perform) : this.call('blob', perform);
+      };
+    return new Proxy(service, { get: (_, name: string) => method(name) });
   }
 
   private table(table: Table): Table {

@@ -1,5 +1,5 @@
 import { type Node, takesNewWork } from '../../../model/node.ts';
-import type { Reason } from '../../../model/placement-failure.ts';
+import { isVolumeReason, type Reason } from '../../../model/placement-failure.ts';
 import { factsOf } from '../../../scheduler/node-facts.ts';
 import { filterFor, inScope } from '../../../scheduler/rules/list.ts';
 import { wordReason } from '../../../wording/placement.ts';
@@ -26,7 +26,9 @@ async function withPresentFigures({ platform, view: { job }, group }: Evidence, 
 export const blocked: Finder = async (evidence) => {
   const { failure, unplaced } = evidence;
   if (!failure || unplaced) return [];
-  const reasons = await Promise.all(failure.reasons.map((reason) => withPresentFigures(evidence, reason)));
+  const ofRoom = failure.reasons.filter((reason) => !isVolumeReason(reason));
+  if (ofRoom.length === 0 && failure.reasons.length > 0) return [];
+  const reasons = await Promise.all(ofRoom.map((reason) => withPresentFigures(evidence, reason)));
   const [first = 'no node has room', ...rest] = reasons.map(wordReason);
   return [{ kind: 'blocked', summary: sentence(first), details: rest.map(sentence) }];
 };
