@@ -34,6 +34,11 @@ const COMMANDS: [name: string, summary: string, load: Load][] = [
   ['quota', 'Limit what namespaces may use', () => import('./commands/quota.ts')],
   ['acl', 'Manage policies, roles, tokens and ways to log in', () => import('./commands/acl.ts')],
   ['audit', 'Show who has run commands in tasks', () => import('./commands/audit.ts')],
+  [
+    'notification',
+    'See which incidents were reported, set the webhook, and send a test',
+    () => import('./commands/notification.ts'),
+  ],
   ['login', 'Get a token from single sign-on, or for a JWT', () => import('./commands/login.ts')],
   [
     'operator',
