@@ -17,6 +17,7 @@ const OTHER_SUITES = [
   'test/aws/**',
   'test/package/**',
   'test/upgrade/**',
+  'test/prometheus/**',
   'test/traefik/**',
   'test/traffic/**',
   'test/vault/**',

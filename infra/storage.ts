@@ -9,6 +9,7 @@ import { Construct } from 'constructs';
 import type { Secrets } from '../src/platform/platform.ts';
 import { INDEXES } from '../src/platform/table.ts';
 import {
+  CENSUS_PREFIX,
   DISKS_PREFIX,
   LOG_TAILS_PREFIX,
   LOGS_PREFIX,
@@ -127,6 +128,7 @@ export class Storage extends Construct {
       lifecycleRules: [
         { noncurrentVersionExpiration: Duration.days(OLD_BLOB_DAYS), expiredObjectDeleteMarker: true },
         { prefix: LOG_TAILS_PREFIX, noncurrentVersionExpiration: Duration.days(1) },
+        { prefix: CENSUS_PREFIX, noncurrentVersionExpiration: Duration.days(1) },
         { prefix: LOGS_PREFIX, noncurrentVersionExpiration: Duration.days(1) },
         {
           prefix: DISKS_PREFIX,

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { SWEEP_MS } from '../../src/control/usage/counted-jobs.ts';
 import { DOORBELL_HOLD_SECONDS } from '../../src/platform/topology.ts';
 import { RETENTION_MS } from '../../src/scheduler/garbage.ts';
 import { printTable } from '../report.ts';
@@ -10,6 +11,7 @@ import { Meter, sum, totalOf } from './meter.ts';
 import { DAY_MS, MONTH_MS, PRICES } from './prices.ts';
 import type { Region } from './region.ts';
 import { monthOfRenewals } from './renewals.ts';
+import { type Scrapers, whileScraped } from './scrapes.ts';
 import { SESSION_CHARGES } from './sessions.ts';
 import { monthInCloudWatch, monthOfLogs } from './task-logs.ts';
 import { printSecretPolls } from './task-secrets.ts';
@@ -29,6 +31,18 @@ const LOGGING = new Map([
   ['A line in 10 s', 10_000],
   ['A line a second', 1000],
 ]);
+
+/** Who scrapes `/v1/metrics`. The bill assumes the first. */
+const SCRAPING = new Map<string, Scrapers>([
+  ['One server, every minute', { servers: 1, everyMs: 60_000 }],
+  ['Two servers, every 30 s', { servers: 2, everyMs: 30_000 }],
+  ['Three servers, every 5 s', { servers: 3, everyMs: 5000 }],
+]);
+/** The other ways of scraping are metered at this size alone. */
+const USUAL_NODES = 100;
+const NODES_PER_SHARD = 250;
+/** A sweep reads each job's head and its count of reports. */
+const SWEEP_UNITS_PER_JOB = 2;
 
 const money = (amount: number, digits = 2) => `$${amount.toFixed(digits)}`;
 
@@ -90,7 +104,32 @@ async function meterCluster(nodes: number, windowMs: number) {
     if (timeline.now > endAt) throw new Error('the rollouts outlasted their window');
     await timeline.run(endAt - timeline.now);
   });
-  return { jobs, rest, tableBytes, rollout: rolled && (totalOf(busy) - totalOf(rest)) / rolled };
+  return { meter, jobs, rest, tableBytes, rollout: rolled && (totalOf(busy) - totalOf(rest)) / rolled };
+}
+
+/** What scrapers add to a window in which one job is rolled, which is about the day's rate at the usual size. */
+async function monthOfScrapes(nodes: number, { meter, jobs }: Awaited<ReturnType<typeof meterCluster>>) {
+  const { region } = meter;
+  const { timeline } = region;
+  let images = 0;
+  const window = async () => {
+    const endAt = timeline.now + WINDOW_MS;
+    await rollOut(region, 1, `scraped${images++}`);
+    await timeline.run(endAt - timeline.now);
+  };
+  await window();
+  const unscraped = totalOf(await meter.during(window));
+  // The fillers stand for many jobs, each of which a sweep would read.
+  const sweeps = (jobs * SWEEP_UNITS_PER_JOB * PRICES.readUnit * MONTH_MS) / SWEEP_MS;
+  const dollars = new Map<string, number>();
+  for (const [name, some] of [...SCRAPING].slice(0, nodes === USUAL_NODES ? undefined : 1)) {
+    const scrapers = { ...some, shards: Math.ceil(nodes / NODES_PER_SHARD) };
+    // The first census reads everything, and the spare ones are soon spent.
+    await whileScraped(meter, scrapers, window);
+    const scraped = await whileScraped(meter, scrapers, window);
+    dollars.set(name, ((scraped - unscraped) * MONTH_MS) / WINDOW_MS + sweeps);
+  }
+  return dollars;
 }
 
 /** What it costs, after one job's rollout, to fire its last timers, collect what it has ended, and keep and sweep its history. */
@@ -103,7 +142,13 @@ async function collection(): Promise<number> {
 
 /** Full nodes, on which every task is replaced by a rolling update once a day. */
 async function monthlyBill(nodes: number, each: { fixed: number; collection: number; logs: number }) {
-  const { jobs, rest, tableBytes, rollout } = await meterCluster(nodes, WINDOW_MS);
+  const metered = await meterCluster(nodes, WINDOW_MS);
+  const { jobs, rest, tableBytes, rollout } = metered;
+  const scrapes = nodes > 0 ? [...(await monthOfScrapes(nodes, metered))] : [];
+  if (scrapes.length > 1) {
+    const rows = scrapes.map(([name, dollars]) => [name, money(dollars)]);
+    printTable(`SIMULATED: scraping the metrics of ${nodes} nodes`, ['Prometheus', 'A month'], rows);
+  }
   const windows = MONTH_MS / WINDOW_MS;
   const doorbellPolls = (nodes * MONTH_MS) / (DOORBELL_HOLD_SECONDS * 1000);
   return {
@@ -114,6 +159,7 @@ async function monthlyBill(nodes: number, each: { fixed: number; collection: num
     'Lambda, gateway, their logs': (totalOf(rest) - rest.DynamoDB - rest.SQS) * windows,
     Rollouts: ((rollout + each.collection) * jobs * MONTH_MS) / DAY_MS,
     "Tasks' logs": nodes * each.logs,
+    Scrapes: scrapes[0]?.[1] ?? 0,
   };
 }
 

@@ -1,12 +1,15 @@
 import { RECOUNT_AFTER_SECONDS } from '../../src/control/jobs/summaries.ts';
 import { alarm, minute } from '../../src/control/triggers/timers.ts';
+import { CENSUS_EVERY_MS } from '../../src/control/usage/shared-census.ts';
 import { SETTLED_MS } from '../../src/store/families.ts';
 import { printTable } from '../report.ts';
 import { MeteredCluster } from './cluster.ts';
+import { tellUsage } from './usage.ts';
 
 /** The usual size. Each figure is taken at this, and at ten times it. */
 const USUAL = { nodes: 100, jobs: 30, largeJob: 200, blocked: 10 };
 const JOB_SIZE = 50;
+const NODES_PER_SHARD = 250;
 const TOO_LARGE = { count: 1, task: { Resources: { CPU: 10, MemoryMB: 100_000 } } };
 
 async function build(scale: number): Promise<MeteredCluster> {
@@ -70,7 +73,19 @@ async function survey(scale: number): Promise<Map<string, string>> {
   });
   await cluster.passMinutes(2);
   await measure("A minute's sweeps and gauges", () => minute(platform));
-  await measure('`/v1/metrics`', () => get('/v1/metrics'));
+  await tellUsage(cluster);
+  const scrape = async () => {
+    for (let shard = 1, shards = Math.ceil(cluster.nodes.length / NODES_PER_SHARD); shard <= shards; shard++) {
+      const path = `/v1/metrics?format=prometheus&shard=${shard}/${shards}`;
+      await cluster.call('GET', path, undefined, { 'accept-encoding': 'gzip' });
+    }
+  };
+  await measure('`/v1/metrics`, at first', scrape);
+  await platform.clock.sleep(SETTLED_MS);
+  await scrape();
+  await platform.clock.sleep(CENSUS_EVERY_MS);
+  await measure('The same, with a new census', scrape);
+  await measure('The same, from the last census', scrape);
   await measure('Five idle minutes, in which each blocked job is tried', () => cluster.passMinutes(5));
   await measure('`system gc`', () => cluster.call('PUT', '/v1/system/gc'));
   return figures;

@@ -60,7 +60,7 @@ const failure = (message: string): HttpResult => ({
 
 async function toResult(request: HttpRequest, response: HttpResponse): Promise<HttpResult> {
   let { headers, body } = response;
-  if (body.length >= MIN_GZIP_BYTES && acceptsGzip(request)) {
+  if (body.length >= MIN_GZIP_BYTES && acceptsGzip(request) && !headers['content-encoding']) {
     body = await compress(body, { level: GZIP_LEVEL });
     headers = { ...headers, 'content-encoding': 'gzip', vary: 'Accept-Encoding' };
   }

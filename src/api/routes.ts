@@ -43,6 +43,7 @@ import { SNAPSHOTS } from './routes/snapshots.ts';
 import { STRAYS } from './routes/strays.ts';
 import { TOKENS } from './routes/tokens.ts';
 import { UPKEEP } from './routes/upkeep.ts';
+import { USAGE } from './routes/usage.ts';
 import { VARIABLES } from './routes/variables.ts';
 import { VOLUME_SNAPSHOTS } from './routes/volume-snapshots.ts';
 import { VOLUMES } from './routes/volumes.ts';
@@ -92,6 +93,7 @@ const BY_SUBJECT: readonly Route[] = [
   ...TOKENS,
   ...STRAYS,
   ...UPKEEP,
+  ...USAGE,
   ...VARIABLES,
   ...VOLUME_SNAPSHOTS,
   ...VOLUMES,

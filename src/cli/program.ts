@@ -11,6 +11,7 @@ type Load = () => Promise<{ register(command: Command, session: Session): void }
 const COMMANDS: [name: string, summary: string, load: Load][] = [
   ['job', 'Run, inspect, change and stop jobs', () => import('./commands/job.ts')],
   ['why', 'Explain what stands between a job and healthy', () => import('./commands/why.ts')],
+  ['top', 'Show the CPU and memory that tasks use, against what they ask for', () => import('./commands/top.ts')],
   [
     'doctor',
     'Check an AWS account before a deploy, or find the hop at which a cluster is stuck',

@@ -58,6 +58,8 @@ export const TaskStatus = z.object({
   state: z.enum(['pending', 'running', 'dead']),
   failed: z.boolean(),
   restarts: z.int(),
+  /** How many of its runs were killed for their memory, if any. */
+  oomKills: z.int().min(0).optional(),
   startedAt: time.optional(),
   finishedAt: time.optional(),
   lastRestartAt: time.optional(),

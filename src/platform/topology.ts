@@ -90,5 +90,8 @@ export const LOG_TAILS_PREFIX = 'log-tails/';
 /** Blobs under this prefix are archived logs. They are deleted with their runs, which no restored table would still show. */
 export const LOGS_PREFIX = 'logs/';
 
+/** The same goes for the census behind `/v1/metrics`, while anyone scrapes. */
+export const CENSUS_PREFIX = 'census/';
+
 /** Blobs under this prefix are copies of ephemeral disks: large, and of no use once deleted or to a restored table. */
 export const DISKS_PREFIX = 'disks/';

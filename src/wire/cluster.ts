@@ -55,7 +55,10 @@ export const Members = z.object({
   Members: listOf(z.object({ Name: text, Addr: text, Port: count, Status: text, Tags: mapOf(text) })),
 });
 
-export const Metrics = z.object({ Gauges: listOf(z.object({ Name: text, Value: count })) });
+export const Metrics = z.object({
+  Gauges: listOf(z.object({ Name: text, Value: count, Labels: mapOf(text) })),
+  Counters: listOf(z.object({ Name: text, Sum: count, Labels: mapOf(text) })),
+});
 
 /** The scheduler's configuration is read loosely, because a change sends all of it back. */
 export const SchedulerConfiguration = z.object({

@@ -66,6 +66,7 @@ const LEAST = {
     'GET /v1/client/allocation/:id/checks /v1/client/allocation/:id/stats /drover/v1/job/*id/why',
     'GET /v1/evaluations /v1/evaluation/:id /v1/evaluation/:id/allocations',
     'GET /v1/deployments /v1/deployment/:id /v1/deployment/allocations/:id',
+    'GET /drover/v1/usage/tasks /drover/v1/usage/job/*id /drover/v1/usage/allocation/:id',
     'GET /drover/v1/overview/jobs /drover/v1/overview/job/*id /drover/v1/timeline/job/*id',
     'GET /drover/v1/overview/services /drover/v1/overview/service/*id',
     'GET /drover/v1/var/versions/*id /drover/v1/namespaces/usage /v1/quota/:id /v1/quota/usage/:id',
@@ -75,6 +76,7 @@ const LEAST = {
   'cluster reader': [
     'GET /v1/nodes /v1/node/:id /v1/node/:id/allocations /v1/client/stats /v1/client/metadata',
     'GET /v1/node/pool/:id /v1/node/pool/:id/nodes /v1/node/pool/:id/jobs',
+    'GET /drover/v1/usage/nodes /drover/v1/usage/node/:id',
     'GET /drover/v1/overview/nodes /drover/v1/overview/node/:id /drover/v1/node/:id/why /drover/v1/node/:id/forecast',
     'GET /v1/agent/members /v1/agent/self /v1/operator/scheduler/configuration /drover/v1/check',
     'GET /drover/v1/identity/keys',

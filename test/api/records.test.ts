@@ -192,7 +192,7 @@ describe('metrics', () => {
     await world.cutOff(silent);
     await run('web', { Count: 4 });
     const { text } = await send('GET /v1/metrics?format=prometheus');
-    expect(text).toMatch(/^(# TYPE (\w+) gauge\n\2 \d+\n)+$/);
+    expect(text).toMatch(/^(# HELP (\w+) .+\n# TYPE \2 (gauge|counter)\n(\2({.+})? \d+\n)+)+$/);
     expect(text).toMatch(/heartbeat_active 2\n.*drover_nodes_down 1\n.*drover_claims 4\n/s);
     expect(await send('GET /v1/metrics?format=xml')).toEqual(refused(400, /^format: /));
   });

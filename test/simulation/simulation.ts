@@ -18,6 +18,7 @@ import { problemsAtRest } from './invariants/rest.ts';
 import { staleRoutes } from './invariants/traffic.ts';
 import { MUTANTS } from './mutants.ts';
 import { SCENARIOS, scenarioOf } from './scenarios.ts';
+import { Scraper } from './scraper.ts';
 import { describeChange } from './trace.ts';
 import { Watcher } from './watcher.ts';
 import { Witness } from './witness.ts';
@@ -81,6 +82,7 @@ class Simulation {
         timeline.after(weather.span(1, 50), () => this.hosts.find((host) => host.nodeId === nodeId)?.ring()),
     });
     this.watcher = new Watcher(this.cloud);
+    this.scraper = new Scraper(this);
     this.eventReader = new EventReader(this.cloud, witness);
     this.notifications = new Notifications(this.cloud, witness);
     weather.brew(scenario.faults);
@@ -124,6 +126,7 @@ class Simulation {
     if (this.#isOver()) return;
     this.happened[name] = (this.happened[name] ?? 0) + 1;
     this.#note(() => `>> ${name}`);
+    this.scraper.eventHappened();
     await event(this);
   }
 
@@ -198,7 +201,10 @@ class Simulation {
         ...(await staleTokens(cloud.embedded, this.hosts, timeline.now)),
       ];
       problems.push(...(witness.balancing?.problemsAtRest() ?? []));
-      if (problems.length === 0) return this.eventReader.judge();
+      if (problems.length === 0) {
+        await this.eventReader.judge();
+        return this.scraper.judge();
+      }
       // With nothing lost on the way, a blocked job may not need its slow backstop.
       const stuck = violations.find(({ detail }) => detail.includes('fits'));
       if (stuck && cloud.losses === 0 && this.mirror.all('prompt').length === 0)

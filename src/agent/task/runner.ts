@@ -363,6 +363,7 @@ export class TaskRunner {
     this.noteMemory(run.peakBytes?.() ?? 0);
     const isCrash =
       !ordered && !record.restarting && (exit.code !== 0 || restartsOnSuccess(owner.facts().job, this.task));
+    if (exit.outOfMemory) record.oomKills = (record.oomKills ?? 0) + 1;
     const details = { exitCode: exit.code, signal: exit.signal, outOfMemory: exit.outOfMemory };
     this.event('Terminated', describeExit(exit), details, isCrash);
     if (tail !== undefined) this.keepStderr(this.setup.redact(tail).slice(-MAX_TEXT) || undefined);

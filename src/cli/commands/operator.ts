@@ -50,18 +50,25 @@ function addCheck(operator: Command, session: Session): void {
 
 function addMetrics(operator: Command, session: Session): void {
   reader(operator.command('metrics'), {
-    summary: "Print the cluster's gauges",
+    summary: 'Print the metrics of the cluster, its jobs, nodes and tasks',
     examples: ['operator metrics', 'operator metrics --format prometheus'],
   })
     .addOption(new Option('--format <format>', "Prometheus's text format").choices(['prometheus']).conflicts('json'))
-    .action(async ({ format }) => {
+    .option('--shard <part>', 'one part of a large cluster, such as 1/4')
+    .action(async ({ format, shard }) => {
       const { client, terminal } = session;
-      if (format) return terminal.content([Buffer.from(await client.text('/v1/metrics', { format }))]);
-      await session.show(await client.get('/v1/metrics', Metrics), ({ Gauges }) => [
-        table(Gauges, [
-          ['Name', (gauge) => gauge.Name],
-          ['Value', (gauge) => gauge.Value],
-        ]),
+      if (format) return terminal.content([Buffer.from(await client.text('/v1/metrics', { format, shard }))]);
+      const labelOf = ([name, value]: [string, string]) =>
+        `${name}=${['alloc_id', 'node_id'].includes(name) ? session.id(value) : value}`;
+      await session.show(await client.get('/v1/metrics', Metrics, { query: { shard } }), ({ Gauges, Counters }) => [
+        table(
+          [...Gauges, ...Counters.map(({ Sum, ...counter }) => ({ ...counter, Value: Sum }))],
+          [
+            ['Name', (metric) => metric.Name],
+            ['Value', (metric) => metric.Value],
+            ['Labels', (metric) => [...metric.Labels].map(labelOf).join(' ')],
+          ],
+        ),
       ]);
     });
 }

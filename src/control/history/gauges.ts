@@ -1,7 +1,6 @@
 import type { Ledger } from '../../model/node.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { countWaiting } from '../../store/blocked.ts';
-import { readAllLedgers } from '../../store/ledgers.ts';
 import { readPools } from '../settings/pools.ts';
 
 /** A job can wait only in a pool that exists, and a pool with a job that waits cannot be deleted. */
@@ -10,12 +9,12 @@ export async function countBlocked(platform: Platform): Promise<number> {
   return countWaiting(platform, pools);
 }
 
-/** The cluster's present figures. They are counted from the records on every call, so none can drift. */
-export async function readGauges(platform: Platform) {
-  const [blockedJobs, ledgers] = await Promise.all([countBlocked(platform), readAllLedgers(platform)]);
+export type Gauges = ReturnType<typeof gaugesOf>;
+
+/** The cluster's figures. They are counted from the records each time, so none can drift. */
+export function gaugesOf(ledgers: readonly Ledger[]) {
   const nodes = (status: Ledger['status']) => ledgers.filter((ledger) => ledger.status === status).length;
   return {
-    blockedJobs,
     nodesReady: nodes('ready'),
     nodesDown: nodes('down'),
     nodesDraining: ledgers.filter(({ draining }) => draining).length,

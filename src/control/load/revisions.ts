@@ -12,7 +12,7 @@ import { getSpec } from '../../store/specs.ts';
 export { perWorker } from '../../store/core/per-worker.ts';
 export { type Family, watchFamilies } from '../../store/families.ts';
 
-function revisionOf({ clock }: Platform, head: Head | undefined, reports: number): string {
+export function revisionOf({ clock }: Platform, head: Head | undefined, reports: number): string {
   const settled = head && clock.now() >= timeOfIndex(head.modifyIndex) + SETTLED_MS;
   return [head?.incarnation, head?.fence, settled, reports].join('/');
 }

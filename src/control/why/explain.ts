@@ -13,7 +13,7 @@ import { DEPTHS, type Depth, gather } from './evidence.ts';
 import type { Evidence, Finding } from './finding.ts';
 import { consumers } from './findings/consumers.ts';
 import { unscheduledFinding } from './findings/unscheduled.ts';
-import { FINDERS, IN_PROGRESS, NOTES } from './list.ts';
+import { ADVICE, FINDERS, IN_PROGRESS, NOTES } from './list.ts';
 import { lasting } from './phrases.ts';
 
 export interface GroupExplanation {
@@ -33,15 +33,16 @@ export interface Explanation {
   groups: GroupExplanation[];
 }
 
-async function examine(evidence: Evidence) {
+async function examine(evidence: Evidence, advises: boolean) {
   const { group, desired, running, view } = evidence;
-  const [problems, notes]: [Finding[], Finding[]] = [[], []];
-  const counts = { name: group.Name, desired, running, problems, notes };
+  const [problems, notes, advice]: [Finding[], Finding[], Finding[]] = [[], [], []];
+  const counts = { name: group.Name, desired, running, problems, notes, advice };
   if (view.head.stop) return { ...counts, notes: await consumers(evidence), troubled: false };
   for (const finder of FINDERS) problems.push(...(await finder(evidence)));
   const troubled = problems.length > 0;
   for (const finder of IN_PROGRESS) if (problems.length === 0) problems.push(...(await finder(evidence)));
   for (const finder of NOTES) notes.push(...(await finder(evidence)));
+  if (advises && problems.length === 0) for (const finder of ADVICE) advice.push(...(await finder(evidence)));
   return { ...counts, troubled };
 }
 
@@ -83,10 +84,10 @@ export async function explainJob(
   }));
   const examined = [];
   // Groups are explained in turn, so that the first ones get the trials.
-  for (const each of evidence) examined.push(await examine(each));
-  const groups = examined.map(({ name, desired, running, problems, notes }) => ({
+  for (const each of evidence) examined.push(await examine(each, depth === DEPTHS.full));
+  const groups = examined.map(({ name, desired, running, problems, notes, advice }) => ({
     ...{ name, desired, running },
-    findings: [...problems, ...notes],
+    findings: [...problems, ...notes, ...advice],
   }));
 
   const id = `"${view.head.jobId}"`;

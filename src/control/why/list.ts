@@ -25,6 +25,7 @@ import { awaitedTurn, haltedRoll, rollInProgress } from './findings/roll.ts';
 import { pausedRollout, rolloutInProgress } from './findings/rollout.ts';
 import { rule } from './findings/rule.ts';
 import { awaitedSecret } from './findings/secret.ts';
+import { sizing } from './findings/sizing.ts';
 import { scheduling, starting } from './findings/starting.ts';
 import { strayHolders } from './findings/strays.ts';
 import { targetGroup, targetGroupNotes } from './findings/target-group.ts';
@@ -86,3 +87,6 @@ export const NOTES: readonly Finder[] = [
   awaitedTurn,
   targetGroupNotes,
 ];
+
+/** Finders for a whole answer about a group in which nothing is wrong. What they find stays out of its first line. */
+export const ADVICE: readonly Finder[] = [sizing];

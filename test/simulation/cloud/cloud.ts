@@ -163,11 +163,12 @@ export class Cloud implements Region {
     body?: unknown,
     token?: string,
     iam?: { userArn: string; userId: string },
+    headers: Record<string, string> = {},
   ): Promise<{ status: number; body: string }> {
     const [path = '', rawQueryString] = url.split('?');
     const event: HttpEvent = {
       rawQueryString,
-      headers: { 'x-nomad-token': token },
+      headers: { 'x-nomad-token': token, ...headers },
       body: JSON.stringify(body),
       requestContext: { http: { method, path: decodeURIComponent(path) }, authorizer: { iam } },
     };
