@@ -7,6 +7,7 @@ import { checkAddressable, JobBody, keptSubmission, SubmissionBody } from './job
 import { readNamespaceBody } from './routes/namespaces.ts';
 import { readPolicyBody } from './routes/policies.ts';
 import { readPoolBody } from './routes/pools.ts';
+import { readQuotaBody } from './routes/quotas.ts';
 import { readRoleBody } from './routes/roles.ts';
 
 /** Turns what Nomad's API gave an import into what a snapshot would hold, by the readers of the ordinary routes. */
@@ -15,28 +16,31 @@ const Named = fields({ Name: words });
 const Variable = fields({ Namespace: words, Path: words, Items: entries(z.string()) });
 const JobWithText = fields({ Job: JobBody, Submission: SubmissionBody.optional(), Scaled: flag });
 
-function variable(json: unknown) {
+function savedVariable(json: unknown) {
   const { Namespace: namespace, Path: path, Items: items } = checked(Variable, json);
   return { namespace, path, items };
 }
 
-function job(json: unknown): SavedJob {
+function savedJob(json: unknown): SavedJob {
   const { Job, Submission, Scaled } = checked(JobWithText, json);
   const prepared = prepareJob(Job);
   if (!prepared.ok) throw invalid(prepared.problems.join('\n'));
   checkAddressable(prepared.job);
   checkDrivers(prepared.job);
   const text = keptSubmission(Submission, []);
-  return { job: prepared.job, submission: text && Scaled ? { ...text, scaled: true } : text, state: 'running' };
+  // Nomad stamps every job with its region, whether or not the job's file names one.
+  const job = { ...prepared.job, Region: 'global' };
+  return { job, submission: text && Scaled ? { ...text, scaled: true } : text, state: 'running' };
 }
 
 const READERS = new Map<string, (json: unknown) => unknown>([
   ['pool', readPoolBody],
+  ['quota', readQuotaBody],
   ['namespace', readNamespaceBody],
   ['policy', (json) => readPolicyBody(json, checked(Named, json).Name)],
   ['role', readRoleBody],
-  ['variable', variable],
-  ['job', job],
+  ['variable', savedVariable],
+  ['job', savedJob],
 ]);
 
 export function fromNomad(kind: string, json: unknown): unknown {

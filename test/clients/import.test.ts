@@ -67,7 +67,7 @@ const jobFile = (
 
 const WEB = jobFile('web', 'namespace = "shop"\n  update {\n    min_healthy_time = "1ms"\n  }', {
   group: 'network {\n port "http" {}\n}\nservice {\n provider = "nomad"\n port = "http"\n}',
-  task: 'template {\n destination = "local/f"\n change_mode = "signal"\n change_signal = "SIGCONT"\n data = "{{ with nomadVar \\"nomad/jobs/web\\" }}{{ .user }}{{ end }}"\n}',
+  task: 'secret "db" {\n provider = "nomad"\n path = "nomad/jobs/web"\n}\ntemplate {\n destination = "local/f"\n change_mode = "signal"\n change_signal = "SIGCONT"\n data = "{{ with nomadVar \\"nomad/jobs/web\\" }}{{ .user }}{{ end }}"\n}',
 });
 
 async function furnish() {

@@ -112,3 +112,17 @@ test('with --start none a service waits, until a later import starts it', async 
   await cluster.drover(`import --yes --from ${nomad.address}`);
   expect(cluster.running()).toHaveLength(1);
 });
+
+test("a namespace brings its quota, and a job leaves Nomad's region behind", async () => {
+  const cluster = await clusterForTest();
+  const nomad = await nomadWith([submission('web', {}, { Region: 'eu' }).Job], {
+    'GET /v1/namespaces': [{ Name: 'shop', Quota: 'small' }],
+    'GET /v1/quotas': [{ Name: 'small', Limits: [{ Region: 'global', RegionLimit: { CPU: 500 }, Hash: 'AA==' }] }],
+  });
+  expect(outcomeOf(await cluster.drover(`import --yes --json --from ${nomad.address}`)).steps).toEqual({
+    'quota small': 'create',
+    'namespace shop': 'create',
+    'job default/web': 'create',
+  });
+  expect((await cluster.get('/v1/quota/small')).Limits[0].RegionLimit.CPU).toBe(500);
+});

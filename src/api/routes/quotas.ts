@@ -7,8 +7,9 @@ import type { Amounts } from '../../model/amounts.ts';
 import { digest } from '../../model/digest.ts';
 import type { Namespace } from '../../model/namespace.ts';
 import { QUOTA_NAME, type Quota, type QuotaLedger } from '../../model/quota.ts';
+import type { Indexes } from '../../model/stamp.ts';
 import type * as wire from '../../wire/index.ts';
-import { bodyOf, description, fields, invalid, namedOnce, unsupported } from '../input.ts';
+import { bodyOf, checked, description, fields, invalid, namedOnce, unsupported } from '../input.ts';
 import { pageOf } from '../page.ts';
 import { empty, found, json, withIndex } from '../reply.ts';
 import { A_TOKEN, byJob, inArea, toList } from '../requirements.ts';
@@ -106,13 +107,18 @@ const Body = fields({
   Limits: z.array(Limit).max(1, 'Drover has one region, so a quota has one limit').default([]),
 });
 
-async function apply(call: Call) {
-  const { Name, Description, Limits } = bodyOf(call.request, Body);
-  const name = namedOnce('Name', call.id, Name);
+/** A quota from Nomad's JSON. `id` is its name in the path, if it has one. */
+export function readQuotaBody(json: unknown, id = ''): Omit<Quota, keyof Indexes> {
+  const { Name, Description, Limits } = checked(Body, json);
+  const name = namedOnce('Name', id, Name);
   if (!QUOTA_NAME.test(name)) throw invalid('Name: expected 1 to 128 letters, digits and dashes');
   const given = Limits[0]?.RegionLimit;
   const limits = given && { cpu: given.CPU, cores: given.Cores, memory: given.MemoryMB, memoryMax: given.MemoryMaxMB };
-  const applied = await applyQuota(call, { name, description: Description, limits });
+  return { name, description: Description, limits };
+}
+
+async function apply(call: Call) {
+  const applied = await applyQuota(call, readQuotaBody(bodyOf(call.request, z.unknown()), call.id));
   return withIndex(empty(), applied.modifyIndex);
 }
 

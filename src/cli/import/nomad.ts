@@ -44,6 +44,7 @@ export interface Reading {
 }
 
 const isForbidden = (error: unknown): error is ApiError => error instanceof ApiError && error.status === 403;
+const isLacking = (error: unknown) => error instanceof ApiError && [404, 501].includes(error.status);
 const hasNoAcls = (error: unknown) => error instanceof ApiError && /ACL support disabled/i.test(error.body);
 
 /** Whether the token sees all of the cluster. Nomad's lists leave out the rest without a word. */
@@ -69,7 +70,7 @@ class Reader implements Reading {
       return (await this.nomad.list(path, item, { query: { per_page: PER_PAGE, namespace } })).value;
     } catch (error) {
       if (isForbidden(error)) this.remarks.push(`The token may not list ${path}.`);
-      else if (!hasNoAcls(error) && (path === '/v1/jobs' || unlessMissing(error))) throw error;
+      else if (path === '/v1/jobs' || !(isLacking(error) || hasNoAcls(error))) throw error;
       return [];
     }
   }
@@ -106,8 +107,14 @@ async function readSettings(reader: Reader): Promise<void> {
   const { nomad, entries } = reader;
   for (const pool of await reader.list('/v1/node/pools', Named))
     if (pool.Name !== 'all' && pool.Name !== 'default') entries.push({ Kind: 'pool', Name: pool.Name, Value: pool });
-  for (const namespace of await reader.list('/v1/namespaces', Named))
-    if (!isStock(namespace)) entries.push({ Kind: 'namespace', Name: namespace.Name, Value: namespace });
+  const namespaces = (await reader.list('/v1/namespaces', Named)).filter((namespace) => !isStock(namespace));
+  // Only the Enterprise edition has the list of quotas.
+  for (const quota of namespaces.some(({ Quota }) => Quota) ? await reader.list('/v1/quotas', Named) : [])
+    entries.push({ Kind: 'quota', Name: quota.Name, Value: quota });
+  for (const namespace of namespaces) {
+    const Needs = namespace.Quota ? [`quota ${namespace.Quota}`] : [];
+    entries.push({ Kind: 'namespace', Name: namespace.Name, Value: namespace, Needs });
+  }
   await reader.add(
     await reader.list('/v1/acl/policies', Named),
     ({ Name }) => ({ Kind: 'policy', Name }),
