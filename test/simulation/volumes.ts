@@ -119,6 +119,11 @@ async function tidy(run) {
   await run.timeline.sleep(60_000);
   for (const { nodeId } of run.hosts) await insist(run, 'PUT', `/v1/node/${nodeId}/drain`, { MarkEligible: true });
   const isAlive = ({ nodeId }) => run.hosts.some(({ name }) => name === run.mirror.node(nodeId).fingerprint.name);
+  // Nothing asks EC2 about a node that holds no volume, so one whose event was lost would stay down for a day.
+  for (const { id } of run.mirror.all('node').filter(({ status }) => status === 'down')) {
+    const isIdle = !isAlive({ nodeId: id }) && !allUses(run).some(({ nodeId }) => nodeId === id);
+    if (isIdle) await insist(run, 'PUT', `/v1/node/${id}/purge`);
+  }
   for (const use of allUses(run).filter((each) => each.lost && isAlive(each))) await forceDetach(run, use);
 }
 
