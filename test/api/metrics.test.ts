@@ -216,6 +216,21 @@ describe('the census', () => {
     expect(counted(await api.next())).toEqual([0, 41]);
   });
 
+  test('goes on past a job that cannot be read, and tries it again', async () => {
+    const { platform, run, series, next } = await clusterOf(1);
+    await run('broken', { Count: 0, ...NO_ROLLOUT });
+    const query = platform.table.query.bind(platform.table);
+    const broken = vi
+      .spyOn(platform.table, 'query')
+      .mockImplementation((asked) =>
+        asked.partition.endsWith('#broken') ? Promise.reject(new Error('no')) : query(asked),
+      );
+    const during = await series();
+    expect([valuesOf(during, MEMORY), valuesOf(during, 'drover_census_jobs_behind')]).toEqual([[64 * MIB], [1]]);
+    broken.mockRestore();
+    expect(valuesOf(await next(), 'nomad_nomad_job_summary_running', { job: 'broken' })).toEqual([0]);
+  });
+
   test('that is damaged in the bucket is taken anew', async () => {
     const { platform, world, series } = await clusterOf(1);
     await series();

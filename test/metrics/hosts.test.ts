@@ -215,6 +215,13 @@ describe('a chart', () => {
     expect([measured(node.CPU), measured(node.MemoryMB)]).toEqual([[2400], [2048]]);
   });
 
+  test('leaves out a node whose answer is nonsense', async () => {
+    const { get, hosts } = await clusterOf(1);
+    hosts[0].agent.usage.sampler.series = () => [[-1, 'many', null]];
+    const { Problems } = await get(`/drover/v1/usage/node/${hosts[0].nodeId}`);
+    expect(Problems).toEqual([expect.stringMatching(/is left out: its answer cannot be read/)]);
+  });
+
   test('of a large job asks six nodes, and names one that does not answer', async () => {
     const { run, pass, get, hosts } = await clusterOf(7);
     await run('web', { Count: 7, memory: 400 });

@@ -70,7 +70,7 @@ export const GAUGES = {
   'drover.node.up': 'One if the node is ready, and zero if it is down.',
   'drover.node.usage.timestamp_seconds': "When the node's usage was last measured.",
   'drover.census.timestamp_seconds': 'When these figures were counted from the records.',
-  'drover.census.jobs_behind': 'Jobs that changed, and that there was no time to count again.',
+  'drover.census.jobs_behind': 'Jobs that have changed, and are yet to be counted again.',
 } as const;
 
 export const COUNTERS = {

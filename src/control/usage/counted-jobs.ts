@@ -58,7 +58,7 @@ type Due = JobRef & Pick<CountedJob, 'revision'>;
 
 export interface CountedJobs {
   jobs: CountedJob[];
-  /** Jobs that there was no time for. Each is missing from `jobs`, or is there as it was. */
+  /** Jobs that there was no time for, or that could not be read. Each is missing from `jobs`, or is there as it was. */
   behind: Due[];
   sweptAt: number;
   /** How far the event log has been read. */
@@ -167,9 +167,15 @@ export async function countJobs(platform: Platform, last: CountedJobs | undefine
   const behind: Due[] = [];
   const recount = async (job: Due) => {
     if (platform.clock.now() > endAt) return void behind.push(job);
-    const counted = await countJob(platform, job);
-    if (counted) jobs.set(jobKey(job), counted);
-    else jobs.delete(jobKey(job));
+    try {
+      const counted = await countJob(platform, job);
+      if (counted) jobs.set(jobKey(job), counted);
+      else jobs.delete(jobKey(job));
+    } catch (error) {
+      // One job that cannot be read must not take every metric away, least of all in an incident.
+      platform.log.warn('a job was left out of a census', { ...job, error });
+      behind.push(job);
+    }
   };
   await pMap(due, recount, { concurrency: READS_AT_ONCE });
   const sorted = [...jobs].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, job]) => job);

@@ -1,3 +1,4 @@
+import { ZodError } from 'zod';
 import { type Allocation, isEnded } from '../../model/allocation.ts';
 import type { TaskGroup } from '../../model/job.ts';
 import type { Node } from '../../model/node.ts';
@@ -81,8 +82,9 @@ async function chart(platform: Platform, all: Omit<Line, 'steps'>[], questions: 
       const answers = await askNode(platform, nodeId, action, { signal, patienceMs: PATIENCE_MS });
       return wanted.map((subject) => subject && answers[subjects.indexOf(subject)]);
     } catch (error) {
-      if (!(error instanceof Rejection)) throw error;
-      problems.push(`Node ${shortId(nodeId)} is left out: ${error.message.replace(`node ${nodeId}`, 'it')}.`);
+      if (!(error instanceof Rejection || error instanceof ZodError)) throw error;
+      const cause = error instanceof ZodError ? 'its answer cannot be read' : error.message;
+      problems.push(`Node ${shortId(nodeId)} is left out: ${cause.replace(`node ${nodeId}`, 'it')}.`);
       return [];
     }
   };
