@@ -117,6 +117,7 @@ async function assemble(settings: Settings, store: StateFiles, log: Log, abort: 
     disks: localDisks(dataDir),
     mounter: volumes?.mounter,
     archive: async (task) => void (await archive.send(task, 'all')),
+    hasUnsentLogs: (allocation) => shipper?.needs(allocation, clock.now()) ?? false,
     limits: {
       maxKillTimeoutMs: client.max_kill_timeout,
       maxAllocations: client.gc_max_allocs,

@@ -7,6 +7,7 @@ import type { AGENT_ROUTES } from '../protocol/sync.ts';
 import type { HostFigures } from '../protocol/usage.ts';
 import type { Clock } from '../runtime/clock.ts';
 import type { Random } from '../runtime/random.ts';
+import type { AllocationRunner } from './allocation/runner.ts';
 import type { Driver, TaskDirectories } from './drivers/driver.ts';
 import type { Log } from './log.ts';
 import type { AllocationRecord, NodeRecord } from './records.ts';
@@ -28,6 +29,8 @@ export interface AgentDeps {
   hooks: readonly ((context: TaskContext) => TaskHook | undefined)[];
   /** Sends the control plane what a task has logged. Never rejects. */
   archive(task: TaskAddress): Promise<void>;
+  /** Whether an ended allocation's logs have yet to be sent somewhere, so that only a full disk may collect it. */
+  hasUnsentLogs?(allocation: AllocationRunner): boolean;
   limits: Limits;
 }
 

@@ -343,6 +343,7 @@ export class NodeAgent implements AllocationOwner, Syncing {
     const spare = all().filter(({ id, record }) => record.released && !this.listed.has(id));
     for (const allocation of spare.sort((a, b) => (a.record.endedAt ?? 0) - (b.record.endedAt ?? 0))) {
       if (this.allocations.size <= limits.maxAllocations && !(await host.isDiskFull())) return;
+      if (this.deps.hasUnsentLogs?.(allocation) && !(await host.isDiskFull())) continue;
       const { namespace, jobId, allocId } = allocation.record.assignment;
       for (const { name } of allocation.record.tasks) await archive({ namespace, jobId, allocId, task: name });
       await allocation.saver.idle();

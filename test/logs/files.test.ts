@@ -163,8 +163,10 @@ describe('shipping to CloudWatch Logs', () => {
     for (const _ of [1, 2]) await shipper.catchUp();
     expect(shipper.addTo({ warnings: [] }).warnings).toEqual([expect.stringContaining('AccessDeniedException')]);
     cloudWatch.refusal = undefined;
-    allocation.ended = true;
+    Object.assign(allocation, { ended: true }).record.endedAt = 0;
+    expect([shipper.needs(allocation, 1), shipper.needs(allocation, HOUR)]).toEqual([true, false]);
     for (const each of [shipper, start()]) await each.catchUp();
+    expect(shipper.needs(allocation, 1)).toBe(false);
     expect([lines(), shipper.addTo({ warnings: [] }).warnings]).toEqual([['one', 'two', 'three', 'last'], []]);
     expect(said).toEqual([expect.stringMatching(/^warn: cannot send/), 'info: logs reach CloudWatch Logs again']);
   });

@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { incidentOf } from '../../src/model/incident.ts';
+import { putUnsent } from '../../src/store/outbox.ts';
 import { HOUR, MINUTE, ns, SECOND } from '../control/fixtures.ts';
 import { crashing, listenedTo } from './listeners.ts';
 
@@ -175,6 +177,22 @@ test('nothing that a task, a check or a store has said leaves the cluster, thoug
     'template',
   ]);
   expect(leaks([events, await get('/drover/v1/notifications')])).toEqual([]);
+});
+
+test('nor does what an agent said of a launch that has been collected', async () => {
+  const { run, ok, get, told, events, node, world } = await withNode();
+  const task = { ...crashing(0, 0), state: 'dead', failed: true };
+  const failure = { type: 'Driver Failure', at: world.now, message: 'LEAK' };
+  node.onStart = () => ({ status: 'failed', tasks: [{ ...task, events: [failure] }] });
+  await run('report', NO_RETRY, { Type: 'batch', ParameterizedJob: {} });
+  await ok('PUT /v1/job/report/dispatch', {});
+  await ok('PUT /v1/system/gc');
+  const incident = { type: 'launch.missed', namespace: 'default', jobId: 'report', cause: 'late', dueAt: 0 };
+  await world.platform.table.write([putUnsent(incidentOf(world.now, incident))]);
+  await told();
+  expect((await get('/drover/v1/job/report/why')).Summary).toContain('task "t" failed: LEAK');
+  expect(events.find(({ type }) => type === 'launch.missed').summary).toContain('task "t" failed: its message');
+  expect(JSON.stringify(events)).not.toContain('LEAK');
 });
 
 describe('a flood', () => {

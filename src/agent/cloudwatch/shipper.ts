@@ -22,6 +22,8 @@ const MAX_PAUSE_MS = 60_000;
 /** Each call holds up to a MiB of a log, several times over once encoded. */
 const CALLS_AT_ONCE = 2;
 const MAX_FAULT_CHARACTERS = 400;
+/** A group that never takes anything must not keep a node from collecting its ended allocations. */
+const KEEP_UNSENT_MS = 3_600_000;
 
 interface Source {
   name: string;
@@ -60,6 +62,11 @@ export class Shipper {
     if (this.fault === undefined) return fingerprint;
     const warning = `cannot send logs to CloudWatch Logs: ${this.fault.slice(0, MAX_FAULT_CHARACTERS)}`;
     return { ...fingerprint, warnings: [...fingerprint.warnings, warning] };
+  }
+
+  /** Whether an ended allocation's files should stay for now, since they have lines to send. */
+  needs(allocation: AllocationRunner, now: number): boolean {
+    return !this.finished.has(allocation) && now - (allocation.record.endedAt ?? now) < KEEP_UNSENT_MS;
   }
 
   /** Sends all that there is to send. Never rejects. */

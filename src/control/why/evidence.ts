@@ -16,7 +16,7 @@ import { dryRun, rehearse } from '../jobs/dry-run.ts';
 import type { JobView } from '../jobs/job-view.ts';
 import { stateOf } from '../scheduling/job-state.ts';
 import { asTheyStand, readLoads } from '../scheduling/loads.ts';
-import { withoutFreeText } from './discretion.ts';
+import { viewWithoutFreeText, withoutFreeText } from './discretion.ts';
 import type { Evidence } from './finding.ts';
 import { isShortOfDisk } from './findings/full-disk.ts';
 import { logTail } from './output.ts';
@@ -147,7 +147,9 @@ function standingOf(view: JobView, group: TaskGroup, allocations: Allocation[], 
 }
 
 /** Gathers the evidence for each group, in the job's order. */
-export async function gather(platform: Platform, view: JobView, permissions: Permissions, depth: Depth) {
+export async function gather(platform: Platform, read: JobView, permissions: Permissions, depth: Depth) {
+  const isDiscreet = 'discreet' in depth;
+  const view = isDiscreet ? viewWithoutFreeText(read) : read;
   const { head, job, failures } = view;
   const now = platform.clock.now();
   const plan = depth.plans && failures.length > 0 && !head.stop ? await planNow(platform, view) : undefined;
@@ -176,9 +178,7 @@ export async function gather(platform: Platform, view: JobView, permissions: Per
     nodesOf(platform, [...unwell, ...watched, ...view.allocations.filter((each) => needsItsNode(head, each))]),
   ]);
   const detailed = (allocations: Allocation[]) =>
-    allocations
-      .flatMap((each) => details.get(each) ?? [])
-      .map((each) => ('discreet' in depth ? withoutFreeText(each) : each));
+    allocations.flatMap((each) => details.get(each) ?? []).map((each) => (isDiscreet ? withoutFreeText(each) : each));
 
   return groups.map(({ known, suspects, culprits }): Omit<Evidence, 'chiefOf'> => {
     const all = detailed(suspects.filter((each) => !culprits.includes(each)));
@@ -186,7 +186,7 @@ export async function gather(platform: Platform, view: JobView, permissions: Per
     const rest = all.filter((each) => !shortOfDisk.includes(each));
     return {
       ...known,
-      ...{ platform, permissions, nodes, shortOfDisk, bindings },
+      ...{ platform, permissions, isDiscreet, nodes, shortOfDisk, bindings },
       sample: rest.filter(({ allocation }) => allocation.version === head.version),
       outdated: rest.filter(({ allocation }) => allocation.version !== head.version),
       culprits: detailed(culprits),

@@ -30,6 +30,8 @@ export type Sampled = Details & { allocation: Allocation };
 export interface Evidence {
   platform: Platform;
   permissions: Permissions;
+  /** The answer leaves the cluster, so a finder that reads a host's words by itself must keep them back. */
+  isDiscreet: boolean;
   now: number;
   view: JobView;
   group: TaskGroup;

@@ -3,12 +3,12 @@ import { loopedAt } from '../../../model/crash-loop.ts';
 import { beginsRelease } from '../../../model/head.ts';
 import { incidentOf, type Told, type Trouble } from '../../../model/incident.ts';
 import type { Job } from '../../../model/job.ts';
-import { endedInFailure } from '../../../model/launch.ts';
 import { timeOfIndex } from '../../../model/stamp.ts';
 import { earliest } from '../../../scheduler/plan.ts';
 import { rollState } from '../../../scheduler/roll.ts';
 import { blockedSince } from '../../../store/blocked.ts';
 import { putUnsent } from '../../../store/outbox.ts';
+import { openLaunch } from '../../history/launch-runs.ts';
 import { type Closing, type ClosingStep, subjectOf } from './closing-step.ts';
 
 /**
@@ -50,7 +50,8 @@ const failedDeployment: Watcher = ({ state, outcome, head, context }, told) => {
 
 const failedLaunch: Watcher = ({ head, context }, told, allocations) => {
   if (!head.parent || head.stop || head.status !== 'dead' || told.launch === head.jobModifyIndex) return {};
-  if (context.now - head.statusAt > NEWS_MS || !endedInFailure(allocations)) return {};
+  const { status } = openLaunch(head, allocations, []);
+  if (context.now - head.statusAt > NEWS_MS || (status !== 'failed' && status !== 'lost')) return {};
   return { told: { launch: head.jobModifyIndex }, trouble: { type: 'launch.failed', ...subjectOf(head) } };
 };
 
