@@ -34,7 +34,7 @@ const COMMANDS: [name: string, summary: string, load: Load][] = [
   ['namespace', 'Manage namespaces', () => import('./commands/namespace.ts')],
   ['quota', 'Limit what namespaces may use', () => import('./commands/quota.ts')],
   ['acl', 'Manage policies, roles, tokens and ways to log in', () => import('./commands/acl.ts')],
-  ['audit', 'Show who has run commands in tasks', () => import('./commands/audit.ts')],
+  ['audit', 'Show who changed what, and when', () => import('./commands/audit.ts')],
   [
     'notification',
     'See which incidents were reported, set the webhook, and send a test',

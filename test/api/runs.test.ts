@@ -174,6 +174,10 @@ describe("a parent's runs", () => {
     };
     await advance(1);
     await advance(1);
+    expect(await get('/drover/v1/job/nightly/why')).toMatchObject({
+      Healthy: true,
+      Summary: expect.stringContaining('Its last launch was skipped'),
+    });
     await exit(0);
     await advance(3);
     const failed = await exit(3);

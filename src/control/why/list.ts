@@ -10,7 +10,7 @@ import { failedRollout, pastRollout } from './findings/failed-rollout.ts';
 import { earlierVersion } from './findings/faults.ts';
 import { fullDisk } from './findings/full-disk.ts';
 import { missingToken, unrenewedToken } from './findings/identity.ts';
-import { launches } from './findings/launches.ts';
+import { lastRun, launches } from './findings/launches.ts';
 import { noNode } from './findings/no-node.ts';
 import { nodeDown } from './findings/node-down.ts';
 import { nodeSilent } from './findings/node-silent.ts';
@@ -86,6 +86,7 @@ export const NOTES: readonly Finder[] = [
   diskLost,
   awaitedTurn,
   targetGroupNotes,
+  lastRun,
 ];
 
 /** Finders for a whole answer about a group in which nothing is wrong. What they find stays out of its first line. */

@@ -1,6 +1,6 @@
 import { isParent, isPeriodic } from '../../../model/job-kind.ts';
 import { endedInFailure, newestFirst } from '../../../model/launch.ts';
-import { isAmiss } from '../../../model/run.ts';
+import { isAmiss, type Run } from '../../../model/run.ts';
 import { timeOfIndex } from '../../../model/stamp.ts';
 import { type Child, readChildren } from '../../../store/children.ts';
 import { collect } from '../../../store/core/access.ts';
@@ -50,20 +50,11 @@ async function lastFailed(evidence: Evidence, children: Child[]): Promise<Findin
   ];
 }
 
-/** What the last launch's record says, where the launch itself cannot: it was never made, was lost, or has been collected. */
-async function lastRecorded(
-  { platform, permissions, view: { head } }: Evidence,
-  children: Child[],
-): Promise<Finding[]> {
+/** The record of the last launch to have ended, or to have been passed over, if its work was not done. */
+async function lastAmiss({ platform, view: { head } }: Evidence): Promise<Run | undefined> {
   const since = Math.floor(timeOfIndex(head.createIndex) / 1000) * 1000;
   const [last] = await collect(finishedRuns(platform, head, { since }, 1), 1);
-  if (!last || !isAmiss(last.run)) return [];
-  const { run } = last;
-  // A launch that is missed or skipped is old news once a later one has been made.
-  const newest = newestFirst([run, ...children])[0];
-  if (!run.allocation && newest !== run) return [];
-  const finding = await findingOfRun(platform, run, `The last launch of job "${head.jobId}"`, permissions);
-  return [{ ...finding, kind: run.status === 'skipped' ? 'launch-skipped' : 'launch-failed' }];
+  return last && isAmiss(last.run) ? last.run : undefined;
 }
 
 async function failing(evidence: Evidence, children: Child[]): Promise<Finding[]> {
@@ -90,7 +81,19 @@ export const launches: Finder = async (evidence) => {
   const { head, job } = evidence.view;
   if (!isParent(job) || evidence.group !== job.TaskGroups[0]) return [];
   const children = newestFirst(await readChildren(evidence.platform, head));
-  const [failed, troubled] = await Promise.all([lastFailed(evidence, children), failing(evidence, children)]);
-  const recorded = failed.length > 0 ? [] : await lastRecorded(evidence, children);
-  return [...failed, ...troubled, ...waiting(evidence, children), ...recorded];
+  const troubles = await Promise.all([lastFailed(evidence, children), failing(evidence, children)]);
+  return [...troubles.flat(), ...waiting(evidence, children)];
+};
+
+/** What only a record can tell of the last launch: it was skipped, lost or never placed, or it failed and has been collected. */
+export const lastRun: Finder = async (evidence) => {
+  const { platform, view, group } = evidence;
+  const run = isParent(view.job) && group === view.job.TaskGroups[0] ? await lastAmiss(evidence) : undefined;
+  if (!run) return [];
+  const children = await readChildren(platform, view.head);
+  const isStillThere = children.some(({ jobId }) => jobId === run.jobId);
+  // A time that was passed over is old news once a later launch has been made.
+  const isOld = !run.allocation && newestFirst([run, ...children])[0] !== run;
+  if (isOld || (run.status === 'failed' && isStillThere)) return [];
+  return [await findingOfRun(platform, run, 'Its last launch')];
 };
