@@ -24,7 +24,7 @@ export type NodeRecord = z.infer<typeof NodeRecord>;
 export const RestartWindow = z.object({ start: z.number(), count: z.int() });
 export type RestartWindow = z.infer<typeof RestartWindow>;
 
-export const TaskRecord = TaskReport.omit({ waiting: true, templateWait: true }).extend({
+export const TaskRecord = TaskReport.omit({ waiting: true, templateWait: true, unfound: true }).extend({
   /** The run that may have processes. */
   runId: z.string().optional(),
   /** The address of that run's container, if it has one. */

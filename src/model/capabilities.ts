@@ -18,6 +18,7 @@ export const CAPABILITIES = {
   'restart-turns': 'wait for its turn before it restarts a task for a changed template',
   vault: 'log a task in to Vault',
   'consul-keys': "read Consul's keys in a template",
+  offers: 'offer a service to other namespaces, or look one up in another',
   secrets: 'fetch the secret blocks of a task',
   strays: 'say what it runs that the cluster has no record of',
   volumes: 'mount an EBS or EFS volume',

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isOfferedTo, serviceMeant } from './offers.ts';
 
 /** Something that a template can watch, and that has a revision. */
 export const Topic = z.object({
@@ -10,6 +11,8 @@ export const Topic = z.object({
 export type Topic = z.infer<typeof Topic>;
 
 export const serviceTopic = (namespace: string, name: string): Topic => ({ namespace, kind: 'service', name });
+/** The topic of a service as a template of the namespace `own` names it. */
+export const queriedTopic = (own: string, query: string): Topic => ({ ...serviceMeant(query, own), kind: 'service' });
 export const variableTopic = (namespace: string, name: string): Topic => ({ namespace, kind: 'variable', name });
 /** The variables in one folder of Consul's keys, at any depth. `name` ends in a slash. */
 export const folderTopic = (namespace: string, name: string): Topic => ({ namespace, kind: 'variables', name });
@@ -50,8 +53,10 @@ export const Watcher = z.object({
   nodeId: z.string(),
   /** The sequence of the sync that began to watch. Changes before it may have raised no revision. */
   since: z.int(),
-  /** `settledAt` stands in for the acknowledgement of an agent that is too old to give one. */
-  consumers: z.array(Consumer.extend({ jobId: z.string(), settledAt: z.number().optional() })),
+  /** `settledAt` stands in for the acknowledgement of an agent that is too old to give one. `namespace` is set if it is not the topic's. */
+  consumers: z.array(
+    Consumer.extend({ jobId: z.string(), namespace: z.string().optional(), settledAt: z.number().optional() }),
+  ),
 });
 export type Watcher = z.infer<typeof Watcher>;
 
@@ -82,6 +87,8 @@ export interface RevisionWait {
   allocId: string;
   kind: WaitKind;
   revision: number;
+  /** The other namespaces whose consumers it waits for. */
+  offeredTo?: string[] | undefined;
 }
 
 /** A consumer that an allocation is still waiting for. */
@@ -90,6 +97,8 @@ export const Laggard = z.object({
   consumer: z.union([
     z.object({ jobId: z.string(), allocId: z.string(), task: z.string(), nodeId: z.string() }),
     z.object({ balancer: z.string() }),
+    /** The service's owner is told no more of a task in another namespace. */
+    z.object({ namespace: z.string() }),
   ]),
   problem: Problem,
   patienceMs: z.number(),
@@ -118,10 +127,11 @@ export function laggardsOf({ watchers, balancers }: Consumers, wait: RevisionWai
   const templates = watchers.flatMap(({ topic, nodeId, consumers }) =>
     consumers
       .filter(({ applied, settledAt = now }) => isBehind(applied) || settledAt > now)
-      .map(({ jobId, allocId, task, problem, delayMs }) => ({
+      .filter(({ namespace }) => namespace === undefined || isOfferedTo(wait.offeredTo, namespace))
+      .map(({ namespace, jobId, allocId, task, problem, delayMs }) => ({
         service: topic.name,
-        consumer: { jobId, allocId, task, nodeId },
-        problem,
+        consumer: namespace === undefined ? { jobId, allocId, task, nodeId } : { namespace },
+        problem: namespace === undefined ? problem : undefined,
         patienceMs: TEMPLATE_PATIENCE_MS + Math.min(delayMs, MAX_TEMPLATE_DELAY_MS),
       })),
   );

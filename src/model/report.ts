@@ -85,11 +85,16 @@ export const IdentityFault = z.object({
 });
 export type IdentityFault = z.infer<typeof IdentityFault>;
 
+/** A task tells of this many services that its templates do not find. */
+export const MAX_UNFOUND = 3;
+
 export const TaskReport = TaskStatus.extend({
   events: z.array(TaskEvent).max(MAX_TASK_EVENTS),
   /** Why a pending task has not started, such as the variable that its template lacks. */
   waiting: z.string().max(2048).optional(),
   templateWait: TemplateWait.optional(),
+  /** Services that the task's templates look up, and of which they find no instance. */
+  unfound: z.array(z.string().max(256)).max(MAX_UNFOUND).optional(),
   identityFault: IdentityFault.optional(),
   /** The end of stderr at the last failed exit. */
   stderrTail: z.string().max(2048).optional(),
@@ -124,6 +129,8 @@ export const ServiceInstance = z.object({
   port: z.int(),
   tags: z.array(z.string()),
   meta: z.record(z.string(), z.string()),
+  /** Patterns of the other namespaces that may look this instance up. */
+  offeredTo: z.array(z.string()).optional(),
   /** Whether all of the service's checks pass. */
   passing: z.boolean(),
   /** The service has yet to pass since its tasks last started, or they have yet to start. */

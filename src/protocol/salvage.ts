@@ -24,6 +24,7 @@ const LenientTask = TaskReport.extend({
   events: thoseThatFit(TaskEvent).transform((events) => events.slice(-MAX_TASK_EVENTS)),
   waiting: orAbsent(TaskReport.shape.waiting),
   templateWait: orAbsent(TaskReport.shape.templateWait),
+  unfound: orAbsent(TaskReport.shape.unfound),
   stderrTail: orAbsent(TaskReport.shape.stderrTail),
   firstStderrTail: orAbsent(TaskReport.shape.firstStderrTail),
   peakBytes: orAbsent(TaskReport.shape.peakBytes),

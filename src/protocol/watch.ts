@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { Consumer, Laggard, WaitKind } from '../model/discovery.ts';
 import { ServiceInstance } from '../model/report.ts';
 
-/** What a template can ask of the cluster, always within its allocation's namespace. */
+/** What a template can ask of the cluster, within its allocation's namespace. Only a service's name can lead to another. */
 export const Lookup = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('variable'), path: z.string().max(256) }),
   z.object({ kind: z.literal('variables'), prefix: z.string().max(256) }),

@@ -26,7 +26,9 @@ const ledgerKey = (name: string): Key => ({ pk: `${QUOTA_LEDGER}#${segment(name)
 export function readQuotaLedger(item: Item): QuotaLedger {
   checkFormat(item);
   const usage = combine({}, Object.fromEntries(QUOTA_RESOURCES.map((name) => [name, Number(item[name] ?? 0)])));
-  const counting = Object.keys(item).flatMap((name) => (name.startsWith(COUNTING) ? name.slice(COUNTING.length) : []));
+  const counting = Object.keys(item).flatMap((name) =>
+    name.startsWith(COUNTING) && item[name] ? name.slice(COUNTING.length) : [],
+  );
   return { ...Header.parse(item), name: item.sk, usage, counting: counting.sort() };
 }
 

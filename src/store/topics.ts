@@ -81,6 +81,7 @@ const Waiter = z.object({
   allocId: z.string(),
   kind: WaitKind,
   revision: z.int(),
+  offeredTo: z.array(z.string()).optional(),
   at: z.number(),
 });
 export type Waiter = z.infer<typeof Waiter>;

@@ -4,7 +4,9 @@ import { shortId } from '../model/short-id.ts';
 export const consumerName = ({ consumer }: Laggard): string =>
   'balancer' in consumer
     ? `target group "${consumer.balancer}"`
-    : `task "${consumer.task}" of job "${consumer.jobId}" (allocation ${shortId(consumer.allocId)})`;
+    : 'namespace' in consumer
+      ? `a task in namespace "${consumer.namespace}"`
+      : `task "${consumer.task}" of job "${consumer.jobId}" (allocation ${shortId(consumer.allocId)})`;
 
 /** Finishes "waiting for…". */
 export function awaitedConsumers({ kind, laggards: [first], count }: Pick<Awaiting, 'kind' | 'laggards' | 'count'>) {

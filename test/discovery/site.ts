@@ -17,7 +17,7 @@ export const upstreams = (service, more = {}, before = '') => ({
 });
 
 /** Real agents' logic and real handlers on virtual time. Each job runs on the host of its name, and offers that service. */
-export async function siteWith(jobs: Record<string, { task?: object; group?: object }>) {
+export async function siteWith(jobs: Record<string, { task?: object; group?: object; namespace?: string }>) {
   const timeline = new Timeline(Date.UTC(2026, 0, 1));
   const hosts = [];
   const cloud = new Cloud({
@@ -49,7 +49,7 @@ export async function siteWith(jobs: Record<string, { task?: object; group?: obj
     allocations: async (jobId) =>
       (await site.get(`/v1/job/${jobId}/allocations`)).sort((a, b) => a.CreateIndex - b.CreateIndex),
     run(ID, release = 'blue') {
-      const { task, group } = jobs[ID];
+      const { task, group, namespace: Namespace } = jobs[ID];
       const TaskGroups = [
         {
           Name: 'g',
@@ -62,7 +62,7 @@ export async function siteWith(jobs: Record<string, { task?: object; group?: obj
           ...group,
         },
       ];
-      return site.api('PUT', '/v1/jobs', { Job: { ID, TaskGroups } });
+      return site.api('PUT', '/v1/jobs', { Job: { ID, Namespace, TaskGroups } });
     },
 
     /** Does something that should end a task, and says how long after it the next kill signal came. */
@@ -79,6 +79,8 @@ export async function siteWith(jobs: Record<string, { task?: object; group?: obj
     await hosts.at(-1).startAgent();
   }
   await site.pass(1);
+  for (const { namespace } of Object.values(jobs))
+    if (namespace) await site.api('PUT', `/v1/namespace/${namespace}`, {});
   for (const name of Object.keys(jobs)) await site.run(name);
   await site.pass(12);
   return site;

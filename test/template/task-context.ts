@@ -59,6 +59,7 @@ export function taskBench(
     process: () => 'up',
     isRunning: vi.fn(() => true),
     waiting: vi.fn(),
+    unfound: vi.fn(),
     event: vi.fn(),
     restart: vi.fn(),
     gate: { join: () => () => {}, admits: () => true, hasTurn: () => false, changed() {} },

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { JOB_LIMITS } from '../../model/job/limits.ts';
 import type { Service } from '../../model/job.ts';
+import { offersIn } from '../../model/offers.ts';
 import type { CheckResult, ServiceInstance } from '../../model/report.ts';
 import { messageOf } from '../log.ts';
 import type { AllocationRecord } from '../records.ts';
@@ -190,7 +191,8 @@ export class Services {
     });
     const tags = assignment.canary && service.CanaryTags.length > 0 ? service.CanaryTags : service.Tags;
     const meta = assignment.canary && Object.keys(service.CanaryMeta).length > 0 ? service.CanaryMeta : service.Meta;
-    const instance = { id, name, ...where(service.AddressMode, service.PortLabel), tags, meta };
+    const offer = service.OfferTo ? { offeredTo: offersIn(service.OfferTo) } : {};
+    const instance = { id, name, ...where(service.AddressMode, service.PortLabel), tags, meta, ...offer };
     const subjects = this.subjectsOf(this.named(service.TaskName) ?? scope.runner);
     const isServed = subjects.length > 0 && subjects.every(isServing);
     if (instance.address) this.list({ instance, checkIds, isAway, isServed });

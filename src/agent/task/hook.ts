@@ -74,6 +74,8 @@ export interface TaskContext {
   hostPath(path: string): string;
   /** Says why the task has not started, or clears that. */
   waiting(reason: string | undefined, templateWait?: TemplateWait): void;
+  /** Names all the services that the task's templates find nothing of. */
+  unfound(queries: string[]): void;
   event(type: TaskEventType, message: string, secret?: SecretFailure): void;
   /** A store outside the cluster, if one of the task's hooks offers it. */
   source(name: SecretSource): OutsideSource | undefined;

@@ -69,6 +69,7 @@ export class TaskRunner {
   private endings: Promise<void>[] = [];
   private waiting: string | undefined;
   private templateWait: TemplateWait | undefined;
+  private unfound: string[] | undefined;
 
   constructor(
     private readonly owner: TaskOwner,
@@ -77,6 +78,10 @@ export class TaskRunner {
     this.isInDoubt = record.runId !== undefined;
     const controls: TaskControls = {
       waiting: (reason, templateWait) => this.waitFor(reason, templateWait),
+      unfound: (queries) => {
+        this.unfound = queries.length > 0 ? queries.map((query) => this.setup.redact(query)) : undefined;
+        owner.changed();
+      },
       isRunning: () => this.mayRestart,
       event: (type, message, secret) => this.event(type, message, secret && { secret }),
       watch: (lookup, onAnswer) => owner.watch(record.name, lookup, onAnswer),
@@ -116,6 +121,7 @@ export class TaskRunner {
       ...told,
       identityFault: this.setup.identity?.fault,
       waiting: waiting?.slice(0, MAX_TEXT),
+      unfound: this.unfound,
       templateWait: waiting ? this.templateWait : undefined,
     };
   }

@@ -30,6 +30,7 @@ import { inTurn } from './turns.ts';
 export type TaskControls = Pick<
   TaskContext,
   | 'waiting'
+  | 'unfound'
   | 'isRunning'
   | 'event'
   | 'watch'

@@ -9,6 +9,7 @@ import type { TaskContext } from '../task/hook.ts';
 import { later } from './later.ts';
 import type { RawAnswer as Answer } from './renderer.ts';
 import { readTaskFile } from './task-files.ts';
+import { Unfound } from './unfound.ts';
 
 const FILE_POLL_MS = 2000;
 /** Bounds the files that one task's templates read. Each is polled, held in memory and copied for every rendering. */
@@ -21,12 +22,14 @@ export class Answers {
   readonly latest = new Map<string, Answer>();
   readonly outside: Readings;
   private readonly revisions = new Map<string, { service: string; revision: number }>();
+  private readonly unfound: Unfound;
   private readonly stops = new Map<string, () => void>();
 
   constructor(
     private readonly context: TaskContext,
     private readonly onChange: () => void,
   ) {
+    this.unfound = new Unfound(context);
     this.outside = new Readings(context, (name, answer) => {
       if (!answer) return void this.latest.delete(name);
       if (isDeepStrictEqual(answer, this.latest.get(name))) return;
@@ -67,6 +70,15 @@ export class Answers {
         const stop = this.context.watchSecret(dependency.name, take);
         this.stops.set(name, stop ?? (() => {}));
         if (!stop) take({ kind: 'secret', secret: null });
+      } else if (dependency.kind === 'service') {
+        const stop = this.context.watch(dependency, (answer, revision) => {
+          this.unfound.set(dependency.name, answer.kind === 'service' && answer.instances.length === 0);
+          take(answer, revision);
+        });
+        this.stops.set(name, () => {
+          stop();
+          this.unfound.set(dependency.name, false);
+        });
       } else if (dependency.kind !== 'file') {
         this.stops.set(name, this.context.watch(dependency, take));
       } else if (files <= MAX_FILES) {

@@ -49,7 +49,7 @@ async function service({ platform, namespace, id, may }: Call) {
       ...{ Tags: entry.tags, Canary: entry.canary ?? false, Health: healthOf(entry) },
     })),
     Consumers: consumers
-      .map((each) => ({ ...each, namespace }))
+      .map((each) => ({ ...each, namespace: each.namespace ?? namespace }))
       .filter(may)
       .map(({ namespace: Namespace, jobId, allocId, task, problem }) => ({
         ...{ Namespace, JobID: jobId, AllocID: allocId },

@@ -1,3 +1,4 @@
+import { isOfferedTo, OFFER_KEY } from '../../model/offers.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { CatalogueEntry } from '../../protocol/watch.ts';
 import { getLedgers } from '../../store/ledgers.ts';
@@ -10,6 +11,12 @@ export async function readCatalogue(platform: Platform, namespace: string, name?
   const up = new Set(ledgers.filter(({ status }) => status === 'ready').map(({ nodeId }) => nodeId));
   return entries.filter(({ nodeId }) => up.has(nodeId));
 }
+
+/** What a task of another namespace is shown of a service. Who else it is offered to is the owner's business. */
+export const offeredPart = (entries: readonly CatalogueEntry[], namespace: string): CatalogueEntry[] =>
+  entries
+    .filter(({ offeredTo }) => isOfferedTo(offeredTo, namespace))
+    .map(({ offeredTo, meta: { [OFFER_KEY]: _, ...meta }, ...entry }) => ({ ...entry, meta }));
 
 /** Each service's name once, with the tags of all its instances. */
 export function serviceNames(entries: readonly CatalogueEntry[]): { name: string; tags: string[] }[] {

@@ -1,5 +1,5 @@
 import { foldersAround } from '../../model/consul-keys.ts';
-import { folderTopic, serviceTopic, type Topic, variableTopic, wholeTopic } from '../../model/discovery.ts';
+import { folderTopic, queriedTopic, type Topic, variableTopic, wholeTopic } from '../../model/discovery.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { Lookup } from '../../protocol/watch.ts';
 
@@ -7,7 +7,7 @@ import type { Lookup } from '../../protocol/watch.ts';
 
 /** The topics whose changes a look-up can see, its own first. */
 export function topicsOf({ settings }: Platform, namespace: string, lookup: Lookup): Topic[] {
-  if (lookup.kind === 'service') return [serviceTopic(namespace, lookup.name)];
+  if (lookup.kind === 'service') return [queriedTopic(namespace, lookup.name)];
   if (lookup.kind === 'services') return [wholeTopic(namespace, 'services')];
   const folder = lookup.kind === 'tree' ? foldersAround(lookup.prefix).at(-1) : undefined;
   const list = folder ? folderTopic(namespace, folder) : wholeTopic(namespace, 'variables');

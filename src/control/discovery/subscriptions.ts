@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import type { Claim } from '../../model/allocation.ts';
 import { digest } from '../../model/digest.ts';
-import { RELOAD_MS, serviceTopic, type Topic, type Watcher } from '../../model/discovery.ts';
+import { queriedTopic, RELOAD_MS, type Topic, type Watcher } from '../../model/discovery.ts';
 import { isRouting, routingDelayMs } from '../../model/job/routing.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { SyncRequest } from '../../protocol/sync.ts';
@@ -51,12 +51,22 @@ async function wantedWatchers(platform: Platform, held: Held, request: SyncReque
   for (const { service, allocId, task, applied, delayMs, problem } of consumers) {
     const claim = held.get(allocId);
     if (!claim) continue;
-    const topic = serviceTopic(claim.namespace, service);
+    const topic = queriedTopic(claim.namespace, service);
+    const namespace = topic.namespace === claim.namespace ? undefined : claim.namespace;
     const before = stored.get(topicId(topic))?.consumers.find((each) => each.allocId === allocId && each.task === task);
     const presumedAt =
       before && before.applied === applied ? before.settledAt : platform.clock.now() + delayMs + RELOAD_MS;
     const settledAt = request.consumers ? undefined : presumedAt;
-    watcherOf(topic).consumers.push({ allocId, task, applied, delayMs, problem, jobId: claim.jobId, settledAt });
+    watcherOf(topic).consumers.push({
+      allocId,
+      task,
+      applied,
+      delayMs,
+      problem,
+      jobId: claim.jobId,
+      namespace,
+      settledAt,
+    });
   }
   for (const { allocId, lookup } of request.watches) {
     const claim = held.get(allocId);

@@ -2,12 +2,14 @@ import pMap from 'p-map';
 import type { Claim } from '../../model/allocation.ts';
 import { type Consumers, chiefLaggards, laggardsOf, serviceTopic, type Topic } from '../../model/discovery.ts';
 import type { Node } from '../../model/node.ts';
+import { offersIn } from '../../model/offers.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { ConsumerWait, WaitAnswer } from '../../protocol/watch.ts';
 import { awaitVisible, write } from '../../store/core/access.ts';
 import { getLedgers } from '../../store/ledgers.ts';
 import { putNotice } from '../../store/notices.ts';
 import { serviceKey } from '../../store/services.ts';
+import { getSpec } from '../../store/specs.ts';
 import {
   deleteWaiter,
   putWaiter,
@@ -42,11 +44,26 @@ async function reachable(platform: Platform, consumers: Consumers, waits: readon
   return { ...consumers, watchers: behind.filter(({ nodeId }) => up.has(nodeId)) };
 }
 
+type HeldWait = ConsumerWait & { claim: Claim };
+
+/**
+ * The other namespaces that a wait is for. Its job says, since the instance has left the catalogue by now. Only a
+ * withdrawal waits for them, which is bounded: an arrival that did would let another team's broken proxy fail a rollout.
+ */
+async function offersOf(platform: Platform, { claim, service, kind }: HeldWait): Promise<string[] | undefined> {
+  if (kind !== 'withdrawal') return undefined;
+  const group = (await getSpec(platform, claim))?.TaskGroups.find(({ Name }) => Name === claim.group);
+  const services = group ? [group, ...group.Tasks].flatMap(({ Services }) => Services) : [];
+  const meant = services.filter(({ Name }) => Name === service || Name.includes('${'));
+  const offers = meant.flatMap(({ OfferTo }) => offersIn(OfferTo));
+  return offers.length > 0 ? [...new Set(offers)] : undefined;
+}
+
 /**
  * A new wait is for the revision after the present one. The allocation's report is already written, so whoever reads
  * that revision, and then the catalogue, has seen it.
  */
-async function answerFor(platform: Platform, node: Node, topic: Topic, waits: ConsumerWait[]): Promise<WaitAnswer[]> {
+async function answerFor(platform: Platform, node: Node, topic: Topic, waits: HeldWait[]): Promise<WaitAnswer[]> {
   const all = await readConsumers(platform, topic);
   // A consumer is recorded before it first reads the catalogue, so one that is missed here will see the report.
   if (all.watchers.length + all.balancers.length === 0)
@@ -58,11 +75,13 @@ async function answerFor(platform: Platform, node: Node, topic: Topic, waits: Co
   const settle = (allocId: string) => awaitVisible(platform, [serviceKey({ ...topic, allocId }, topic.name)]);
   await pMap(reported, settle, { concurrency: CALLS_AT_ONCE });
   const next = hasNew ? (await readRevision(platform, topic)) + 1 : 0;
+  const isForeign = all.watchers.some(({ consumers }) => consumers.some(({ namespace }) => namespace !== undefined));
+  const offers = isForeign ? await pMap(waits, (wait) => offersOf(platform, wait), { concurrency: CALLS_AT_ONCE }) : [];
   const now = platform.clock.now();
-  const waiting = waits.map(({ id, allocId, kind, revision }) => ({
+  const waiting = waits.map(({ id, allocId, kind, revision }, at) => ({
     id,
     isNew: revision === undefined,
-    waiter: { nodeId: node.id, allocId, kind, revision: revision ?? next, at: now },
+    waiter: { nodeId: node.id, allocId, kind, revision: revision ?? next, offeredTo: offers[at], at: now },
   }));
   const begun = waiting.filter(({ isNew }) => isNew);
   await pMap(begun, ({ waiter }) => write(platform, [putWaiter(topic, waiter)]), { concurrency: CALLS_AT_ONCE });
@@ -86,14 +105,14 @@ async function answerFor(platform: Platform, node: Node, topic: Topic, waits: Co
 
 /** Tells a node whom its allocations still wait for. Only waits of allocations that it holds are answered. */
 export async function answerWaits(platform: Platform, node: Node, claims: readonly Claim[], waits: ConsumerWait[]) {
-  const namespaces = new Map(claims.map(({ allocId, namespace }) => [allocId, namespace]));
-  const byTopic = new Map<string, { topic: Topic; own: ConsumerWait[] }>();
+  const held = new Map(claims.map((claim) => [claim.allocId, claim]));
+  const byTopic = new Map<string, { topic: Topic; own: HeldWait[] }>();
   for (const wait of waits) {
-    const namespace = namespaces.get(wait.allocId);
-    if (namespace === undefined) continue;
-    const topic = serviceTopic(namespace, wait.service);
+    const claim = held.get(wait.allocId);
+    if (!claim) continue;
+    const topic = serviceTopic(claim.namespace, wait.service);
     const entry = byTopic.get(topicId(topic)) ?? { topic, own: [] };
-    entry.own.push(wait);
+    entry.own.push({ ...wait, claim });
     byTopic.set(topicId(topic), entry);
   }
   const answers = await pMap(byTopic.values(), ({ topic, own }) => answerFor(platform, node, topic, own), {

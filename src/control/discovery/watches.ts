@@ -2,6 +2,7 @@ import pMap from 'p-map';
 import type { Claim } from '../../model/allocation.ts';
 import { digest } from '../../model/digest.ts';
 import type { Topic, Watcher } from '../../model/discovery.ts';
+import { serviceMeant } from '../../model/offers.ts';
 import { timeOfIndex } from '../../model/stamp.ts';
 import { type StoredVariable, VARIABLE_PATH, type VariableHeader } from '../../model/variable.ts';
 import type { Platform } from '../../platform/platform.ts';
@@ -12,7 +13,7 @@ import { getSpec } from '../../store/specs.ts';
 import { readRevision, topicId } from '../../store/topics.ts';
 import { isAttachedTo, permissionsOf, submittedJobId } from '../access/workload/workload.ts';
 import { decryptItems } from '../encryption/items.ts';
-import { readCatalogue, serviceNames } from './catalogue.ts';
+import { offeredPart, readCatalogue, serviceNames } from './catalogue.ts';
 import { cursorOf, topicsOf } from './cursor.ts';
 import { MAX_TREE_BYTES, readablePart, readTree, TREE_TOO_LARGE } from './tree.ts';
 
@@ -81,8 +82,11 @@ async function lookUp(
   access: () => Promise<MayUse>,
 ): Promise<Found> {
   switch (lookup.kind) {
-    case 'service':
-      return { kind: lookup.kind, instances: await sources.catalogue(namespace, lookup.name) };
+    case 'service': {
+      const meant = serviceMeant(lookup.name, namespace);
+      const all = await sources.catalogue(meant.namespace, meant.name);
+      return { kind: lookup.kind, instances: meant.namespace === namespace ? all : offeredPart(all, namespace) };
+    }
     case 'services':
       return { kind: lookup.kind, services: serviceNames(await sources.catalogue(namespace)) };
     case 'variables': {

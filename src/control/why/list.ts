@@ -30,6 +30,7 @@ import { scheduling, starting } from './findings/starting.ts';
 import { strayHolders } from './findings/strays.ts';
 import { targetGroup, targetGroupNotes } from './findings/target-group.ts';
 import { template } from './findings/template.ts';
+import { unfoundService } from './findings/unfound.ts';
 import { comingVolume, stuckVolume, volumeBar } from './findings/volume.ts';
 
 /**
@@ -80,6 +81,7 @@ export const IN_PROGRESS: readonly Finder[] = [
 /** Finders of what a user should know even of a healthy group. */
 export const NOTES: readonly Finder[] = [
   unrenewedToken,
+  unfoundService,
   pastRollout,
   overlap,
   drain,

@@ -1,6 +1,7 @@
 import pMap from 'p-map';
 import { type Allocation, healthOf, isDone, isEnded } from '../../model/allocation.ts';
 import { declaredIdentities } from '../../model/identity.ts';
+import { mayReadServices } from '../../model/job/template-calls.ts';
 import type { TaskGroup } from '../../model/job.ts';
 import { isBatchType } from '../../model/job-kind.ts';
 import type { Platform } from '../../platform/platform.ts';
@@ -22,6 +23,9 @@ const hasChecks = (group: TaskGroup): boolean =>
 
 const renewsTokens = (group: TaskGroup): boolean => group.Tasks.flatMap(declaredIdentities).some(({ TTL }) => TTL > 0);
 
+const readsServices = (group: TaskGroup): boolean =>
+  group.Tasks.some(({ Templates }) => Templates.some(mayReadServices));
+
 export const looksWell = (allocation: Allocation, now: number): boolean =>
   allocation.report?.status === 'running' &&
   (allocation.deploymentId === undefined || healthOf(allocation) === true) &&
@@ -32,13 +36,13 @@ export const looksWell = (allocation: Allocation, now: number): boolean =>
 const isHeardOf = (each: Allocation): boolean =>
   each.report !== undefined && (isEnded(each) || each.disconnectedAt === undefined);
 
-/** Only the details say whether a check passes or a token is renewed, so a group with either is sampled even when it looks well. */
+/** Only the details say whether a check passes, a token is renewed or a service is found, so such a group is sampled even when it looks well. */
 export function suspectsOf({ view, group, current, now }: Known): Allocation[] {
   const open = current.filter((each) => isHeardOf(each) && !(isBatchType(view.head.type) && isDone(each)));
   return [
     ...new Set([
       ...open.filter((each) => !looksWell(each, now)),
-      ...(hasChecks(group) || renewsTokens(group) ? open : []),
+      ...(hasChecks(group) || renewsTokens(group) || readsServices(group) ? open : []),
     ]),
   ];
 }

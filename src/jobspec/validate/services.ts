@@ -2,6 +2,7 @@ import { SECOND } from '../../model/job/duration.ts';
 import { type JobLocation, quote } from '../../model/job/findings.ts';
 import { JOB_LIMITS } from '../../model/job/limits.ts';
 import type { Check, Job, Service, Task, TaskGroup } from '../../model/job.ts';
+import { MAX_OFFERS, OFFER_KEY, offersIn } from '../../model/offers.ts';
 import { isInterpolated, uniqueNames } from './names.ts';
 import { noSuchPort, portLabels } from './networks.ts';
 
@@ -65,7 +66,14 @@ function checkService(service: Service, setting: Setting, place: JobLocation): v
     place.at('AddressMode').problem('must be "auto" with an address');
   checkPort(service.PortLabel, service.Address ? 'own' : service.AddressMode, setting, place);
   checkTaskName(service.TaskName, setting, place);
+  checkOffers(offersIn(service.OfferTo), place.at('Meta', OFFER_KEY));
   place.each(service, 'Checks', (check, at) => checkCheck(check, service, setting, at));
+}
+
+function checkOffers(offers: string[], place: JobLocation): void {
+  const wrong = offers.find((pattern) => !/^[a-zA-Z0-9*-]{1,128}$/.test(pattern));
+  if (wrong !== undefined) place.problem(`${quote(wrong)} is no namespace; list names, in which * matches any text`);
+  if (offers.length > MAX_OFFERS) place.problem(`lists over ${MAX_OFFERS} namespaces; use a pattern, such as "team-*"`);
 }
 
 function checkTaskName(name: string, { group }: Setting, place: JobLocation): void {

@@ -4,13 +4,14 @@ import { borrowedBridge } from '../drivers/of-group.ts';
 import type { Job, TaskGroup } from '../job.ts';
 import { blocksIn, defaultOf, type Field, type Shape } from './field.ts';
 import { job as jobShape } from './schema/job.ts';
-import { readsKeys } from './template-calls.ts';
+import { readsKeys, readsOffers } from './template-calls.ts';
 
 /** What a group asks of its agent: by the fields that the schema marks with `withCapability`, its network and its templates. */
 export function capabilitiesFor(job: Job, group: TaskGroup): Capability[] {
   const found = new Set(group.Tasks.flatMap((task) => borrowedBridge(group, task)?.capability ?? []));
   gather(jobShape, { ...job, TaskGroups: [group] }, found);
   if (group.Tasks.some((task) => task.Templates.some(readsKeys))) found.add('consul-keys');
+  if (group.Tasks.some((task) => task.Templates.some(readsOffers))) found.add('offers');
   return [...found];
 }
 

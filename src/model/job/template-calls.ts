@@ -12,3 +12,13 @@ export function readsKeys({ EmbeddedTmpl, LeftDelim, RightDelim }: Template): bo
     return KEY_FUNCTION.test(code);
   });
 }
+
+const SERVICE_FUNCTION = /(?<![\w.$])(nomadService|service)\s/;
+
+/** Whether a template may look a service up. One that comes from a file cannot be seen from here. */
+export const mayReadServices = ({ EmbeddedTmpl, SourcePath }: Template): boolean =>
+  SourcePath !== '' || SERVICE_FUNCTION.test(EmbeddedTmpl);
+
+/** Whether a template names a service of another namespace. */
+export const readsOffers = ({ EmbeddedTmpl }: Template): boolean =>
+  /(?<![\w.$])(nomadService|service)\s[^\n}]{0,256}\?ns=/.test(EmbeddedTmpl);

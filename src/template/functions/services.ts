@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { serviceQuery } from '../../model/offers.ts';
 import type { CatalogueEntry } from '../../protocol/watch.ts';
 import { TemplateError } from '../error.ts';
 import { type Context, count, type FunctionTable, fixed, list, text, variadic, wrongType } from '../signature.ts';
@@ -7,16 +8,18 @@ import { compareText, Dict, Struct, type Value } from '../value.ts';
 /** The cost of sorting an instance and making a value of it. */
 const STEPS_PER_INSTANCE = 10;
 
-/** `[tag.]name[@datacenter][~near][|health,…]`. There is one region and no notion of nearness. */
-const QUERY = /^(?:(?<tag>[^@~|]+)\.)?(?<name>[\w-]+)(?:@(?<place>[\w.-]+))?(?:~[\w.-]+)?(?:\|(?<health>[\w, ]+))?$/;
+/** `[tag.]name[?ns=namespace][@datacenter][~near][|health,…]`. There is one region and no notion of nearness. */
+const QUERY =
+  /^(?:(?<tag>[^@~|]+)\.)?(?<name>[\w-]+)(?:\?ns=(?<namespace>[a-zA-Z0-9-]{1,128}))?(?:@(?<place>[\w.-]+))?(?:~[\w.-]+)?(?:\|(?<health>[\w, ]+))?$/;
 const MAX_QUERY_LENGTH = 1024;
 const HEALTH = ['any', 'passing', 'warning', 'critical', 'maintenance'];
 
 function find(query: string, context: Context): { instances: CatalogueEntry[]; place?: string; health?: string } {
   if (query === '') return { instances: [] };
-  const { tag, name, place, health } = (query.length <= MAX_QUERY_LENGTH && QUERY.exec(query)?.groups) || {};
-  if (name === undefined) throw new TemplateError('the query must look like [tag.]name[@datacenter][|health]');
-  const result = context.lookup({ kind: 'service', name });
+  const { tag, name, namespace, place, health } = (query.length <= MAX_QUERY_LENGTH && QUERY.exec(query)?.groups) || {};
+  if (name === undefined)
+    throw new TemplateError('the query must look like [tag.]name[?ns=namespace][@datacenter][|health]');
+  const result = context.lookup({ kind: 'service', name: serviceQuery(name, namespace) });
   const all = result?.kind === 'service' ? result.instances : [];
   context.budget.spend(all.length * STEPS_PER_INSTANCE);
   // A steady order keeps an unchanged catalogue from restarting tasks.

@@ -74,7 +74,7 @@ export class EventReader {
 
   async follow() {
     while (!this.cloud.weather.isCalm) {
-      const reply = await this.cloud.request('GET', `${PATH}?${this.#query}`).catch(() => undefined);
+      const reply = await this.cloud.request('GET', `${PATH}?namespace=*&${this.#query}`).catch(() => undefined);
       if (reply?.status === 200 && !this.#isOver) this.#take(JSON.parse(reply.body));
       await this.cloud.timeline.sleep(POLL_MS);
     }
@@ -83,7 +83,7 @@ export class EventReader {
   async judge() {
     this.#isOver = true;
     for (let more = true; more; ) {
-      const query = new URLSearchParams(this.#query);
+      const query = new URLSearchParams(`namespace=*&${this.#query}`);
       const request = { method: 'GET', path: PATH, query, headers: {}, body: Buffer.alloc(0) };
       more = this.#take(JSON.parse((await handleApi(this.cloud.embedded, request)).body));
     }

@@ -1,9 +1,11 @@
+import { OFFER_KEY } from '../../offers.ts';
 import { SECOND } from '../duration.ts';
 import {
   blocks,
   choice,
   duration,
   flag,
+  fromMeta,
   integer,
   optionalBlock,
   refused,
@@ -14,6 +16,7 @@ import {
   texts,
   textsMap,
   warned,
+  withCapability,
 } from '../field.ts';
 import { connect, NO_CONNECT } from './connect.ts';
 import { identity } from './identity.ts';
@@ -82,6 +85,8 @@ export const service = shape(
     CanaryTags: texts('canary_tags'),
     Meta: textMap('meta'),
     CanaryMeta: textMap('canary_meta'),
+    /** The other namespaces whose templates may look the service up. */
+    OfferTo: withCapability('offers', fromMeta(OFFER_KEY, text(null))),
     TaskName: text('task'),
     OnUpdate: choice('on_update', ON_UPDATE),
     Checks: blocks('check', check),
