@@ -7,6 +7,7 @@ import { collect } from '../../../store/core/access.ts';
 import { counted, some } from '../../../wording/text.ts';
 import { finishedRuns } from '../../history/runs.ts';
 import { type JobView, readJobView } from '../../jobs/job-view.ts';
+import { runWithoutFreeText } from '../discretion.ts';
 import type { Evidence, Finder, Finding } from '../finding.ts';
 import { findingOfRun } from '../past.ts';
 import { ago, clause, command } from '../phrases.ts';
@@ -87,7 +88,7 @@ export const launches: Finder = async (evidence) => {
 
 /** What only a record can tell of the last launch: it was skipped, lost or never placed, or it failed and has been collected. */
 export const lastRun: Finder = async (evidence) => {
-  const { platform, view, group } = evidence;
+  const { platform, view, group, isDiscreet } = evidence;
   const run = isParent(view.job) && group === view.job.TaskGroups[0] ? await lastAmiss(evidence) : undefined;
   if (!run) return [];
   const children = await readChildren(platform, view.head);
@@ -95,5 +96,5 @@ export const lastRun: Finder = async (evidence) => {
   // A time that was passed over is old news once a later launch has been made.
   const isOld = !run.allocation && newestFirst([run, ...children])[0] !== run;
   if (isOld || (run.status === 'failed' && isStillThere)) return [];
-  return [await findingOfRun(platform, run, 'Its last launch')];
+  return [await findingOfRun(platform, isDiscreet ? runWithoutFreeText(run) : run, 'Its last launch')];
 };
