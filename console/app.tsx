@@ -18,6 +18,8 @@ import { TimelinePage } from './pages/timeline/page.tsx';
 import { VariablesPage } from './pages/variables/list.tsx';
 import { NewVariablePage } from './pages/variables/new.tsx';
 import { VariablePage } from './pages/variables/page.tsx';
+import { VolumesPage } from './pages/volumes/list.tsx';
+import { VolumePage } from './pages/volumes/page.tsx';
 import { Empty } from './parts/states.tsx';
 import { Toast } from './parts/toast.tsx';
 import { followLinks, go, path, placeOf, to } from './places.ts';
@@ -73,6 +75,7 @@ function Navigation({ address }: { address: string }) {
       {link(to.timeline, 'Timeline')}
       {link(to.services, 'Services')}
       {link(to.variables, 'Variables')}
+      {link(to.volumes, 'Volumes')}
       {link(to.namespaces, 'Namespaces')}
       {allowed.value?.Actions.includes('plan') && link(to.run, 'Run a job')}
     </>
@@ -104,6 +107,10 @@ function Page({ address }: { address: string }) {
       return <NewVariablePage />;
     case 'variable':
       return <VariablePage key={address} variable={place.ref} />;
+    case 'volumes':
+      return <VolumesPage />;
+    case 'volume':
+      return <VolumePage key={address} volume={place.ref} />;
     case 'namespaces':
       return <NamespacesPage />;
     case 'unknown':

@@ -3,17 +3,18 @@ import { Cell } from './cell.ts';
 
 /** The console's addresses. They are those of Nomad's, so the links that its CLI prints lead here too. */
 
+/** A job, a service, a variable or a volume. */
 export interface Ref {
   id: string;
   namespace: string;
 }
 
-const LISTS = ['run', 'timeline', 'services', 'variables', 'namespaces'] as const;
+const LISTS = ['run', 'timeline', 'services', 'variables', 'volumes', 'namespaces'] as const;
 
 export type Destination =
   | { page: (typeof LISTS)[number] | 'overview' | 'new-variable' | 'unknown' }
   | { page: 'job'; job: Ref; tab: string }
-  | { page: 'service' | 'variable'; ref: Ref }
+  | { page: 'service' | 'variable' | 'volume'; ref: Ref }
   | { page: 'allocation' | 'node'; id: string };
 
 const named = ({ id, namespace }: Ref): string => `${encodeURIComponent(id)}@${namespace}`;
@@ -24,11 +25,13 @@ export const to = {
   timeline: '/ui/timeline',
   services: '/ui/services',
   variables: '/ui/variables',
+  volumes: '/ui/volumes',
   namespaces: '/ui/namespaces',
   newVariable: '/ui/variables/new',
   job: (job: Ref, tab = '') => `/ui/jobs/${named(job)}${tab && `/${tab}`}`,
   service: (service: Ref) => `/ui/services/${named(service)}`,
   variable: (variable: Ref) => `/ui/variables/var/${named(variable).replaceAll('%2F', '/')}`,
+  volume: (volume: Ref) => `/ui/volumes/${named(volume)}`,
   allocation: (id: string) => `/ui/allocations/${encodeURIComponent(id)}`,
   logs: (id: string) => `/ui/allocations/${encodeURIComponent(id)}/logs`,
   node: (id: string) => `/ui/clients/${encodeURIComponent(id)}`,
@@ -50,6 +53,7 @@ export function placeOf(path: string): Destination {
   const ref = refOf(name);
   if (kind === 'jobs') return { page: 'job', job: ref, tab: rest[0] ?? '' };
   if (kind === 'services') return { page: 'service', ref };
+  if (kind === 'volumes') return { page: 'volume', ref };
   if (kind === 'allocations') return { page: 'allocation', id: ref.id };
   return kind === 'clients' ? { page: 'node', id: ref.id } : { page: 'unknown' };
 }

@@ -49,6 +49,7 @@ const BY_FINDING = new Map([
   ['rollout-failed', 'failed'],
   ['node-down', 'degraded'],
   ['node-silent', 'degraded'],
+  ['oversized', 'oversized'],
   ['canary', 'canary'],
   ['paused', 'paused'],
   ['rollout', 'rolling out'],
@@ -57,8 +58,12 @@ const BY_FINDING = new Map([
   ['scheduling', 'pending'],
 ]);
 
+/** Kinds of finding that only suggest another size. */
+export const isAdvice = (kind: string): boolean => ['oversized', 'undersized'].includes(kind);
+
 /** Kinds of finding that are worth knowing, and that a healthy job can have. */
-export const isNote = (kind: string): boolean => ['reverted', 'recovered', 'drain', 'overlap'].includes(kind);
+export const isNote = (kind: string): boolean =>
+  isAdvice(kind) || ['reverted', 'recovered', 'drain', 'overlap'].includes(kind);
 
 /** One word for a kind of finding. */
 export const wordFor = (kind: string): string => BY_FINDING.get(kind) ?? 'waiting';

@@ -22,6 +22,7 @@ export const TimelineEntry = z.object({
   Version: maybe(z.number()),
   AllocID: text,
   NodeID: text,
+  VolumeID: text,
   /** A variable's. */
   Path: text,
 });

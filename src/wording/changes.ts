@@ -15,6 +15,7 @@ const VERBS = new Map(
     create: '% was created',
     declare: '% was declared',
     delete: '% was deleted',
+    'delete-snapshot': 'A snapshot of % was deleted',
     deregister: '% was deregistered',
     detach: '% was detached',
     disable: '% was made ineligible',
@@ -25,6 +26,7 @@ const VERBS = new Map(
     exec: 'A command was run in %',
     fail: '% was marked as failed',
     'join-token': 'The join token of % was replaced',
+    judge: 'The health of allocations in % was set',
     launch: '% was launched',
     lock: '% was locked',
     'mark-stable': 'The stability of a version of % was changed',
@@ -43,6 +45,7 @@ const VERBS = new Map(
     scale: '% was scaled',
     set: '% was set',
     signal: '% was signalled',
+    snapshot: 'A snapshot of % was begun',
     stop: '% was stopped',
     submit: '% was submitted',
     tag: 'A version of % was tagged',
@@ -54,6 +57,12 @@ const VERBS = new Map(
 
 const WHOLE = new Map(
   Object.entries({
+    'evaluation.delete': 'Evaluations were deleted',
+    'notification.test': 'A test notification was asked for',
+    'stray.adopt': 'Strays were adopted',
+    'stray.stop': 'Strays were stopped',
+    'system.reconcile-summaries': "Jobs' summaries were counted again",
+    'tracer.send': 'A tracer was sent through the pipeline',
     'keyring.rotate': 'The key that encrypts variables was rotated',
     'scheduler.configure': 'The scheduler was configured',
     'signing-key.rotate': "The key that signs tasks' tokens was rotated",
@@ -76,7 +85,7 @@ function thingOf(noun: string, subject: AuditEntry['subject']): [words: string, 
   if (noun === 'allocation') return [`allocation ${shortId(String(subject.allocId))} of ${job}`];
   const key = NAMES.find((each) => subject[each]);
   const kind = noun.replaceAll('-', ' ');
-  return key ? [`${kind} "${subject[key]}"`, key] : [`the ${kind}`];
+  return key ? [`${kind} "${subject[key]}"`, key] : [`${noun === 'webhook' ? 'the' : 'a'} ${kind}`];
 }
 
 const spaced = (key: string): string => key.replace(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);

@@ -105,10 +105,6 @@ test('a job is run from the editor, and its events, checks and growing log are s
   await expect.poll(log).toBe(first);
   writeFileSync(more, '');
   await expect.poll(log).toBe(`${first}a later line\n`);
-  const memory = panel(page, 'Usage').getByRole('figure', { name: 'Memory' });
-  await expect
-    .poll(() => poll(page).then(() => memory.innerText({ timeout: 3000 })))
-    .toMatch(/peak [\d.]+ MiB, \d+% of asked/);
   await photograph(page, 'allocation');
   writeFileSync(flood, '');
   await expect.poll(async () => (await log()).slice(-15)).toBe('999999\n1000000\n');
@@ -156,4 +152,18 @@ test('an allocation between two crashes says so, shows stderr, and offers no res
   await shows(page.getByRole('log'), 'no such table');
   expect(await page.locator('.heading button').allTextContents()).toEqual(['Stop']);
   await atBothWidths(page, 'crash-loop');
+});
+
+// The first test started this job, so its agent has had time to measure it.
+test("a real agent's figures are charted for its job, its allocation and its node", async () => {
+  await runFile('idle', shellJob('idle', 'exec sleep 600'));
+  const [{ ID, NodeID }] = await cluster.api('GET', '/v1/job/idle/allocations');
+  const page = await signedIn('/ui');
+  const memory = page.getByRole('figure', { name: 'Memory' }).locator('figcaption');
+  for (const path of ['/ui/jobs/idle@default/usage', `/ui/allocations/${ID}`, `/ui/clients/${NodeID}`]) {
+    await page.goto(path);
+    const read = () => poll(page).then(() => memory.textContent({ timeout: 3000 }));
+    await expect.poll(read).toMatch(/peak [\d.]+ [MG]iB, \d+% of asked/);
+  }
+  await photograph(page, 'node-usage');
 });

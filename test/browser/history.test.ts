@@ -20,7 +20,7 @@ test('the timeline says what changed at 03:00, and who did it', async () => {
   const { world, page, ok, send, secrets } = await staged({ acl: true, startAt: three - HOUR }, { timezoneId: 'UTC' });
   const [agent, spare] = [await addNode(world, 'app-1'), await addNode(world, 'data-1', { pool: 'spare' })];
   const as = async (Name) => ({ token: (await ok('PUT /v1/acl/token', { Name, Type: 'management' })).SecretID });
-  const [pipeline, maria] = [await as('deploy-pipeline'), await as('<b>maria</b>')];
+  const [pipeline, maria, rotator] = [await as('deploy-pipeline'), await as('maria'), await as('<b>rotator</b>')];
   const deploy = (image, who) =>
     ok(
       'PUT /v1/jobs',
@@ -44,18 +44,19 @@ test('the timeline says what changed at 03:00, and who did it', async () => {
   await ok('PUT /v1/job/checkout/scale', { Target: { Group: 'g' }, Count: 6 }, maria);
   await world.outage(HOUR);
   for (let at = 0; at < 50; at++) {
-    await send(`PUT /v1/var/rotated/${at}`, { Items: { k: 'v' } }, pipeline);
+    await send(`PUT /v1/var/rotated/${at}`, { Items: { k: 'v' } }, rotator);
     await world.pass(SECOND);
   }
 
   await signIn(page, '/ui', secrets.managementToken);
   await page.keyboard.press('t');
-  await shows(page, 'Variable "rotated/49" was written');
+  await shows(page, 'Variable "rotated/49" was written by <b>rotator</b>');
   await button(page, 'Older').click();
   const lines = page.locator('.timeline > li');
   await shows(lines, 'Node "data-1" came back');
   await shows(lines, 'Task "t" ran out of memory');
   await photograph(page, 'timeline');
+  await photograph(page, 'manual-timeline', { clip: { x: 0, y: 0, width: 1400, height: 702 } });
   await atBothWidths(page, 'timeline');
   const folded = await lines.count();
   await button(page, '3 more like it').click();
@@ -69,10 +70,10 @@ test('the timeline says what changed at 03:00, and who did it', async () => {
   await page.reload();
   await expect
     .poll(() => lines.first().innerText())
-    .toMatch(/^03:00:10\s+Job "checkout" was submitted by <b>maria<\/b> \(token/);
+    .toMatch(/^03:00:10\s+Job "checkout" was submitted by maria \(token/);
   expect(await lines.nth(1).innerText()).toMatch(/^02:58:00\s+Variable "nomad\/jobs\/checkout" was written/);
   await link(lines.first(), 'Diff').click();
-  await shows(panel(page, 'Version 1'), 'by <b>maria</b>');
+  await shows(panel(page, 'Version 1'), 'by maria');
   await shows(panel(page, 'Version 0'), 'by deploy-pipeline');
   await expect.poll(() => focused(page)).toBe('Version 1');
 

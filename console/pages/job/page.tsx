@@ -38,7 +38,8 @@ const OF_OWN_WORK = ['usage', 'runs'];
 const QUIET_INTERVAL_MS = 30_000;
 
 function wordOf({ Stop, Status }: Job, why: Explanation | undefined): string | undefined {
-  const problems = why?.Groups.flatMap(({ Findings }) => Findings).filter(({ Kind }) => !isNote(Kind)) ?? [];
+  const findings = why && !why.Healthy ? why.Groups.flatMap(({ Findings }) => Findings) : [];
+  const problems = findings.filter(({ Kind }) => !isNote(Kind));
   const finding = problems.find(({ Kind }) => toneOf(wordFor(Kind)) === 'bad') ?? problems[0];
   return why && jobWord(Stop ? 'stopped' : Status, finding?.Kind);
 }

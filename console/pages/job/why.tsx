@@ -1,6 +1,7 @@
 import type { Explanation } from '../../../src/wire/job.ts';
 import { Told } from '../../parts/finding.tsx';
 import { Notice } from '../../parts/states.tsx';
+import { isAdvice } from '../../parts/status.tsx';
 import { to } from '../../places.ts';
 
 export function Why({ explanation: { Healthy, Summary, Groups, Namespace } }: { explanation: Explanation }) {
@@ -14,13 +15,12 @@ export function Why({ explanation: { Healthy, Summary, Groups, Namespace } }: { 
       />
     )),
   );
+  // The summary repeats the first finding, unless that is only advice.
+  const isAllWell = Groups.every(({ Findings }) => Findings.every(({ Kind }) => isAdvice(Kind)));
   return (
-    <section aria-label="Explanation">
-      {findings.length > 0 ? (
-        <ul class="panel findings">{findings}</ul>
-      ) : (
-        <Notice tone={Healthy ? 'good' : 'plain'}>{Summary}</Notice>
-      )}
+    <section class="stack" aria-label="Explanation">
+      {isAllWell && <Notice tone={Healthy ? 'good' : 'plain'}>{Summary}</Notice>}
+      {findings.length > 0 && <ul class="panel findings">{findings}</ul>}
     </section>
   );
 }

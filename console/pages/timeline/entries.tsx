@@ -7,13 +7,14 @@ import { type Ref, to } from '../../places.ts';
 
 const toneOf = ({ Outcome, Kind }: TimelineEntry): string => Outcome || (Kind === 'change' ? 'accent' : 'plain');
 
-function linksOf({ Namespace: namespace, JobID, Version, AllocID, NodeID, Path }: TimelineEntry, here?: Ref) {
+function linksOf({ Namespace: namespace, JobID, Version, AllocID, NodeID, VolumeID, Path }: TimelineEntry, here?: Ref) {
   const job = { id: JobID, namespace };
   return Object.entries({
     Diff: Version !== undefined && `${to.job(job, 'versions')}?version=${Version}`,
     Allocation: AllocID && to.allocation(AllocID),
     Node: NodeID && to.node(NodeID),
     [here ? 'Launch' : 'Job']: JobID !== here?.id && JobID && to.job(job, here ? '' : 'timeline'),
+    Volume: VolumeID && to.volume({ id: VolumeID, namespace }),
     Variable: Path && to.variable({ id: Path, namespace }),
   }).flatMap(([label, href]) => (href ? { label, href } : []));
 }

@@ -21,7 +21,7 @@ const shape = ({ id, at, kind, outcome, summary, details, actor, about }: Happen
     ...{ ID: id, Time: new Date(at).toISOString(), Kind: kind, Outcome: outcome },
     ...{ Summary: summary, Details: details, Actor: actor && actorShape(actor) },
     ...{ Namespace: about.namespace, JobID: about.jobId, Version: about.version },
-    ...{ AllocID: about.allocId, NodeID: about.nodeId, Path: about.path },
+    ...{ AllocID: about.allocId, NodeID: about.nodeId, VolumeID: about.volumeId, Path: about.path },
   }) satisfies Sent<typeof TimelineEntry>;
 
 async function timeline(call: Call, job?: JobRef) {

@@ -14,7 +14,11 @@ function changeOf(entry: AuditEntry): Happening {
   const about = { namespace, jobId, version, allocId: textOf(subject.allocId), nodeId: textOf(subject.nodeId) };
   return {
     ...{ id: `change/${id}`, at, kind: 'change', actor, ...wordChange(entry) },
-    about: { ...about, path: action.startsWith('variable.') ? textOf(subject.path) : undefined },
+    about: {
+      ...about,
+      volumeId: textOf(subject.volumeId),
+      path: action.startsWith('variable.') ? textOf(subject.path) : undefined,
+    },
     tells: version === undefined ? undefined : eventKey('version', namespace, jobId, version),
   };
 }

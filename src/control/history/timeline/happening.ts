@@ -13,7 +13,9 @@ export interface Happening {
   summary: string;
   details?: string[];
   actor?: Actor | undefined;
-  about: Partial<Record<'namespace' | 'jobId' | 'allocId' | 'nodeId' | 'path', string> & { version: number }>;
+  about: Partial<
+    Record<'namespace' | 'jobId' | 'allocId' | 'nodeId' | 'volumeId' | 'path', string> & { version: number }
+  >;
   /** Names an event that two records may tell of. */
   tells?: string | undefined;
   /** Names the event of which this is the lesser account. It is left out of a page that has the other. */
