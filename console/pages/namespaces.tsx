@@ -29,6 +29,7 @@ function Share({ usage: { Used, Quota }, resource }: { usage: NamespaceUsage; re
   const [own, limit] = [Used[field], Quota?.Limit[field] ?? 0];
   if (rare && limit === 0) return null;
   const others = Math.max(0, (Quota?.Used[field] ?? 0) - own);
+  const taken = `${percent(own + others, limit)}${others > 0 ? ' in all' : ''}`;
   const tone = own + others > limit ? 'bad' : own + others > limit * NEARLY_FULL ? 'warn' : 'accent';
   return (
     <div>
@@ -37,7 +38,7 @@ function Share({ usage: { Used, Quota }, resource }: { usage: NamespaceUsage; re
           <span class="muted">{label}</span> {unit(own)}
           {limit > 0 && <span class="muted"> of {unit(limit)}</span>}
         </span>
-        <span class="muted">{limit > 0 ? percent(own + others, limit) : limit < 0 ? 'none allowed' : 'no limit'}</span>
+        <span class="muted">{limit > 0 ? taken : limit < 0 ? 'none allowed' : 'no limit'}</span>
       </div>
       {limit > 0 && (
         <>

@@ -167,3 +167,20 @@ test("a real agent's figures are charted for its job, its allocation and its nod
   }
   await photograph(page, 'node-usage');
 });
+
+test("a collected run's logs are still a press away", async () => {
+  const text = shellJob('once', 'echo "disk is full" >&2; exit 4', {
+    group: '\nrestart { attempts = 0 }\nreschedule { attempts = 0 }',
+  });
+  await runFile('once', text.replace('{', '{\n  type = "batch"'));
+  const collect = async () => {
+    await cluster.api('PUT', '/v1/system/gc');
+    return (await cluster.api('GET', '/v1/jobs?prefix=once')).length;
+  };
+  await expect.poll(collect).toBe(0);
+  const page = await signedIn('/ui/jobs/once@default');
+  await shows(panel(page, 'Runs'), 'exited with code 4');
+  await link(page, 'Logs').click();
+  await shows(page.getByRole('log'), 'disk is full');
+  await shows(page, 'The allocation has been collected');
+});

@@ -79,3 +79,29 @@ test('what a token may no longer read or do leaves every page', async () => {
   await page.goto('/ui/run');
   await shows(page, 'This token may not plan or run a job');
 });
+
+test('a token for one named job has working pages of it, and sees no other', async () => {
+  const { page } = await holding(
+    'namespace "default" {\n job "payroll" { capabilities = ["read-job", "scale-job"] }\n}',
+  );
+  await link(panel(page, 'Jobs'), 'payroll').waitFor();
+  expect(await link(page, 'old').count()).toBe(0);
+  await link(page, 'Timeline').click();
+  await shows(page, 'Job "payroll" was submitted');
+  expect(await page.getByText('"old"').count()).toBe(0);
+
+  await page.goto('/ui/jobs/payroll@default');
+  await shows(page, '1 canary');
+  expect(await page.locator(OFFERED).allTextContents()).toEqual(['Scale']);
+  for (const [tab, text] of [
+    ['Usage', 'Nothing was measured'],
+    ['Runs', 'No runs'],
+    ['Timeline', 'was submitted'],
+    ['Versions', 'The first version.'],
+  ]) {
+    await link(page.getByRole('navigation', { name: 'Job' }), tab).click();
+    await shows(page, text);
+  }
+  await page.goto('/ui/jobs/old@default');
+  await shows(page, 'the token has that only for other jobs');
+});

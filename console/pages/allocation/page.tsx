@@ -166,17 +166,17 @@ function Shown({ allocation }: { allocation: Allocation }) {
         <CheckList id={ID} />
       </div>
       {TaskStates.size > 0 && (
-        <UsagePanel
-          path={route`/drover/v1/usage/allocation/${ID}`}
-          each="Task"
-          note="What each task uses, against what it asked for"
-        />
-      )}
-      {TaskStates.size > 0 && (
         <Logs
           id={ID}
           ended={!isLive(allocation)}
           tasks={[...TaskStates].map(([name, state]) => ({ name, troubled: isTroubled(state) }))}
+        />
+      )}
+      {TaskStates.size > 0 && (
+        <UsagePanel
+          path={route`/drover/v1/usage/allocation/${ID}`}
+          each="Task"
+          note="What each task uses, against what it asked for"
         />
       )}
       <TerminalPanel allocation={allocation} />

@@ -6,6 +6,7 @@ import { mhz, mib, number } from '../../format.ts';
 import { Panel, Segments } from '../layout.tsx';
 import { Empty, Loaded, Notice } from '../states.tsx';
 import { Chart } from './chart.tsx';
+import { stepsToSkip } from './plot.ts';
 
 /** Each read asks the hosts themselves, and keeps a function waiting for them. */
 const INTERVAL_MS = 60_000;
@@ -24,14 +25,16 @@ interface UsageProps {
 }
 
 function Charts({ history, each }: { history: UsageHistory; each: UsageProps['each'] }) {
-  const { Series, Start: start, StepMs: stepMs, Problems } = history;
-  const isBlank = Series.every(({ CPU, MemoryMB }) => [...CPU, ...MemoryMB].every((point) => point === null));
+  const { Series, StepMs: stepMs, Problems } = history;
+  const skipped = stepsToSkip(Series.flatMap(({ CPU, MemoryMB }) => [CPU, MemoryMB]));
+  const start = history.Start + (skipped ?? 0) * stepMs;
   return (
     <>
       {Problems.length > 0 && <Notice tone="warn">{Problems.join('\n')}</Notice>}
-      {isBlank ? (
+      {skipped === undefined ? (
         <Empty title="Nothing was measured in this time">
-          A host measures its tasks while they run, and keeps the figures itself.
+          A host measures its tasks while they run, and forgets the figures when its agent restarts. This is read again
+          each minute.
         </Empty>
       ) : (
         Series.map(({ Name, Asked, Capacity, CPU, MemoryMB }) => (
@@ -44,12 +47,12 @@ function Charts({ history, each }: { history: UsageHistory; each: UsageProps['ea
             <Chart
               title="CPU"
               {...{ start, stepMs, unit: mhz, base: 10 as const }}
-              {...{ points: CPU, asked: Asked.CPU, capacity: Capacity?.CPU }}
+              {...{ points: CPU.slice(skipped), asked: Asked.CPU, capacity: Capacity?.CPU }}
             />
             <Chart
               title="Memory"
               {...{ start, stepMs, unit: mib, base: 2 as const }}
-              {...{ points: MemoryMB, asked: Asked.MemoryMB, capacity: Capacity?.MemoryMB }}
+              {...{ points: MemoryMB.slice(skipped), asked: Asked.MemoryMB, capacity: Capacity?.MemoryMB }}
             />
           </div>
         ))

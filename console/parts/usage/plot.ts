@@ -19,6 +19,17 @@ export function stretchesOf(points: Points): Stretch[] {
   return stretches;
 }
 
+const LEAST_STEPS = 20;
+/** Shows that measuring began here, and not before. */
+const LEAD_STEPS = 2;
+
+/** How many first steps no line has, so that a young task is not a speck at the edge. Undefined if none has any. */
+export function stepsToSkip(lines: Points[]): number | undefined {
+  const firsts = lines.map((line) => line.findIndex((point) => point !== null)).filter((at) => at >= 0);
+  if (firsts.length === 0) return undefined;
+  return Math.max(0, Math.min(Math.min(...firsts) - LEAD_STEPS, (lines[0]?.length ?? 0) - LEAST_STEPS));
+}
+
 /** The tops that an axis may have within one power of its base. With their halves, they are round in their unit. */
 const ROUND = { 10: [1, 1.2, 1.6, 2, 3, 4, 6, 8, 10], 2: [1, 1.5, 2] };
 /** Keeps the highest line, and its label, clear of the top. */
@@ -30,7 +41,7 @@ export function ceilingFor(highest: number, base: keyof typeof ROUND): number {
   return power * (ROUND[base].find((each) => each * power >= wanted) ?? base);
 }
 
-const TICK_MINUTES = [5, 10, 15, 30, 60, 120, 180, 360, 720];
+const TICK_MINUTES = [2, 5, 10, 15, 30, 60, 120, 180, 360, 720];
 
 /** At most so many round times of the local day, from `start` up to `end`. */
 export function ticksBetween(start: number, end: number, most: number): number[] {
