@@ -57,7 +57,9 @@ export async function volumesForTest(options = {}) {
       world.agents.flatMap((host) =>
         [...host.runs.values()]
           .filter(({ report }) => !hasEnded(report.status))
-          .flatMap(({ assignment }) => (assignment.volumes ?? []).map((volume) => ({ ...assignment, ...volume, host })))
+          .flatMap(({ assignment }) =>
+            (assignment.volumes ?? []).map((volume) => ({ ...assignment, ...volume, nodeId: host.id })),
+          )
           .filter(({ attached }) => attached),
       ),
 

@@ -32,7 +32,7 @@ describe('placement', () => {
     expect(api.granted()).toEqual([]);
     expect(await api.why('db')).toMatch(/disk of volume db|being attached/);
     await api.world.pass(A_MOVE);
-    expect(api.granted()).toMatchObject([{ host: far, source: 'db' }]);
+    expect(api.granted()).toMatchObject([{ nodeId: far.id, source: 'db' }]);
   });
 
   test('per_alloc gives each allocation its own, spread over zones, and one that is missing holds up no other', async () => {
@@ -134,7 +134,7 @@ describe('a volume moves', () => {
     expect(api.granted()).toMatchObject([{ version: 0 }]);
     holder.exit();
     await api.world.settle();
-    expect(api.granted()).toMatchObject([{ version: 1, host: holder }]);
+    expect(api.granted()).toMatchObject([{ version: 1, nodeId: holder.id }]);
     expect((await api.platform.ebs.truth(api.ExternalID)).attachments).toEqual(attachments);
   });
 
@@ -143,7 +143,7 @@ describe('a volume moves', () => {
     const Constraints = [{ LTarget: '${node.unique.id}', Operand: '=', RTarget: spare.id }];
     await api.run('db', { ...mounting('db'), Constraints });
     await api.world.pass(A_MOVE);
-    expect(api.granted()).toMatchObject([{ version: 1, host: spare }]);
+    expect(api.granted()).toMatchObject([{ version: 1, nodeId: spare.id }]);
   });
 
   test('in a drain, which stops first, and which is forecast to fit', async () => {
@@ -154,10 +154,10 @@ describe('a volume moves', () => {
     holder.slowToExit = true;
     await api.ok(`PUT /v1/node/${holder.id}/drain`, { DrainSpec: { Deadline: 3600e9 } });
     await api.world.pass(A_MOVE);
-    expect(api.granted()).toMatchObject([{ host: holder, desired: 'stop' }]);
+    expect(api.granted()).toMatchObject([{ nodeId: holder.id, desired: 'stop' }]);
     holder.exit();
     await api.world.pass(A_MOVE);
-    expect(api.granted()).toMatchObject([{ host: spare }]);
+    expect(api.granted()).toMatchObject([{ nodeId: spare.id }]);
   });
 
   test.each([
@@ -168,7 +168,7 @@ describe('a volume moves', () => {
     api.terminate(holder);
     if (isTold) await forgetInstance(api.platform, holder.instanceId);
     await api.world.pass(90 * SECOND);
-    expect(api.granted()).toMatchObject([{ host: spare }]);
+    expect(api.granted()).toMatchObject([{ nodeId: spare.id }]);
   });
 
   test('not at all while its host is silent, even once the node is purged', async () => {
@@ -185,7 +185,7 @@ describe('a volume moves', () => {
     expect(await api.send('DELETE /v1/volume/csi/db/delete')).toEqual(refused(409, /its node was lost/));
     api.terminate(holder);
     await api.world.pass(90 * SECOND);
-    expect(api.granted()).toMatchObject([{ host: spare }]);
+    expect(api.granted()).toMatchObject([{ nodeId: spare.id }]);
   });
 
   test('not at all when a silent host returns', async () => {
@@ -206,7 +206,7 @@ describe('a volume moves', () => {
     await api.world.pass(A_MOVE);
     await api.world.reconnect(holder);
     expect(holder.runs.get(first.id).assignment).toMatchObject({ desired: 'stop', volumes: [{ revoked: true }] });
-    expect(api.granted()).toMatchObject([{ host: spare }]);
+    expect(api.granted()).toMatchObject([{ nodeId: spare.id }]);
   });
 
   test('only after a stuck detachment is forced', async () => {
@@ -218,7 +218,7 @@ describe('a volume moves', () => {
     expect(await api.why('db')).toContain(`drover volume detach db ${holder.id}`);
     await api.ok(`DELETE /v1/volume/csi/db/detach?node=${holder.id}`);
     await api.world.pass(A_MOVE);
-    expect(api.granted()).toMatchObject([{ host: spare }]);
+    expect(api.granted()).toMatchObject([{ nodeId: spare.id }]);
   });
 });
 
