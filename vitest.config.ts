@@ -28,7 +28,8 @@ const OTHER_SUITES = [
  * Importing the source takes longer than most of these files run, so they share their workers' modules. `streaming`
  * stays apart, since it stands in for a global of Lambda's.
  */
-const LOGIC = 'test/{api,bindings,control,formats,identity,jobspec,roll,scheduler,snapshot,why}/!(streaming).test.ts';
+const LOGIC =
+  'test/{api,bindings,control,formats,identity,jobspec,notifications,roll,scheduler,snapshot,why}/!(streaming).test.ts';
 
 export const settings = {
   testTimeout: 60_000,

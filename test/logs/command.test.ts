@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { refusal, scriptedApi, uuid } from '../cli/scripted-api.ts';
+import { inTurn, refusal, scriptedApi, uuid } from '../cli/scripted-api.ts';
 
 const LIST = 'GET /drover/v1/job/web/logs';
 const PARTS = 'GET /drover/v1/job/web/log-parts';
@@ -84,6 +84,18 @@ test('an older agent is followed one log at a time, from its last lines', async 
   await expect.poll(running.stdout, { timeout: 20_000 }).toBe('[a0000000 t] two\n[a0000000 t] three\n');
   running.interrupt();
   expect([await running.done, running.stderr()]).toEqual([130, '']);
+});
+
+test('a task that starts while its job is followed is read from its first line, however long it had waited', async () => {
+  const listed = (Tasks) => () => ({ Allocations: [allocation('a', { Tasks })], Now: iso() });
+  const api = await scriptedApi({
+    ...JOB,
+    [LIST]: inTurn(listed([]), listed(['t'])),
+    [PARTS]: { Parts: [{ ...part('first\n'), Final: true }] },
+  });
+  const running = api.launch('job logs -f --stdout web');
+  await expect.poll(running.stdout, { timeout: 20_000 }).toBe('[a0000000 t] first\n');
+  expect(api.calls(PARTS)[0].query.log).toBe(`${uuid('a')}.stdout.0.t`);
 });
 
 test.each([

@@ -111,14 +111,14 @@ export class JobLogReader {
 
     const [fresh, present] = [[] as Log[], new Set<Log>()];
     for (const allocation of listed.Allocations) {
-      const { ID, Tasks, CreatedAt, EndedAt } = allocation;
+      const { ID, Tasks, EndedAt } = allocation;
       const wasPassedOver = isUpdate && EndedAt > 0 && EndedAt < this.beganAt;
       for (const name of Tasks.filter((each) => each === (task ?? each)))
         for (const stream of streams) {
           const key = `${ID}.${stream}.${name}`;
           const known = this.logs.get(key);
           if (!known && wasPassedOver) continue;
-          const log = known ?? new Log(allocation, name, stream, isUpdate && CreatedAt >= this.beganAt - OVERLAP_MS);
+          const log = known ?? new Log(allocation, name, stream, isUpdate);
           if (!known) fresh.push(log);
           log.allocation = allocation;
           present.add(log);
