@@ -2,7 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { bill } from './aws/bill.ts';
-import { rates } from './aws/rates.ts';
+import { quotaRates, rates } from './aws/rates.ts';
 import { costs } from './costs/survey.ts';
 import { growth } from './growth.ts';
 import { CHOICE_OPTIONS, CHOICE_USAGE, Choice } from './versus/choice.ts';
@@ -29,6 +29,7 @@ const SECTIONS = new Map([
   ['growth', growth],
   ['costs', costs],
   ['aws', rates],
+  ['quotas', quotaRates],
   ['bill', bill],
 ]);
 

@@ -25,7 +25,7 @@ async function startLatency(): Promise<number[]> {
   return times.sort((a, b) => a - b);
 }
 
-async function placementRate(workers: number, nodes: number, jobs: number, count: number) {
+async function placementRate(workers: number, nodes: number, jobs: number, count: number, hasQuota = false) {
   const placedAt: number[] = [];
   const region: Region = new Region({
     scheduleWorkers: workers,
@@ -36,6 +36,11 @@ async function placementRate(workers: number, nodes: number, jobs: number, count
     },
   });
   await region.addSilentNodes(nodes);
+  if (hasQuota) {
+    const Limits = [{ Region: 'global', RegionLimit: { MemoryMB: 1e9 } }];
+    await region.timeline.finish(region.call('PUT', '/v1/quota/team', { Limits }), HOUR_MS);
+    await region.timeline.finish(region.call('PUT', '/v1/namespace/default', { Quota: 'team' }), HOUR_MS);
+  }
   const { transactions } = region.cloud.table;
   // The submissions are left out, since they cannot meet.
   Object.assign(transactions, { tried: -jobs, cancelled: 0 });
@@ -75,5 +80,30 @@ export async function rates(): Promise<void> {
       await placementRate(16, 5000, 200, 250),
       await placementRate(64, 5000, 200, 250),
     ],
+  );
+}
+
+/** Every job is under the same quota, so their passes all meet at its ledger. */
+export async function quotaRates(): Promise<void> {
+  const rows = [];
+  for (const [jobs, count] of [
+    [200, 1],
+    [20, 100],
+  ] as const) {
+    for (const hasQuota of [false, true])
+      rows.push([hasQuota ? 'one' : 'none', ...(await placementRate(8, 200, jobs, count, hasQuota))]);
+  }
+  printTable(
+    'SIMULATED, not measured on AWS: placement rate under one quota',
+    [
+      'Quota',
+      'Jobs × count',
+      'Nodes',
+      'Workers',
+      'Placements a second',
+      'Transactions cancelled',
+      'Most throttled (times)',
+    ],
+    rows,
   );
 }

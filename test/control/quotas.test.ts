@@ -167,6 +167,8 @@ describe('at a full quota', () => {
   test('a drain ends, and the job keeps its room', async () => {
     const api = await full();
     const from = api.world.agentOf(api.world.running('web')[0]);
+    const { Summary } = await api.get(`/drover/v1/node/${from.id}/forecast`);
+    expect(Summary).toContain('Stopped before a replacement is healthy');
     await api.world.after(drainNode(api.world, from.id, { deadlineMs: HOUR }));
     expect([from.running, api.count('web'), api.count('queued'), [...api.atStarts]]).toEqual([[], 3, 0, [3]]);
   });

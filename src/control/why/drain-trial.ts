@@ -8,10 +8,12 @@ import type { Platform } from '../../platform/platform.ts';
 import { AllocationCounts } from '../../scheduler/allocation-counts.ts';
 import type { Unplaced } from '../../scheduler/place/failure.ts';
 import { type Placed, Placer } from '../../scheduler/place/placer.ts';
+import { QuotaRoom } from '../../scheduler/place/quota-room.ts';
 import { reconcile } from '../../scheduler/reconcile/job.ts';
 import { seeded } from '../../scheduler/seeded.ts';
 import type { Fleet, JobState, Loads, NodeLoad, PassContext } from '../../scheduler/state.ts';
 import { readClaims } from '../../store/claims.ts';
+import { getQuotaLedger } from '../../store/quotas.ts';
 import { readVolumeLoads } from '../volumes/loads.ts';
 
 /** Bounds the full nodes that are looked into for work to preempt, since each is a read. */
@@ -57,7 +59,19 @@ export class DrainTrial implements Fleet {
     }
     const victims = tried.placed.flatMap(({ room }) => room.follows.flatMap(({ victim }) => victim ?? []));
     for (const victim of victims) victim.desired = 'stop';
-    return { unplaced: tried.unplaced, victims, beside: this.besideOriginals(state, tried.placed) };
+    return {
+      unplaced: tried.unplaced,
+      victims,
+      beside: await this.withinQuota(state, this.besideOriginals(state, tried.placed)),
+    };
+  }
+
+  /** A job keeps its room in a quota through a drain, but a replacement that runs beside its original needs more. */
+  private async withinQuota({ head, allocations }: JobState, placed: Placed[]): Promise<Placed[]> {
+    if (!head.booking) return placed;
+    const ledger = await getQuotaLedger(this.platform, head.booking.quota);
+    const quota = ledger && new QuotaRoom(ledger, head, allocations, this.config.memoryOversubscription);
+    return placed.filter(({ ask, room }) => !quota?.within(ask, room));
   }
 
   /** The volumes of the job's allocations on the node, as they will be once those have exited. */
