@@ -149,8 +149,6 @@ export interface Driver {
   /** Whether a task starts from the agent's PATH, LANG and the like. An image brings its own. */
   readonly inheritsEnvironment: boolean;
   readonly defaultKillSignal: string;
-  /** The host's user that runs a task which names none, unless that is the agent's own or an image's. */
-  readonly defaultUser?: string;
   /** Called at start and every 30 s. Undefined: the driver is off, or not on this host. */
   fingerprint(): Promise<DriverFingerprint | undefined>;
   /** A rejection leaves nothing running. The restart policy retries it, unless it is a `PermanentError`. */

@@ -1,4 +1,5 @@
 import type { Assignment } from '../../model/assignment.ts';
+import { DRIVER_KINDS } from '../../model/drivers/list.ts';
 import type { Report } from '../../model/report.ts';
 import { MAX_VOLUME_FAULT, type VolumeFaultCode, type VolumeReport } from '../../model/volume-mount.ts';
 import type { AdmissionOwner } from '../allocation/admission.ts';
@@ -209,10 +210,10 @@ export class AllocationVolumes {
     );
     const writers = mounting.length > 0 ? mounting : tasks.filter(({ task }) => isOnHost(task.Driver));
     const { task } = writers.find(isMain) ?? writers[0] ?? {};
-    const driver = task && deps.drivers.get(task.Driver);
-    const user = task?.User || driver?.defaultUser;
+    const defaultUser = task && DRIVER_KINDS.get(task.Driver)?.defaultUser;
+    const user = task?.User || defaultUser;
     if (readOnly || !task || !user) return undefined;
-    return { user, isOfImage: !isOnHost(task.Driver) && !driver?.defaultUser };
+    return { user, isOfImage: !isOnHost(task.Driver) && !defaultUser };
   }
 
   /** An ending allocation does not wait for a volume, and runs nothing without it. */

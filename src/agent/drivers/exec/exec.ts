@@ -19,7 +19,6 @@ import { findInSandbox, sandboxOf } from './sandbox.ts';
 const PROBE_TIMEOUT_MS = 10_000;
 /** The only Linux capability that cannot be turned against the host, whose files the task sees. */
 const DEFAULT_CAPABILITY = 'net_bind_service';
-const DEFAULT_USER = 'nobody';
 
 const NAMESPACES = ['--mount', '--pid', '--ipc', '--net', '--uts'];
 
@@ -36,7 +35,6 @@ export function sandboxDriver(name: string, { config, dataDir, ownerId, warn }: 
     filesystem: 'own',
     inheritsEnvironment: true,
     defaultKillSignal: 'SIGINT',
-    defaultUser: DEFAULT_USER,
 
     async fingerprint() {
       if (!found?.healthy) found = await probe(cgroups);
@@ -101,7 +99,7 @@ async function identityOf(
   { cap_add, cap_drop }: Pick<ExecConfig, 'cap_add' | 'cap_drop'>,
   allowed: string[],
 ): Promise<Identity> {
-  const user = await lookUpUser(spec.user ?? DEFAULT_USER);
+  const user = await lookUpUser(spec.user ?? 'nobody');
   if (user.uid === 0)
     throw new PermanentError("exec does not run tasks as root, who could read all of the host's /etc");
   const isAllowed = (name: string) => allowed.includes('all') || allowed.includes(name);
