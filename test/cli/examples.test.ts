@@ -127,7 +127,7 @@ describe.concurrent('examples', () => {
 
   test('none is left out, but those that need a container engine, Vault or Traefik', async () => {
     const names = readdirSync(join(ROOT, 'examples')).flatMap((file) => /^(.*)\.nomad\.hcl$/.exec(file)?.[1] ?? []);
-    expect(names.filter((name) => !['container', 'web', 'vault', 'traefik'].includes(name)).sort()).toEqual(
+    expect(names.filter((name) => !['container', 'postgres', 'web', 'vault', 'traefik'].includes(name)).sort()).toEqual(
       Object.keys(WALKTHROUGHS).sort(),
     );
     expect(await run(['job', 'validate', ...names.map(example)])).toContain(`${names.length} ready`);
