@@ -9,7 +9,7 @@ import { handler as sync } from '../../functions/sync.ts';
 import { handler as timers } from '../../functions/timers.ts';
 import { checkAuditDays } from '../model/audit.ts';
 import { checkConcurrency, sharesOf } from '../platform/concurrency.ts';
-import { type EmbeddedPlatform, embeddedPlatform } from '../platform/embedded/platform.ts';
+import { type EmbeddedOptions, type EmbeddedPlatform, embeddedPlatform } from '../platform/embedded/platform.ts';
 import type { Log } from '../platform/platform.ts';
 import { probeSync } from '../platform/probe.ts';
 import type { RowChange } from '../platform/table.ts';
@@ -46,6 +46,8 @@ export interface DevOptions extends OutsideOptions {
   lambdaConcurrency?: number;
   /** False leaves out the function URL, as a deployment does by default. */
   functionUrl?: boolean;
+  /** What lies behind EBS and EFS. By default, directories of `dataDir` and the local nodes. */
+  volumeMedia?: EmbeddedOptions['volumeMedia'];
   /** Whether the front stands before the gateway, as `drover dev` has it. Without it the API is bare, as on AWS. */
   front?: boolean;
 }
@@ -92,7 +94,7 @@ export async function startDev(options: DevOptions): Promise<Dev> {
     rootKey,
     streamed,
     logged: isLogged,
-    volumeMedia: new DirectoryMedia(volumesDirectory(dataDir)),
+    volumeMedia: options.volumeMedia ?? new DirectoryMedia(volumesDirectory(dataDir)),
     volumeDelays: LOCAL_VOLUME_DELAYS,
     log,
     // A store that cannot be written renews no lease.

@@ -15,6 +15,7 @@ import {
 import { awaitNode, useNode } from './node.ts';
 import { BARRED, expectNoProbes, OPEN, probe, takeProbes } from './probes.ts';
 import { attempt, awaitBoot, shell } from './rig/guest.ts';
+import { awaitNoDisks, createVolume, submitWithVolume } from './volumes.ts';
 
 useNode();
 
@@ -32,16 +33,22 @@ const unfinished = DRIVERS.map((driver) =>
 
 describe('after a reboot', () => {
   let before: { node: string; tasks: object };
+  let keeper: { Name: string };
+  const keeperLog = async () => logOf((await awaitTasks('keeper', [keeper])).keeper.ID, 'keeper');
 
   beforeAll(async () => {
     await api('PUT', '/v1/var/nomad/jobs/services', { Items: { password: PASSWORD } });
     await submit('services', services, { group: { Networks: [{ DynamicPorts: [{ Label: 'http' }] }] } });
     await submit('batch', unfinished, { Type: 'batch' });
+    await awaitNoDisks();
+    await createVolume('kept');
+    keeper = await submitWithVolume('keeper', 'exec', 'kept', script('echo >>/data/starts; wc -l </data/starts'));
     before = { node: (await awaitNode()).ID, tasks: await awaitTasks('services', services) };
     for (const [name, { ID }] of Object.entries(await awaitTasks('batch', unfinished)))
       await eventually(async () => expect(await logOf(ID, name)).toBe(BARRED));
     for (const { Name } of services)
       await eventually(async () => expect(await logOf(before.tasks[Name].ID, Name)).toContain('start 1'));
+    await eventually(async () => expect(await keeperLog()).toBe('1\n'));
 
     const container = await shell('docker ps --quiet --no-trunc | head -1');
     expect(await shell(`systemctl show --property Before docker-${container}.scope`)).toContain('drover-agent.service');
@@ -67,6 +74,10 @@ describe('after a reboot', () => {
     });
     expect(eventsOf(state)).toContainEqual(expect.stringMatching(/^Exit Code: -1/));
     await awaitTasks('batch', [each], { State: 'running', Restarts: 1 });
+  });
+
+  it('a volume is mounted again, with its data, before its task starts', async () => {
+    await eventually(async () => expect(await keeperLog()).toMatch(/^1\n(stopping\n)?2\n$/));
   });
 
   it('tasks are still barred from instance metadata', async () => {

@@ -28,7 +28,7 @@ export function startQemu(image: string, directory: string): Daemon {
     ...['qemu-system-x86_64', '-accel', 'tcg', '-m', '2048', '-nodefaults', '-display', 'none', '-serial', 'stdio'],
     ...['-kernel', join(image, 'kernel'), '-append', KERNEL_ARGUMENTS.join(' ')],
     ...['-drive', `id=disk,if=none,format=raw,snapshot=on,file=${join(image, 'disk')}`],
-    ...['-device', 'nvme,drive=disk,serial=root', '-device', 'virtio-rng-pci'],
+    ...['-device', 'nvme,drive=disk,serial=vol00000000000000000', '-device', 'virtio-rng-pci'],
     ...['-netdev', 'tap,id=link,ifname=tap0,script=no,downscript=no', '-device', 'virtio-net-pci,netdev=link,romfile='],
     ...['-monitor', `unix:${join(directory, 'monitor')},server=on,wait=off`],
   ];

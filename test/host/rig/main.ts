@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ensureBuilt } from '../../../scripts/bundles.ts';
 import { type Dev, startDev } from '../../../src/dev/start.ts';
+import { guestDisks } from './disks.ts';
 import { renderFleet } from './fleet.ts';
 import { startGateway } from './gateway.ts';
 import { awaitBoot, startQemu } from './guest.ts';
@@ -25,7 +26,13 @@ let dev: Dev | undefined;
 try {
   await ensureBuilt('cli', 'functions', 'agent');
   const { userData, rolePools } = renderFleet(join(directory, 'cdk'));
-  dev = await startDev({ port: 0, dataDir: join(directory, 'control-plane'), acl: true, leaseMs: LONG_LEASE_MS });
+  dev = await startDev({
+    port: 0,
+    dataDir: join(directory, 'control-plane'),
+    acl: true,
+    leaseMs: LONG_LEASE_MS,
+    volumeMedia: guestDisks(directory),
+  });
   dev.platform.settings.rolePools = rolePools;
   await startGateway(dev);
   await awaitBoot();

@@ -2,6 +2,7 @@
 
 export const ACCOUNT = '123456789012';
 export const REGION = 'eu-west-1';
+export const ZONE = `${REGION}b`;
 export const POOL = 'hosts';
 export const ROLE = 'fleet';
 export const INSTANCE_ID = 'i-0123456789abcdef0';

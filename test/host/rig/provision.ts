@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { shell } from './guest.ts';
-import { ACCESS_KEY, IMAGE, INSTANCE_ID, REGION, ROLE } from './names.ts';
+import { ACCESS_KEY, IMAGE, INSTANCE_ID, REGION, ROLE, ZONE } from './names.ts';
 
 const put = (path: string, contents: string, mode = '0755') =>
   `base64 -d <<<'${Buffer.from(contents).toString('base64')}' | install -D -m ${mode} /dev/stdin ${path}`;
@@ -10,7 +10,7 @@ const standIn = (name: string) => readFileSync(new URL(`../stand-ins/${name}`, i
 const METADATA = {
   'instance-id': INSTANCE_ID,
   'instance-type': 't3.medium',
-  'placement/availability-zone': `${REGION}b`,
+  'placement/availability-zone': ZONE,
   'placement/region': REGION,
   'iam/security-credentials/': ROLE,
   [`iam/security-credentials/${ROLE}`]: JSON.stringify({
@@ -27,6 +27,7 @@ export async function provision(userData: string): Promise<void> {
   await shell(`
     ${put('/usr/local/bin/dnf', standIn('dnf'))}
     ${put('/usr/local/bin/aws', standIn('aws'))}
+    ${put('/sbin/mount.efs', standIn('mount.efs'))}
     ${put('/opt/metadata/server.pl', standIn('metadata.pl'))}
     ${put('/opt/metadata/entries', entries.join('\n'))}
     ${put('/etc/systemd/system/metadata.service', standIn('metadata.service'), '0644')}
