@@ -64,6 +64,10 @@ test('the timeline says what changed at 03:00, and who did it', async () => {
   await button(page, 'Newer').click();
   await shows(page, 'Variable "rotated/49" was written');
 
+  await page.goBack();
+  await shows(lines, 'Node "data-1" came back');
+  await link(page, 'Timeline').click();
+  await shows(page, 'Variable "rotated/49" was written');
   await page.getByLabel('Time to go to').fill(new Date(three).toISOString().slice(0, 16));
   await page.keyboard.press('Enter');
   await button(page, 'Changes').click();

@@ -8,6 +8,8 @@ import { FakeAgent } from '../control/fake-agent.ts';
 import { fingerprintOf } from '../control/fixtures.ts';
 import { button, newPage } from './browser.ts';
 
+const UNMEASURED = { Start: 0, StepMs: 30_000, Series: [], NodesAsked: 1, Nodes: 1, Problems: [] };
+
 /** The real API in front of a control plane in memory. Its scheduler runs only when the test calls `settle`. */
 export const staged = async (options = {}, ofBrowser = {}) =>
   served(await apiForTest({ startAt: Date.now(), ...options }), ofBrowser);
@@ -17,7 +19,10 @@ export async function served(calls, ofBrowser = {}) {
   const { platform } = calls;
   const gateway = await listen({ port: 0, route: apiRoute(platform, { api, sync: api }), log: platform.log });
   onTestFinished(() => gateway.close());
-  return { ...calls, address: gateway.origin, page: await newPage(gateway.origin, ofBrowser) };
+  const page = await newPage(gateway.origin, ofBrowser);
+  // A fake agent answers no question, and a request that waited for one would move the test's clock under it.
+  await page.route(/\/usage\/(node|allocation)\//, (route) => route.fulfill({ json: UNMEASURED }));
+  return { ...calls, address: gateway.origin, page };
 }
 
 export async function addNode(world, name, options) {

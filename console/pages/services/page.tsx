@@ -45,8 +45,13 @@ const COLUMNS: Column<Instance>[] = [
 const inOrder = (a: Instance, b: Instance) =>
   WORST_FIRST.indexOf(a.Health) - WORST_FIRST.indexOf(b.Health) || byName(a.NodeName, b.NodeName) || a.Port - b.Port;
 
+interface RoutesProps {
+  service: Ref;
+  consumers: ServiceDetail['Consumers'];
+}
+
 /** One line for each task of a job, however many allocations it has. */
-function Templates({ consumers }: { consumers: ServiceDetail['Consumers'] }) {
+function Templates({ service, consumers }: RoutesProps) {
   const tasks = new Map<string, typeof consumers>();
   for (const each of consumers) {
     const key = JSON.stringify([each.Namespace, each.JobID, each.Task]);
@@ -61,6 +66,7 @@ function Templates({ consumers }: { consumers: ServiceDetail['Consumers'] }) {
           <div class="line">
             <span>
               <a href={to.job({ id: first.JobID, namespace: first.Namespace })}>{first.JobID}</a>{' '}
+              {first.Namespace !== service.namespace && <span class="tag">{first.Namespace}</span>}
               <span class="muted">
                 a template of task {first.Task}, in {quantity(all.length, 'allocation')}
               </span>
@@ -99,7 +105,7 @@ const Bound = ({ binding: { Kind, Name, Targets, Problems } }: { binding: Bindin
   </li>
 );
 
-function Routes({ service, consumers }: { service: Ref; consumers: ServiceDetail['Consumers'] }) {
+function Routes({ service, consumers }: RoutesProps) {
   const live = useLive(
     'bindings',
     (client) =>
@@ -109,7 +115,7 @@ function Routes({ service, consumers }: { service: Ref; consumers: ServiceDetail
   return (
     <Panel title="Routed to by" note="A stopping instance waits for templates and target groups to let go of it">
       <ul class="checks">
-        <Templates consumers={consumers} />
+        <Templates service={service} consumers={consumers} />
         {live.value?.map((binding) => (
           <Bound key={binding.Resource} binding={binding} />
         ))}

@@ -7,7 +7,7 @@ import { moment } from '../../format.ts';
 import { FailingDeliveries } from '../../parts/deliveries.tsx';
 import { Heading, Panel, Segments } from '../../parts/layout.tsx';
 import { Empty, Loaded, Notice } from '../../parts/states.tsx';
-import type { Ref } from '../../places.ts';
+import { path, type Ref } from '../../places.ts';
 import { Entries } from './entries.tsx';
 
 /** A page that has changed is read whole, from several kinds of record. */
@@ -49,11 +49,7 @@ const queryOf = ({ view, until }: Position) => ({
 
 function usePosition(): [Position, (position: Position) => void] {
   const [position, setPosition] = useState(positionInAddress);
-  useEffect(() => {
-    const follow = () => setPosition(positionInAddress());
-    addEventListener('popstate', follow);
-    return () => removeEventListener('popstate', follow);
-  }, []);
+  useEffect(() => path.listen(() => setPosition(positionInAddress())), []);
   const move = (next: Position) => {
     const query = new URLSearchParams(queryOf(next)).toString();
     history.pushState(null, '', location.pathname + (query && `?${query}`));
@@ -95,10 +91,10 @@ export function Timeline({ job }: { job?: Ref }) {
   const { view, until } = position;
   /** The page that led to each older one. */
   const [newer] = useState(new Map<number, number | undefined>());
-  const path = job ? route`/drover/v1/timeline/job/${job.id}` : '/drover/v1/timeline';
+  const source = job ? route`/drover/v1/timeline/job/${job.id}` : '/drover/v1/timeline';
   const live = useLive(
     `${view} ${until}`,
-    (client) => client.in(job?.namespace ?? '*').read(path, Page, { ...ONCE, query: queryOf(position) }),
+    (client) => client.in(job?.namespace ?? '*').read(source, Page, { ...ONCE, query: queryOf(position) }),
     INTERVAL_MS,
   );
   const goTo = (time: number | undefined) =>
