@@ -163,7 +163,7 @@ test("a real agent's figures are charted for its job, its allocation and its nod
   for (const path of ['/ui/jobs/idle@default/usage', `/ui/allocations/${ID}`, `/ui/clients/${NodeID}`]) {
     await page.goto(path);
     const read = () => poll(page).then(() => memory.textContent({ timeout: 3000 }));
-    await expect.poll(read).toMatch(/peak [\d.]+ [MG]iB, \d+% of asked/);
+    await expect.poll(read).toMatch(/peak [\d.]+ [MG]iB, \d+% of (asked|capacity)/);
   }
   await photograph(page, 'node-usage');
 });

@@ -23,7 +23,15 @@ interface ChartProps {
   base: 10 | 2;
 }
 
-function Readout({ points, start, stepMs, asked, unit, chosen }: ChartProps & { chosen: number | undefined }) {
+function Readout({
+  points,
+  start,
+  stepMs,
+  asked,
+  capacity,
+  unit,
+  chosen,
+}: ChartProps & { chosen: number | undefined }) {
   const latest = points.findLastIndex((point) => point !== null);
   const at = chosen ?? latest;
   const value = points[at] ?? null;
@@ -37,7 +45,7 @@ function Readout({ points, start, stepMs, asked, unit, chosen }: ChartProps & { 
       {chosen !== undefined && <span class="muted">at {clock(start + chosen * stepMs)}</span>}
       <span class="muted tools">
         peak {unit(peak)}
-        {asked > 0 && `, ${percent(peak, asked)} of asked`}
+        {capacity ? `, ${percent(peak, capacity)} of capacity` : asked > 0 && `, ${percent(peak, asked)} of asked`}
       </span>
     </>
   );
