@@ -1,7 +1,7 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
-import { bill } from './aws/bill.ts';
+import { bill, scrapes } from './aws/bill.ts';
 import { quotaRates, rates } from './aws/rates.ts';
 import { costs } from './costs/survey.ts';
 import { growth } from './growth.ts';
@@ -31,6 +31,7 @@ const SECTIONS = new Map([
   ['aws', rates],
   ['quotas', quotaRates],
   ['bill', bill],
+  ['scrapes', scrapes],
 ]);
 
 const options = { ...CHOICE_OPTIONS, isolated: { type: 'string' } } as const;

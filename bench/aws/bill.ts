@@ -38,7 +38,7 @@ const SCRAPING = new Map<string, Scrapers>([
   ['Two servers, every 30 s', { servers: 2, everyMs: 30_000 }],
   ['Three servers, every 5 s', { servers: 3, everyMs: 5000 }],
 ]);
-/** The other ways of scraping are metered at this size alone. */
+/** The size at which `scrapes` meters them all. */
 const USUAL_NODES = 100;
 const NODES_PER_SHARD = 250;
 /** A sweep reads each job's head and its count of reports. */
@@ -108,7 +108,11 @@ async function meterCluster(nodes: number, windowMs: number) {
 }
 
 /** What scrapers add to a window in which one job is rolled, which is about the day's rate at the usual size. */
-async function monthOfScrapes(nodes: number, { meter, jobs }: Awaited<ReturnType<typeof meterCluster>>) {
+async function monthOfScrapes(
+  nodes: number,
+  { meter, jobs }: Awaited<ReturnType<typeof meterCluster>>,
+  ways: Iterable<[string, Scrapers]>,
+) {
   const { region } = meter;
   const { timeline } = region;
   let images = 0;
@@ -122,7 +126,7 @@ async function monthOfScrapes(nodes: number, { meter, jobs }: Awaited<ReturnType
   // The fillers stand for many jobs, each of which a sweep would read.
   const sweeps = (jobs * SWEEP_UNITS_PER_JOB * PRICES.readUnit * MONTH_MS) / SWEEP_MS;
   const dollars = new Map<string, number>();
-  for (const [name, some] of [...SCRAPING].slice(0, nodes === USUAL_NODES ? undefined : 1)) {
+  for (const [name, some] of ways) {
     const scrapers = { ...some, shards: Math.ceil(nodes / NODES_PER_SHARD) };
     // The first census reads everything, and the spare ones are soon spent.
     await whileScraped(meter, scrapers, window);
@@ -144,11 +148,7 @@ async function collection(): Promise<number> {
 async function monthlyBill(nodes: number, each: { fixed: number; collection: number; logs: number }) {
   const metered = await meterCluster(nodes, WINDOW_MS);
   const { jobs, rest, tableBytes, rollout } = metered;
-  const scrapes = nodes > 0 ? [...(await monthOfScrapes(nodes, metered))] : [];
-  if (scrapes.length > 1) {
-    const rows = scrapes.map(([name, dollars]) => [name, money(dollars)]);
-    printTable(`SIMULATED: scraping the metrics of ${nodes} nodes`, ['Prometheus', 'A month'], rows);
-  }
+  const [scrapes = 0] = nodes > 0 ? (await monthOfScrapes(nodes, metered, [...SCRAPING].slice(0, 1))).values() : [];
   const windows = MONTH_MS / WINDOW_MS;
   const doorbellPolls = (nodes * MONTH_MS) / (DOORBELL_HOLD_SECONDS * 1000);
   return {
@@ -159,7 +159,7 @@ async function monthlyBill(nodes: number, each: { fixed: number; collection: num
     'Lambda, gateway, their logs': (totalOf(rest) - rest.DynamoDB - rest.SQS) * windows,
     Rollouts: ((rollout + each.collection) * jobs * MONTH_MS) / DAY_MS,
     "Tasks' logs": nodes * each.logs,
-    Scrapes: scrapes[0]?.[1] ?? 0,
+    Scrapes: scrapes,
   };
 }
 
@@ -213,3 +213,9 @@ async function printBill(scratch: string): Promise<void> {
 }
 
 export const bill = (): Promise<void> => inScratch(printBill);
+
+export async function scrapes(): Promise<void> {
+  const dollars = await monthOfScrapes(USUAL_NODES, await meterCluster(USUAL_NODES, WINDOW_MS), SCRAPING);
+  const rows = [...dollars].map(([name, amount]) => [name, money(amount)]);
+  printTable(`SIMULATED: scraping the metrics of ${USUAL_NODES} nodes`, ['Prometheus', 'A month'], rows);
+}
