@@ -67,7 +67,7 @@ const jobFile = (
 
 const WEB = jobFile('web', 'namespace = "shop"\n  update {\n    min_healthy_time = "1ms"\n  }', {
   group: 'network {\n port "http" {}\n}\nservice {\n provider = "nomad"\n port = "http"\n}',
-  task: 'secret "db" {\n provider = "nomad"\n path = "nomad/jobs/web"\n}\ntemplate {\n destination = "local/f"\n change_mode = "signal"\n change_signal = "SIGCONT"\n data = "{{ with nomadVar \\"nomad/jobs/web\\" }}{{ .user }}{{ end }}"\n}',
+  task: 'template {\n destination = "local/f"\n change_mode = "signal"\n change_signal = "SIGCONT"\n data = "{{ with nomadVar \\"nomad/jobs/web\\" }}{{ .user }}{{ end }}"\n}',
 });
 
 async function furnish() {
@@ -98,7 +98,9 @@ async function furnish() {
   for (const file of [
     WEB,
     jobFile('nightly', `${batch}\n periodic {\n crons = ["0 3 1 1 *"]\n}`),
-    jobFile('greet', `${batch}\n parameterized {}`),
+    jobFile('greet', `${batch}\n parameterized {}`, {
+      task: 'secret "db" {\n provider = "nomad"\n path = "nomad/jobs/greet"\n}',
+    }),
     jobFile('busy', batch),
     jobFile('done', batch, { seconds: 0 }),
     jobFile('retired'),
@@ -148,6 +150,8 @@ test('an import reports first, copies a live cluster, only reads from it, and ca
     'Left out 2 launched jobs',
     'Left out as stopped: default/retired.',
     'Left out as finished: default/done.',
+    // Nomad adds constraints of its own for a secret, which must not keep the job off Drover's nodes.
+    '+ job default/greet\n+ job',
     '! job default/legacy\n    task "t" uses the driver "qemu"',
     '! role guests\n    it needs policy anonymous, which is left out',
     '+ job default/nightly\n    arrives stopped: it would launch in both clusters',
