@@ -1,10 +1,10 @@
 /**
- * `nomad var get -out=hcl` prints what is not always HCL: keys are bare whatever they hold, and values are quoted as Go
+ * `nomad var get -out=hcl` prints what is not always HCL: keys are bare whatever they hold, padded on the left, and values are quoted as Go
  * quotes them.
  */
 
 const PRINTED = /^(.*^modify_index +=[^\n]*# Set by server.*?^items = \{\n)(.*)(^\}\s*)$/ms;
-const ITEM = /^ {2}(.*?) += "((?:[^"\\]|\\.)*)"$/s;
+const ITEM = /^ {2,}(.*?) += "((?:[^"\\]|\\.)*)"$/s;
 const ESCAPE = /\\(?:x([0-7][\da-f])|(.))|\$/gs;
 const CONTROLS = new Map(Object.entries({ a: '07', b: '08', f: '0c', v: '0b' }));
 

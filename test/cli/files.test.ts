@@ -137,6 +137,21 @@ describe('other files', () => {
     expect(await drover(command, { input })).toMatchObject({ code: 1, stderr: expect.stringMatching(cause) });
   });
 
+  test('a variable is read as Nomad prints it, whatever its keys and however it was saved', async () => {
+    const lines = [
+      'path = "db"',
+      'modify_index = 9 # Set by server',
+      'items = {',
+      '     1x = "\\x01\\a"',
+      '  a.b c = "${a\\"b}"',
+      '}',
+    ];
+    const api = await scriptedApi({ 'PUT /v1/var/db': null });
+    await api.drover('var put -', { input: utf16(`${lines.join('\r\n')}\r\n`) });
+    expect(api.seen).toMatchObject([{ query: { cas: '0' } }]);
+    expect(api.seen[0].body.Items).toEqual({ '1x': '\u0001\u0007', 'a.b c': '${a"b}' });
+  });
+
   test("a variable's items come from a file, from other files and from the command line, unaltered but for a byte-order mark", async () => {
     const path = files({ spec: 'path = "app/db"\nitems {\n a = "old"\n __proto__ = "kept"\n}', key: '\ufeffx\r\n' });
     const api = await scriptedApi({ 'PUT /v1/var/app/db': null });
