@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { checkDrivers } from '../control/snapshot/job-checks.ts';
 import type { SavedJob } from '../control/snapshot/kinds/jobs.ts';
 import { prepareJob } from '../jobspec/prepare/prepare.ts';
+import { isObject } from '../model/job/field.ts';
 import { checked, entries, fields, flag, invalid, words } from './input.ts';
 import { checkAddressable, JobBody, keptSubmission, SubmissionBody } from './job-input.ts';
 import { readNamespaceBody } from './routes/namespaces.ts';
@@ -21,30 +22,31 @@ function savedVariable(json: unknown) {
   return { namespace, path, items };
 }
 
-function savedJob(json: unknown): SavedJob {
+function savedJob(json: unknown, warnings: string[]): SavedJob {
   const { Job, Submission, Scaled } = checked(JobWithText, json);
-  const prepared = prepareJob(Job);
+  // Nomad stamps every job with its region, whether or not the job's file names one.
+  const prepared = prepareJob(isObject(Job) ? { ...Job, Region: 'global' } : Job);
   if (!prepared.ok) throw invalid(prepared.problems.join('\n'));
   checkAddressable(prepared.job);
   checkDrivers(prepared.job);
-  const text = keptSubmission(Submission, []);
-  // Nomad stamps every job with its region, whether or not the job's file names one.
-  const job = { ...prepared.job, Region: 'global' };
-  return { job, submission: text && Scaled ? { ...text, scaled: true } : text, state: 'running' };
+  const text = keptSubmission(Submission, warnings);
+  warnings.push(...prepared.warnings);
+  return { job: prepared.job, submission: text && Scaled ? { ...text, scaled: true } : text, state: 'running' };
 }
 
-const READERS = new Map<string, (json: unknown) => unknown>([
-  ['pool', readPoolBody],
-  ['quota', readQuotaBody],
-  ['namespace', readNamespaceBody],
+const READERS = new Map<string, (json: unknown, warnings: string[]) => unknown>([
+  ['pool', (json) => readPoolBody(json)],
+  ['quota', (json) => readQuotaBody(json)],
+  ['namespace', (json) => readNamespaceBody(json)],
   ['policy', (json) => readPolicyBody(json, checked(Named, json).Name)],
   ['role', readRoleBody],
   ['variable', savedVariable],
   ['job', savedJob],
 ]);
 
-export function fromNomad(kind: string, json: unknown): unknown {
+/** `warnings` gains one for each thing that is dropped on the way. */
+export function fromNomad(kind: string, json: unknown, warnings: string[]): unknown {
   const read = READERS.get(kind);
   if (!read) throw invalid('an import brings no such kind of thing');
-  return read(json);
+  return read(json, warnings);
 }

@@ -151,13 +151,14 @@ test('an import reports first, copies a live cluster, only reads from it, and ca
     'Left out as stopped: default/retired.',
     'Left out as finished: default/done.',
     // Nomad adds constraints of its own for a secret, which must not keep the job off Drover's nodes.
-    '+ job default/greet\n+ job',
+    '+ job default/greet\n    TaskGroups["g"].Constraints',
     '! job default/legacy\n    task "t" uses the driver "qemu"',
     '! role guests\n    it needs policy anonymous, which is left out',
     '+ job default/nightly\n    arrives stopped: it would launch in both clusters',
     '+ job default/train\n    1 allocation of group "g" would wait: no ready node of the pool "gpu"',
   ])
     expect(report.stdout).toContain(line);
+  expect(report.stdout.match(/would wait/g)).toHaveLength(1);
   expect(await cluster.api('GET', '/v1/jobs?namespace=*')).toEqual([]);
 
   const refused = {

@@ -68,9 +68,9 @@ async function settle(call: Call, isPlan: boolean) {
     kind: Kind,
     name: Name,
     index: Index,
-    read() {
+    read(warnings) {
       const value = Packed === undefined ? Value : unpacked(Packed);
-      return Source === 'nomad' ? fromNomad(Kind, value) : value;
+      return Source === 'nomad' ? fromNomad(Kind, value, warnings) : value;
     },
   });
   const loading: Loading = {

@@ -14,7 +14,7 @@ export interface Given {
   kind: string;
   name: string;
   /** The value in its saved form. Throws a `Rejection` if there is none. */
-  read(): unknown;
+  read(warnings: string[]): unknown;
   /** For a load: the index that the plan found. */
   index?: number | undefined;
 }
@@ -43,17 +43,18 @@ function droppedFrom(given: unknown, parsed: unknown): string | undefined {
 const refusal = (message: string) => new Rejection('invalid', message);
 const UPGRADE = 'upgrade this cluster to the release that saved it';
 
-export function opened({ kind: kindName, name, read }: Given): { kind: Kind; value: unknown } {
+export function opened({ kind: kindName, name, read }: Given): { kind: Kind; value: unknown; warnings: string[] } {
   const kind = kindNamed(kindName);
   if (!kind) throw refusal(`this release knows no such kind of thing; ${UPGRADE}`);
-  const given = read();
+  const warnings: string[] = [];
+  const given = read(warnings);
   const { data: value, error } = kind.schema.safeParse(given);
   if (error)
     throw refusal(error.issues.map(({ path, message }) => `${path.join('.') || 'its value'}: ${message}`).join('\n'));
   const dropped = droppedFrom(given, value);
   if (dropped) throw refusal(`this release does not know its setting ${dropped}; ${UPGRADE}`);
   if (kind.nameOf(value) !== name) throw refusal('its name is not that of its value');
-  return { kind, value };
+  return { kind, value, warnings };
 }
 
 async function missingAmong({ platform }: Loading, needs: readonly string[]): Promise<string[]> {
@@ -65,12 +66,12 @@ async function missingAmong({ platform }: Loading, needs: readonly string[]): Pr
 }
 
 async function settle(loading: Loading, given: Given): Promise<Verdict> {
-  const { kind, value } = opened(given);
+  const { kind, value, warnings } = opened(given);
   const judged = await kind.judge(loading, value);
   const { action, notes = [] } = judged;
   if (!('write' in judged)) return { action, notes, index: 0, missing: [] };
   const missing = await missingAmong(loading, kind.links?.(value).needs ?? []);
-  if (loading.planned) return { action, notes, index: judged.index, missing };
+  if (loading.planned) return { action, notes: [...new Set([...notes, ...warnings])], index: judged.index, missing };
   if (missing.length > 0) throw refusal(`it needs ${missing.join(' and ')}`);
   if (judged.index !== given.index) throw refusal('it has changed here since the plan was made');
   await judged.write();
