@@ -51,6 +51,10 @@ export const Head = z.object({
   launchOver: z.boolean().optional(),
   /** The latest time that a periodic job has launched for or passed over. */
   launchedUpTo: z.number().optional(),
+  /** An operator has paused the job's schedule. */
+  paused: z.boolean().optional(),
+  /** The last version that was forced. Allocations of earlier ones are replaced, however little has changed. */
+  forced: z.int().optional(),
   /** Names the job's blocked record. The digests tell whether a pass has anything new to write. */
   blocked: z
     .object({

@@ -39,6 +39,7 @@ export const Job = z.object({
   Version: count,
   Stable: flag,
   Dispatched: flag,
+  DroverPaused: flag,
   JobModifyIndex: count,
   Datacenters: listOf(z.string()),
   NodePool: text,
@@ -73,11 +74,11 @@ export const JobSubmission = z.object({
   Drover: maybe(z.object({ Scaled: flag, VarFile: text })),
 });
 
-/** The reply to a submission. `Outcome` is `new-version`, `retry`, `new-text` or `unchanged`. */
+/** The reply to a submission. `Outcome` is `new-version`, `forced`, `retry`, `new-text` or `unchanged`. */
 export const JobSubmitted = z.object({
   ...Scheduled.shape,
   JobModifyIndex: count,
-  Drover: maybe(z.object({ Outcome: text })),
+  Drover: maybe(z.object({ Outcome: text, Version: count, Paused: flag })),
 });
 
 const FieldDiff = z.object({ Type: text, Name: text, Old: text, New: text, Annotations: listOf(z.string()) });
@@ -166,7 +167,8 @@ export const JobScale = z.object({
   ),
 });
 
-export const Dispatched = z.object({ DispatchedJobID: z.string(), EvalID: text });
+export const Dispatched = z.object({ DispatchedJobID: z.string(), EvalID: text, JobCreateIndex: count });
+export const Forced = z.object({ LaunchID: text, EvalID: text, JobModifyIndex: count });
 
 export const Explanation = z.object({
   JobID: z.string(),

@@ -102,6 +102,7 @@ export type ActionName =
   | 'promote'
   | 'fail'
   | 'launch'
+  | 'pause'
   | 'dispatch'
   | 'create-variable'
   | 'write-variable'

@@ -11,5 +11,8 @@ export function wordOrigin(code: string, from: number): string {
 }
 
 export const wordFinished = (jobId: string): string =>
-  `job "${jobId}" has already finished and is unchanged, so nothing was run. To run it again, stop it first ` +
-  '(`job stop`); to retry only what failed, use `job eval -force-reschedule`';
+  `job "${jobId}" has already finished and is unchanged, so nothing was run. To run it again, use ` +
+  '`drover job run --force`; to run only what failed, `drover job retry`';
+
+export const wordPaused = (jobId: string): string =>
+  `job "${jobId}" is paused, and launches nothing until \`drover job periodic resume\``;

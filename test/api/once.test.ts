@@ -123,6 +123,8 @@ async function* everyWrite(api, node) {
   yield ['PUT /v1/job/*id/dispatch', 'greet', { Payload: btoa(SECRET), Meta: { key: SECRET } }];
   await api.run('nightly', {}, { Type: 'batch', Periodic: { Specs: ['0 3 * * *'] } });
   yield ['PUT /v1/job/*id/periodic/force', 'nightly'];
+  yield ['PUT /drover/v1/job/*id/pause', 'nightly'];
+  yield ['PUT /drover/v1/job/*id/resume', 'nightly'];
   yield ['DELETE /v1/job/*id', 'web'];
   yield ['PUT /v1/system/reconcile/summaries', ''];
   yield ['PUT /v1/system/gc', ''];

@@ -154,6 +154,16 @@ describe('into a new cluster', () => {
     ]);
   });
 
+  test('a paused schedule arrives paused', async () => {
+    const { file } = await saved(async (source) => {
+      await source.run('hourly', {}, { Type: 'batch', Periodic: { Specs: ['0 * * * *'] } });
+      await source.ok('PUT /drover/v1/job/hourly/pause');
+    });
+    const target = await clusterForTest();
+    expect((await file.restore(target)).steps).toEqual({ 'job default/hourly': like('arrives paused') });
+    expect((await target.ok('GET /v1/job/hourly')).DroverPaused).toBe(true);
+  });
+
   test('batch work does not run again, and a schedule does not catch up', async () => {
     const { file } = await saved(async (source) => {
       for (const id of ['done', 'busy']) await source.run(id, {}, { Type: 'batch' });

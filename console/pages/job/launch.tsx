@@ -6,7 +6,7 @@ import { number } from '../../format.ts';
 import { Action } from '../../parts/action.tsx';
 import { go, to } from '../../places.ts';
 
-/** The two ways to launch a job by hand. */
+/** Launching a job by hand, and pausing its schedule. */
 
 const LaunchNow = ({ job: { ID, Namespace } }: { job: Job }) => (
   <Action
@@ -22,6 +22,25 @@ const LaunchNow = ({ job: { ID, Namespace } }: { job: Job }) => (
     It starts at once, even if an earlier launch is still running. The schedule stays as it is.
   </Action>
 );
+
+function Pause({ job: { ID, Namespace, DroverPaused } }: { job: Job }) {
+  const [verb, label, done] = DroverPaused ? ['resume', 'Resume', 'Resumed'] : ['pause', 'Pause', 'Paused'];
+  return (
+    <Action
+      needs="pause"
+      label={label}
+      question={`${label} the schedule of "${ID}"?`}
+      run={async (client) => {
+        await client.in(Namespace).write('PUT', route`/drover/v1/job/${ID}/${verb}`, Scheduled);
+        return `${done} ${ID}`;
+      }}
+    >
+      {DroverPaused
+        ? 'It launches from its next time on. The times that passed are not made up for.'
+        : 'Launches that have been made go on. It stays paused through new versions.'}
+    </Action>
+  );
+}
 
 interface Fields {
   meta: ReadonlyMap<string, string>;
@@ -146,5 +165,8 @@ export const Launch = ({ job }: { job: Job }) =>
   job.ParameterizedJob && !job.Dispatched ? (
     <Dispatch job={job} rules={job.ParameterizedJob} />
   ) : (
-    <LaunchNow job={job} />
+    <>
+      <LaunchNow job={job} />
+      {job.Periodic?.Enabled && <Pause job={job} />}
+    </>
   );

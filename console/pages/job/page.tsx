@@ -121,7 +121,7 @@ export function JobPage({ job: ref, tab }: { job: Ref; tab: string }) {
               ['Priority', job.Priority],
               ['Pool', job.NodePool],
               ['Datacenters', job.Datacenters.join(', ')],
-              ['Schedule', job.Periodic?.Specs.join(', ')],
+              ['Schedule', job.Periodic?.Specs.join(', ').concat(job.DroverPaused ? ' (paused)' : '')],
               ['Launched by', job.ParentID && <a href={to.job({ ...ref, id: job.ParentID })}>{job.ParentID}</a>],
               ['Submitted', <When time={job.SubmitTime} />],
             ]}

@@ -27,6 +27,7 @@ export function allowedAmong(routes: readonly Route[]): Route {
     promote: requirementOf('PUT /v1/deployment/promote/:id'),
     fail: requirementOf('PUT /v1/deployment/fail/:id'),
     launch: requirementOf('PUT /v1/job/*id/periodic/force'),
+    pause: requirementOf('PUT /drover/v1/job/*id/pause'),
     dispatch: requirementOf('PUT /v1/job/*id/dispatch'),
     'create-variable': TO_CREATE_VARIABLE,
     'write-variable': requirementOf('PUT /v1/var/*id'),

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { dispatchJob, forceLaunch } from '../../control/jobs/launch.ts';
+import { setPaused } from '../../control/jobs/pause.ts';
 import type * as wire from '../../wire/index.ts';
 import { bodyOf, entries, fields } from '../input.ts';
 import { inNamespace } from '../requirements.ts';
@@ -17,7 +18,17 @@ export const JOB_LAUNCHES = [
   route(
     'PUT /v1/job/*id/periodic/force',
     inNamespace('submit-job', 'dispatch-job', 'force-periodic-job'),
-    async (call) => accepted(await forceLaunch(call, jobOf(call))),
+    async (call) => {
+      const launch = await forceLaunch(call, jobOf(call));
+      return accepted(launch, { LaunchID: launch.jobId } satisfies Partial<wire.Sent<typeof wire.Forced>>);
+    },
+  ),
+
+  route('PUT /drover/v1/job/*id/pause', inNamespace('submit-job'), async (call) =>
+    accepted(await setPaused(call, jobOf(call), true)),
+  ),
+  route('PUT /drover/v1/job/*id/resume', inNamespace('submit-job'), async (call) =>
+    accepted(await setPaused(call, jobOf(call), false)),
   ),
 
   route('PUT /v1/job/*id/dispatch', inNamespace('dispatch-job'), async (call) => {

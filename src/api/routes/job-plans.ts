@@ -61,7 +61,8 @@ async function plan(call: Call) {
   const run = await dryRun(platform, admitted.job);
   const { current, job, failures } = run;
   const preempted = run.preempted.filter((claim) => permissions.onJob(claim, 'read-job'));
-  const launch = isPeriodic(job) && job.Periodic?.Enabled ? nextLaunch(job.Periodic, platform.clock.now()) : undefined;
+  const schedule = isPeriodic(job) && !current?.head.paused ? job.Periodic : null;
+  const launch = schedule?.Enabled ? nextLaunch(schedule, platform.clock.now()) : undefined;
   const JobModifyIndex = current?.head.jobModifyIndex ?? 0;
   const answer = {
     JobModifyIndex,

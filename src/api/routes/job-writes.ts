@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { denied } from '../../control/access/tokens.ts';
 import { evaluateJob, markStable, revertJob, stopJob, submitJob } from '../../control/jobs/jobs.ts';
 import { scaleJob } from '../../control/jobs/scale.ts';
-import { wordFinished } from '../../wording/versions.ts';
+import { wordFinished, wordPaused } from '../../wording/versions.ts';
 import { bodyOf, fields, flag, invalid, queryFlag, queryOf, unsupported } from '../input.ts';
 import { admittedJob, describeWarnings, JobBody, keptSubmission, SubmissionBody } from '../job-input.ts';
 import { inNamespace, onObject } from '../requirements.ts';
@@ -20,6 +20,7 @@ const Register = fields({
   EnforceIndex: flag,
   JobModifyIndex: count.default(0),
   PreserveCounts: flag,
+  Force: flag,
   PreserveResources: unsupported('Drover has no autoscaler whose resources it could preserve'),
   EvalPriority: unsupported(ONE_PRIORITY),
   Submission: SubmissionBody.optional(),
@@ -30,10 +31,12 @@ async function register(call: Call) {
   const { job, warnings } = await admittedJob(call, body.Job);
   const submission = keptSubmission(body.Submission, warnings);
   const enforceIndex = body.EnforceIndex ? body.JobModifyIndex : undefined;
-  const options = { enforceIndex, preserveCounts: body.PreserveCounts, submission };
+  const options = { enforceIndex, preserveCounts: body.PreserveCounts, submission, force: body.Force };
   const submitted = await submitJob(call, job, options);
   if (submitted.finished) warnings.push(wordFinished(job.ID));
-  return accepted(submitted, { Warnings: describeWarnings(warnings), Drover: { Outcome: submitted.outcome } });
+  if (submitted.paused) warnings.push(wordPaused(job.ID));
+  const Drover = { Outcome: submitted.outcome, Version: submitted.version, Paused: submitted.paused };
+  return accepted(submitted, { Warnings: describeWarnings(warnings), Drover });
 }
 
 export const TO_PURGE = inNamespace('submit-job', 'purge-job');

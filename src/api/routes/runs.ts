@@ -1,11 +1,12 @@
 import { z } from 'zod';
+import { readOutcome } from '../../control/history/outcome.ts';
 import { type PlacedRun, recentRuns, runsByPrefix, runsOfJob } from '../../control/history/runs.ts';
 import { familyOf } from '../../model/launch.ts';
 import { RUN_STATUSES, type Run } from '../../model/run.ts';
 import { MAX_EXAMINED, periodOf } from '../history-query.ts';
 import { invalid, keyName, queryOf } from '../input.ts';
 import { isListed, page, spanOf } from '../page.ts';
-import { INDEX_HEADER } from '../reply.ts';
+import { INDEX_HEADER, json } from '../reply.ts';
 import { byJob, inNamespace, toList } from '../requirements.ts';
 import { type Call, jobOf, route } from '../route.ts';
 import { runShape } from '../shapes/run.ts';
@@ -50,4 +51,8 @@ export const RUNS = [
   route('GET /drover/v1/job/*id/runs', inNamespace('read-job'), (call) =>
     pageOfRuns(call, runsOfJob(call.platform, jobOf(call), periodOf(call)), () => true),
   ),
+  route('GET /drover/v1/job/*id/outcome', inNamespace('read-job'), async (call) => {
+    const { run, index } = await readOutcome(call.platform, jobOf(call));
+    return json(runShape(run), index);
+  }),
 ];

@@ -29,6 +29,7 @@ export function fullJob({ head, job, version, status }: JobAtVersion) {
     CreateIndex: head.createIndex,
     ModifyIndex: current ? head.modifyIndex : version.jobModifyIndex,
     JobModifyIndex: current ? head.jobModifyIndex : version.jobModifyIndex,
+    DroverPaused: (current && head.paused) || undefined,
   } satisfies wire.Sent<typeof wire.Job>;
 }
 

@@ -4,17 +4,20 @@ import { route } from '../../client/route.ts';
 import { Anything } from '../../wire/fields.ts';
 import type { Session } from '../session.ts';
 import { followToEnd } from './evaluation.ts';
+import { awaitWork, type Work } from './work.ts';
 
 /**
- * Follows an evaluation, and with `--json` then prints how it ended: `facts`, and the records as the API has them. The
- * result is printed whatever the exit code, since a pipeline needs it most after a failure.
+ * Follows an evaluation and any `work` that it starts, and with `--json` then prints how it ended: `facts`, and the records
+ * as the API has them. The result is printed whatever the exit code, since a pipeline needs it most after a failure.
  */
 export async function followToResult(
   session: Session,
   client: Client,
   facts: { EvalID: string } & Record<string, unknown>,
+  work?: Work,
 ): Promise<void> {
   const { status, deploymentId, rollbackId } = await followToEnd(session, client, facts.EvalID);
+  const ending = work && status !== 'failed' ? await awaitWork(session, client, work) : undefined;
   if (!session.options.json) return;
   const record = async (kind: 'evaluation' | 'deployment', id: string | undefined) =>
     id ? (await client.get(route`/v1/${kind}/${id}`, Anything, { retry: RETRY.patient })).json : 'null';
@@ -24,6 +27,6 @@ export async function followToResult(
     record('deployment', rollbackId),
   ]);
   // The records stay text, since parsing would round their nanosecond times.
-  const own = JSON.stringify({ Status: status, ...facts }).slice(1, -1);
+  const own = JSON.stringify({ Status: ending?.status ?? status, ...facts, Run: ending?.run }).slice(1, -1);
   session.terminal.json(`{${own},"Evaluation":${evaluation},"Deployment":${deployment},"Rollback":${rollback}}`);
 }

@@ -60,7 +60,10 @@ async function overview(job: Job): Promise<Block> {
     ['Status', jobStatus(job)],
     ['Schedule', Periodic?.Specs.join('; ')],
     ['Time Zone', Periodic?.TimeZone],
-    ['Next Periodic Launch', job.Stop ? undefined : await nextLaunchTime(Periodic)],
+    [
+      'Next Periodic Launch',
+      job.Stop ? undefined : job.DroverPaused ? 'none (paused)' : await nextLaunchTime(Periodic),
+    ],
     ['Payload', ParameterizedJob?.Payload],
     ['Required Meta', ParameterizedJob?.MetaRequired.join(',')],
     ['Optional Meta', ParameterizedJob?.MetaOptional.join(',')],

@@ -1,6 +1,6 @@
 import pMap, { pMapIterable } from 'p-map';
 import { LoggedAllocations, MAX_ENDED } from '../../wire/job-logs.ts';
-import type { Client } from '../client.ts';
+import { Client } from '../client.ts';
 import { RETRY, sleep } from '../retry.ts';
 import { route } from '../route.ts';
 import { Log, type LogStream, type Part } from './log.ts';
@@ -54,15 +54,20 @@ export class JobLogReader {
   private launchesLeftOut = 0;
 
   constructor(
-    private readonly client: Client,
+    private client: Client,
     private readonly jobId: string,
-    private readonly selection: Selection,
+    private selection: Selection,
     private readonly sink: Sink,
   ) {}
 
   /** Reads what there is, and says how many logs that was. */
   async readPast(): Promise<number> {
     const logs = await this.list(false);
+    await this.readToEnd(logs);
+    return logs.length;
+  }
+
+  private async readToEnd(logs: Log[]): Promise<void> {
     const first = new Map<Log, Part>();
     const begin = async (call: Log[]) => {
       for (const [log, part] of (await this.read(call, false)).parts) first.set(log, part);
@@ -84,12 +89,25 @@ export class JobLogReader {
       }
       if (!this.selection.follow) await this.sink.lines(log, log.flush());
     }
-    return logs.length;
   }
 
-  /** Goes on from `readPast` until the client's signal, through replacements and new launches. */
-  async follow(): Promise<void> {
-    await Promise.all([this.keepListing(), ...Array.from({ length: CALLS_AT_ONCE }, () => this.keepReading())]);
+  /**
+   * Goes on from `readPast`, through replacements and new launches, until the client's signal. Once `ended` says that
+   * the job is over, it reads what is left and returns.
+   */
+  async follow(ended?: AbortSignal): Promise<void> {
+    const { client } = this;
+    const signal = AbortSignal.any([client.connection.signal, ended].filter((each) => each !== undefined));
+    this.client = new Client({ ...client.connection, signal });
+    const loops = [this.keepListing(), ...Array.from({ length: CALLS_AT_ONCE }, () => this.keepReading())];
+    await Promise.all(loops).catch((error: unknown) => {
+      if (!ended?.aborted) throw error;
+    });
+    await Promise.allSettled(loops);
+    this.client = client;
+    this.selection = { ...this.selection, follow: false };
+    await this.list(true);
+    await this.readToEnd([...this.logs.values()].filter(({ isDone }) => !isDone));
   }
 
   /** Gives the logs that are new. */

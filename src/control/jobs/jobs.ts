@@ -15,7 +15,7 @@ import { Rejection } from '../rejection.ts';
 import { admitJob } from './admission.ts';
 import { currentSpec, jobNotFound, requireJob } from './job-view.ts';
 import { type JobProposal, proposeVersion, withEvaluation } from './new-version.ts';
-import { proposeResubmission, type Submitted } from './resubmission.ts';
+import { proposeResubmission, type SubmitOutcome, type Submitted } from './resubmission.ts';
 
 export interface Accepted {
   evalId?: string;
@@ -82,18 +82,27 @@ export interface SubmitOptions {
   enforceIndex?: number;
   preserveCounts?: boolean;
   submission?: Submission;
+  /** Replaces every allocation, and does finished work again, even if the job is unchanged. */
+  force?: boolean;
 }
 
 /** Submits the output of `prepareJob`. */
 export async function submitJob(
   operator: Operator,
   submitted: Job,
-  { enforceIndex, preserveCounts, submission }: SubmitOptions = {},
-): Promise<Accepted & Submitted> {
+  { enforceIndex, preserveCounts, submission, force }: SubmitOptions = {},
+): Promise<Accepted & Submitted & { version: number; paused: boolean }> {
   const { platform } = operator;
   const ref = { namespace: submitted.Namespace, jobId: submitted.ID };
   const author = actorOf(operator);
-  let result: Submitted = { outcome: 'new-version' };
+  if (force && isParent(submitted)) {
+    const launch = isParameterized(submitted) ? 'job dispatch' : 'job periodic force';
+    throw new Rejection(
+      'invalid',
+      `job "${submitted.ID}" runs nothing itself, so it cannot be forced; use \`${launch}\``,
+    );
+  }
+  let result = { outcome: 'new-version' as SubmitOutcome, finished: false, version: 0, paused: false };
   const accepted = await commitJob(operator, onJob('submit', ref), async () => {
     const [read] = await Promise.all([getHead(platform, ref), checkOpenForJobs(platform)]);
     const head = read?.purged ? undefined : read;
@@ -104,13 +113,19 @@ export async function submitJob(
     const text = submission && scaled ? { ...submission, scaled } : submission;
     const proposal: JobProposal & Submitted =
       current && isSameJob(current.job, job)
-        ? await proposeResubmission(platform, current, text, author)
+        ? await proposeResubmission(platform, current, text, author, force)
         : {
-            ...(await proposeVersion(platform, read, job, { trigger: 'job-register', submission: text, author })),
+            ...(await proposeVersion(platform, read, job, {
+              trigger: 'job-register',
+              submission: text,
+              author,
+              force,
+            })),
             outcome: 'new-version',
           };
-    result = { outcome: proposal.outcome, finished: proposal.finished };
-    return { ...proposal, facts: { version: proposal.head.version, outcome: proposal.outcome } };
+    const { version, paused = false } = proposal.head;
+    result = { outcome: proposal.outcome, finished: proposal.finished ?? false, version, paused };
+    return { ...proposal, facts: { version, outcome: proposal.outcome } };
   });
   return { ...accepted, ...result };
 }

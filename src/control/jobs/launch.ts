@@ -40,15 +40,19 @@ export async function proposeLaunch(platform: Platform, head: Head, job: Job, at
   return [skippedLaunch(head, at, busy.jobId, now), missIncident(head, 'overlap', at, now)];
 }
 
-export async function forceLaunch(operator: Operator, ref: JobRef): Promise<Accepted> {
+export async function forceLaunch(operator: Operator, ref: JobRef): Promise<Accepted & { jobId: string }> {
   const { platform } = operator;
   await checkOpenForJobs(platform);
-  return commitJob(operator, onJob('launch', ref), async () => {
+  let jobId = '';
+  const accepted = await commitJob(operator, onJob('launch', ref), async () => {
     const { head, job } = await requireJob(platform, ref);
     if (!isPeriodic(job)) throw new Rejection('invalid', `job "${ref.jobId}" is not periodic`);
     if (head.stop) throw new Rejection('invalid', `job "${ref.jobId}" is stopped`);
-    return proposePeriodicChild(platform, job, platform.clock.now(), actorOf(operator));
+    const now = platform.clock.now();
+    jobId = periodicId(job.ID, now);
+    return proposePeriodicChild(platform, job, now, actorOf(operator));
   });
+  return { ...accepted, jobId };
 }
 
 export interface DispatchRequest {

@@ -81,6 +81,8 @@ export function headFor(platform: Platform, read: Head | undefined, job: Job): H
     status: current?.status === 'running' ? 'running' : 'pending',
     statusAt: now,
     launchedUpTo: current?.launchedUpTo,
+    paused: current?.paused,
+    forced: current?.forced,
     createIndex: current?.createIndex ?? index,
     jobModifyIndex: index,
     modifyIndex: index,
@@ -90,12 +92,13 @@ export function headFor(platform: Platform, read: Head | undefined, job: Job): H
 /** What a version brings with it from a snapshot or from Nomad. Only a job that is new here takes more than `stop`. */
 export interface Carried {
   stop: boolean;
+  paused?: boolean | undefined;
   createIndex?: number | undefined;
   version?: Partial<Omit<Version, 'incarnation'>>;
 }
 
-function carrying(head: Head, { stop, createIndex = head.createIndex, version }: Carried): Head {
-  const numbered = { ...head, version: version?.version ?? head.version, createIndex };
+function carrying(head: Head, { stop, paused = head.paused, createIndex = head.createIndex, version }: Carried): Head {
+  const numbered = { ...head, version: version?.version ?? head.version, createIndex, paused };
   return stop ? { ...numbered, stop, status: head.status === 'running' ? 'running' : 'dead' } : numbered;
 }
 
@@ -109,10 +112,14 @@ export async function proposeVersion(
     origin,
     author,
     carried,
-  }: { trigger: Trigger; submission?: Submission; origin?: Origin; author?: Actor; carried?: Carried },
+    force,
+  }: { trigger: Trigger; submission?: Submission; origin?: Origin; author?: Actor; carried?: Carried; force?: boolean },
 ): Promise<JobProposal> {
   const next = headFor(platform, read, job);
   const head = carried ? carrying(next, carried) : next;
+  if (force) head.forced = head.version;
+  // Going back past a forced version also takes back its order, so that what it had not reached is left running.
+  else if (origin && origin.from < (head.forced ?? 0)) head.forced = undefined;
   if (job.Periodic) {
     // A new schedule starts now. An unchanged one still owes whatever launch is due.
     const before = read && !read.stop ? await getSpec(platform, read) : undefined;

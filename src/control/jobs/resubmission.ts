@@ -11,7 +11,7 @@ import { type JobProposal, proposeVersion, withEvaluation } from './new-version.
 
 /** What becomes of a submission of the job that is already there. */
 
-export type SubmitOutcome = 'new-version' | 'retry' | 'new-text' | 'unchanged';
+export type SubmitOutcome = 'new-version' | 'forced' | 'retry' | 'new-text' | 'unchanged';
 
 export interface Submitted {
   outcome: SubmitOutcome;
@@ -42,14 +42,16 @@ export async function proposeResubmission(
   { head: read, job }: { head: Head; job: Job },
   submitted: Submission | undefined,
   author?: Actor,
+  force = false,
 ): Promise<JobProposal & Submitted> {
   const [deployment, stored] = await Promise.all([getCurrentDeployment(platform, read), getSubmission(platform, read)]);
   const text = submitted && isWorthKeeping(submitted, stored) ? submitted : undefined;
   const trigger = 'job-register';
-  if (needsRerun(read, job, deployment)) {
+  if (force || needsRerun(read, job, deployment)) {
     const origin = { code: 'rerun', from: read.version } as const;
-    const proposal = await proposeVersion(platform, read, job, { trigger, submission: text ?? stored, origin, author });
-    return { ...proposal, outcome: read.stop ? 'new-version' : 'retry' };
+    const submission = text ?? stored;
+    const proposal = await proposeVersion(platform, read, job, { trigger, submission, origin, author, force });
+    return { ...proposal, outcome: read.stop ? 'new-version' : force ? 'forced' : 'retry' };
   }
   if (isParent(job) && !text) return { head: read, operations: [], outcome: 'unchanged' };
 

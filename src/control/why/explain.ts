@@ -14,7 +14,7 @@ import type { Evidence, Finding } from './finding.ts';
 import { consumers } from './findings/consumers.ts';
 import { unscheduledFinding } from './findings/unscheduled.ts';
 import { ADVICE, FINDERS, IN_PROGRESS, NOTES } from './list.ts';
-import { lasting } from './phrases.ts';
+import { command, lasting } from './phrases.ts';
 
 export interface GroupExplanation {
   name: string;
@@ -54,6 +54,7 @@ function whenStopped({ allocations }: JobView): string {
 
 function whenWell({ head, job }: JobView, groups: Evidence[], now: number): string {
   if (isParameterized(job)) return 'is parameterized: it runs when it is dispatched.';
+  if (head.paused) return `is paused. To let it launch again: ${command(head, 'job periodic resume', head.jobId)}.`;
   if (isPeriodic(job)) {
     const next = job.Periodic?.Enabled ? nextLaunch(job.Periodic, now) : undefined;
     return `is periodic, and ${next === undefined ? 'has no launch ahead' : `launches next in ${lasting(next - now)}`}.`;

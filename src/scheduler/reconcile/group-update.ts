@@ -208,6 +208,7 @@ export class GroupUpdate {
   }
 
   private needsRestart(version: number): boolean {
+    if (version < (this.decisions.state.head.forced ?? 0)) return true;
     return upsert(this.restarts, version, () => {
       const [job, group] = [this.decisions.state.specs.get(version), this.groupAt(version)];
       return !job || !group || requiresRestart(job, group, this.decisions.state.job, this.group);

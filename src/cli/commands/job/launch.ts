@@ -2,15 +2,20 @@ import type { Command } from '@commander-js/extra-typings';
 import { RETRY } from '../../../client/retry.ts';
 import { route } from '../../../client/route.ts';
 import { Scheduled } from '../../../wire/fields.ts';
-import { Dispatched } from '../../../wire/job.ts';
+import { Dispatched, Forced } from '../../../wire/job.ts';
 import { keyValues, positiveNumber, repeated } from '../../arguments.ts';
-import { group, scheduling, yesOption } from '../../declare.ts';
+import { group, remote, scheduling, yesOption } from '../../declare.ts';
 import { findJobToChange } from '../../find.ts';
 import { readInput } from '../../input.ts';
-import { followEvaluation } from '../../monitor/evaluation.ts';
 import { followToResult } from '../../monitor/result.ts';
+import { waitOption } from '../../monitor/work.ts';
 import { fields } from '../../output/layout.ts';
 import type { Session } from '../../session.ts';
+
+const SWITCHES = [
+  ['pause', 'Stop launching on schedule', 'is paused, also through new versions. Launches that were made go on.'],
+  ['resume', 'Launch on schedule again', 'launches from its next time on.'],
+] as const;
 
 export function addLaunches(job: Command, session: Session): void {
   scheduling(job.command('dispatch'), {
@@ -23,6 +28,7 @@ export function addLaunches(job: Command, session: Session): void {
     .option('--idempotency-token <token>', 'launch nothing if a launch with this token exists')
     .option('--id-prefix-template <text>', "text to put in the launched job's ID")
     .option('--priority <number>', "instead of the job's own", positiveNumber)
+    .addOption(waitOption())
     .option('--json', 'print the result as JSON')
     .addOption(yesOption())
     .action(async (name, file, options) => {
@@ -43,19 +49,42 @@ export function addLaunches(job: Command, session: Session): void {
       });
       session.terminal.print(fields([['Dispatched Job ID', reply.DispatchedJobID]]));
       const { DispatchedJobID, EvalID } = reply;
-      await followToResult(session, client, { JobID: parent.ID, Namespace: parent.Namespace, DispatchedJobID, EvalID });
+      const facts = { JobID: parent.ID, Namespace: parent.Namespace, DispatchedJobID, EvalID };
+      await followToResult(
+        session,
+        client,
+        facts,
+        options.wait && { jobId: DispatchedJobID, index: reply.JobCreateIndex },
+      );
     });
 
-  scheduling(group(job, 'periodic', 'Work with periodic jobs').command('force'), {
+  const periodic = group(job, 'periodic', 'Work with periodic jobs');
+  scheduling(periodic.command('force'), {
     summary: 'Launch a periodic job now, outside its schedule',
     examples: ['job periodic force nightly-report'],
   })
     .argument('<job>')
+    .addOption(waitOption())
     .addOption(yesOption())
-    .action(async (name) => {
+    .action(async (name, options) => {
       const { client, value: parent } = await findJobToChange(session, name, 'launch');
-      const { EvalID } = await client.write('PUT', route`/v1/job/${parent.ID}/periodic/force`, Scheduled);
+      const reply = await client.write('PUT', route`/v1/job/${parent.ID}/periodic/force`, Forced);
       session.terminal.say(`Launched "${parent.ID}".`);
-      await followEvaluation(session, client, EvalID);
+      await followToResult(
+        session,
+        client,
+        reply,
+        options.wait && { jobId: reply.LaunchID, index: reply.JobModifyIndex },
+      );
     });
+
+  for (const [verb, summary, done] of SWITCHES)
+    remote(periodic.command(verb), { summary, examples: [`job periodic ${verb} nightly-report`] })
+      .argument('<job>')
+      .addOption(yesOption())
+      .action(async (name) => {
+        const { client, value } = await findJobToChange(session, name, verb);
+        await client.write('PUT', route`/drover/v1/job/${value.ID}/${verb}`, Scheduled, { retry: RETRY.repeatable });
+        session.terminal.say(`Job "${value.ID}" ${done}`);
+      });
 }

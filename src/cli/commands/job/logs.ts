@@ -1,22 +1,21 @@
 import type { Command } from '@commander-js/extra-typings';
 import { Client } from '../../../client/client.ts';
 import { ApiError, unlessMissing } from '../../../client/errors.ts';
-import type { Log, LogStream } from '../../../client/job-logs/log.ts';
-import { JobLogReader, type Remark, type Sink } from '../../../client/job-logs/reader.ts';
+import type { LogStream } from '../../../client/job-logs/log.ts';
+import { JobLogReader } from '../../../client/job-logs/reader.ts';
 import { route } from '../../../client/route.ts';
 import { Job } from '../../../wire/job.ts';
 import { MAX_ENDED } from '../../../wire/job-logs.ts';
 import { wholeNumber } from '../../arguments.ts';
 import { remote } from '../../declare.ts';
 import { findJob } from '../../find.ts';
-import { printable } from '../../output/text.ts';
 import { sinceOption } from '../../period.ts';
 import type { Session } from '../../session.ts';
+import { logSink } from '../../views/job-logs.ts';
 
 const DEFAULT_ENDED = 20;
 /** What `-f` shows of each running task before it follows, unless it is told where to start. */
 const DEFAULT_FOLLOWED_LINES = 10;
-const NEWLINE = Buffer.from('\n');
 
 /** RE2 takes time in proportion to the line, so no line of a log can hang the command. */
 async function matcherFor(pattern: string | undefined): Promise<(line: Uint8Array) => boolean> {
@@ -51,36 +50,6 @@ function checkTask({ ID, TaskGroups }: Job, task: string): void {
   if (!names.includes(task)) throw new Error(`Job "${ID}" has no task "${task}". Its tasks are: ${names.join(', ')}`);
 }
 
-function sinkFor(session: Session, jobId: string, matches: (line: Uint8Array) => boolean, ended: number): Sink {
-  const { terminal } = session;
-  const labelOf = ({ allocation: { ID, JobID }, task, stream }: Log) => {
-    const launch = JobID === jobId ? [] : [JobID.slice(jobId.length + 1)];
-    return [...launch, session.id(ID), task, ...(stream === 'stderr' ? [stream] : [])].join(' ');
-  };
-  const worded = (remark: Remark): string => {
-    switch (remark.code) {
-      case 'dropped':
-        return `${remark.bytes} bytes of [${labelOf(remark.log)}] are missing here: the log no longer had them`;
-      case 'untimed':
-        return `[${labelOf(remark.log)}] may have lines from before --since: it comes from the archive or an older agent, which keep no times`;
-      case 'unreachable':
-        return `The logs of some running tasks are behind or missing: ${remark.reason}`;
-      case 'more-ended':
-        return `Of the allocations that have ended, only the last ${ended} are shown. --ended takes up to ${MAX_ENDED}`;
-      case 'launches-left-out':
-        return `The oldest ${remark.count} unfinished launches are left out. Name one to read it`;
-    }
-  };
-  return {
-    remark: (remark) => terminal.warn(worded(remark)),
-    async lines(log, lines) {
-      const prefix = Buffer.from(`[${printable(labelOf(log))}] `);
-      const shown = lines.filter(matches).flatMap((line) => [prefix, line, NEWLINE]);
-      if (shown.length > 0) await terminal.content([Buffer.concat(shown)]);
-    },
-  };
-}
-
 export function addLogs(job: Command, session: Session): void {
   remote(job.command('logs'), {
     summary: "Print the output of all of a job's tasks",
@@ -113,7 +82,7 @@ export function addLogs(job: Command, session: Session): void {
       const done = new AbortController();
       const signal = session.shell.signal ? AbortSignal.any([done.signal, session.shell.signal]) : done.signal;
       const selection = { since, lines, ended, task, streams, follow };
-      const sink = sinkFor(session, id, matches, ended);
+      const sink = logSink(session, id, ended, matches);
       const reader = new JobLogReader(new Client({ ...client.connection, signal }), id, selection, sink);
       try {
         const count = await reader.readPast();

@@ -44,7 +44,7 @@ export const expireJob: ClosingStep = async (closing) => {
 
 /** Launches a periodic job's child if one is due, and asks to be woken for the next. */
 export const launchPeriodic: ClosingStep = async ({ platform, state: { job }, head, context: { now } }) => {
-  if (head.stop || !isPeriodic(job) || !job.Periodic?.Enabled) return {};
+  if (head.stop || head.paused || !isPeriodic(job) || !job.Periodic?.Enabled) return {};
   const wakeAt = nextLaunch(job.Periodic, Math.max(now, head.launchedUpTo ?? now));
   // After an outage, only the latest of the missed times launches.
   const launchedUpTo = latestLaunch(job.Periodic, head.launchedUpTo ?? now, now);

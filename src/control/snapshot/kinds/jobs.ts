@@ -20,6 +20,7 @@ const SavedJob = z.object({
   job: Job,
   submission: Submission.optional(),
   state: z.enum(['running', 'stopped', 'finished']),
+  paused: z.boolean().optional(),
   /** A job from Nomad has neither. `createIndex` tells the job from another that had its ID before or after. */
   history: z.object({ createIndex: z.int(), version: SavedVersion }).optional(),
 });
@@ -47,7 +48,13 @@ async function save(platform: Platform, listed: Head): Promise<SavedJob | undefi
   ]);
   const isFinished = isBatchType(head.type) && !isParent(job) && head.status === 'dead';
   const state = head.stop ? 'stopped' : isFinished ? 'finished' : 'running';
-  return { job, submission, state, history: version && { createIndex: head.createIndex, version } };
+  return {
+    job,
+    submission,
+    state,
+    paused: head.paused,
+    history: version && { createIndex: head.createIndex, version },
+  };
 }
 
 function workOf(job: Job): Terms['start'][number] {
@@ -69,10 +76,10 @@ function reasonToWait({ job, state }: SavedJob, { start }: Terms): string | unde
 }
 
 /** A job that is new here keeps its version's number, time, author and tag. */
-function carriedBy({ history, state }: SavedJob, stop: boolean, now: number): Carried {
+function carriedBy({ history, state, paused }: SavedJob, stop: boolean, now: number): Carried {
   const waiting = stop && state === 'running' ? { ...WAITING_TAG, index: Math.floor(now * 1000) } : undefined;
   const version = { ...history?.version, tag: history?.version.tag ?? waiting };
-  return { stop, createIndex: history?.createIndex, version };
+  return { stop, paused, createIndex: history?.createIndex, version };
 }
 
 function store({ operator, platform }: Loading, saved: SavedJob, index: number, stop: boolean) {
@@ -109,10 +116,12 @@ async function judge(loading: Loading, saved: SavedJob): Promise<Judgement> {
   const warnings = await checkJob(loading, job);
   const stop = !isGoing && wait !== undefined;
   const index = here?.head.jobModifyIndex ?? 0;
+  const isPaused = here ? here.head.paused : saved.paused;
   const notes = [
     ...(stop ? [`${here ? 'stays' : 'arrives'} stopped: ${wait}`] : []),
     ...(here?.head.stop && !stop ? ['it is stopped here, and starts'] : []),
-    ...(!stop && !isGoing && workOf(job) === 'periodic'
+    ...(isPaused ? [`${here ? 'stays' : 'arrives'} paused`] : []),
+    ...(!stop && !isGoing && !isPaused && workOf(job) === 'periodic'
       ? ['launches from its next time on; stop it wherever else it runs']
       : []),
     ...(loading.planned ? await forecast(loading, job, { isUpdate: isGoing }) : []),

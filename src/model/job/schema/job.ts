@@ -89,6 +89,7 @@ export const job = shape(
       CreateIndex: anything(null),
       ModifyIndex: anything(null),
       JobModifyIndex: anything(null),
+      DroverPaused: anything(null),
       NomadTokenID: anything(null),
       ConsulNamespace: anything(null),
       VaultNamespace: anything(null),
