@@ -194,6 +194,80 @@ describe('adoption', () => {
   });
 });
 
+describe('under a quota', () => {
+  const limit = (cluster, RegionLimit) =>
+    cluster.ok('PUT', '/v1/quota', { Name: 'q', Limits: [{ Region: 'global', RegionLimit }] });
+  const ledgerOf = (cluster) => [...cluster.backUp().values()].find((item) => item?.kind === 'quota-ledger');
+  const limited = (RegionLimit, first?) => async (cluster) => {
+    await limit(cluster, RegionLimit);
+    await cluster.ok('PUT', '/v1/namespace', { Name: 'default', Quota: 'q' });
+    await cluster.pass(5);
+    if (first) await cluster.run(first);
+  };
+
+  test('adoption is refused whole while it would pass the limit, and then books with its own write', async () => {
+    const later = (each) => each.run(web({ Count: 2, memory: 200 }));
+    const cluster = await restored({ before: limited({ MemoryMB: 500 }), later });
+    await cluster.run(jobOf('rival', { memory: 200 }));
+    const Reason = 'it needs 400 MiB of memory, and quota "q" has 200 of 500 in use, so it is 100 short';
+    expect(await cluster.adopt('web')).toMatchObject({ Adopted: [], Refused: [{ Reason }, { Reason }] });
+    expect(await cluster.send('GET', '/v1/job/web')).toMatchObject({ status: 404 });
+    await cluster.ok('DELETE', '/v1/job/rival');
+    await cluster.pass(20);
+    await cluster.ok('PUT', '/v1/operator/scheduler/configuration', { PauseEvalBroker: true });
+    await cluster.adopt('web');
+    expect(ledgerOf(cluster).memory).toBe(400);
+    await cluster.ok('PUT', '/v1/operator/scheduler/configuration', { PauseEvalBroker: false });
+    await expectAdopted(cluster);
+    await cluster.ok('DELETE', '/v1/job/web');
+    await cluster.pass(20);
+    expect([ledgerOf(cluster).memory, await cluster.violations()]).toEqual([0, []]);
+  });
+
+  test('of two adoptions at once, only the one that fits is made', async () => {
+    const later = async (each) => {
+      for (const ID of ['a', 'b']) await each.run(jobOf(ID, { ...QUICK, memory: 300 }));
+    };
+    const cluster = await restored({ before: limited({ MemoryMB: 600 }), later });
+    await limit(cluster, { MemoryMB: 500 });
+    const plans = [await cluster.plan('a'), await cluster.plan('b')];
+    const order = ({ IDs, Digest }) => cluster.cloud.request('PUT', '/drover/v1/strays/adopt', { IDs, Digest });
+    await cluster.timeline.finish(Promise.all(plans.map(order)), 120_000);
+    await cluster.pass(30);
+    expect([ledgerOf(cluster).memory, (await cluster.strays()).length]).toEqual([300, 1]);
+  });
+
+  test('a stray that is stopped takes nothing off the quota', async () => {
+    const before = limited({ MemoryMB: 500 }, jobOf('old', { memory: 100 }));
+    const cluster = await restored({ before, later: (each) => each.run(web({ memory: 200 })) });
+    await cluster.ok('PUT', '/drover/v1/strays/stop', { IDs: idsOf(cluster.processes('web')) });
+    await cluster.pass(20);
+    expect([ledgerOf(cluster).memory, await cluster.violations()]).toEqual([100, []]);
+  });
+
+  test('a lost release that does not fit beside the old one is adopted once the job is stopped', async () => {
+    const before = limited({ MemoryMB: 500 }, web({ memory: 300 }));
+    const cluster = await restored({ before, later: (each) => each.run(web({ memory: 300, image: 'two' })) });
+    expect((await cluster.adopt('web')).Refused).toHaveLength(1);
+    await cluster.ok('DELETE', '/v1/job/web');
+    await cluster.pass(20);
+    await cluster.adopt('web');
+    await expectAdopted(cluster);
+  });
+
+  test("an adopted stray's memory_max is booked", async () => {
+    const before = async (each) => {
+      await each.ok('PUT', '/v1/operator/scheduler/configuration', { MemoryOversubscriptionEnabled: true });
+      await limited({ MemoryMaxMB: 800 })(each);
+    };
+    const task = { Resources: { CPU: 100, MemoryMB: 100, MemoryMaxMB: 700 } };
+    const cluster = await restored({ before, later: (each) => each.run(web({ task })) });
+    await cluster.adopt('web');
+    await expectAdopted(cluster);
+    expect(ledgerOf(cluster)).toMatchObject({ memory: 100, memoryMax: 700 });
+  });
+});
+
 describe('a restored table', () => {
   test('hears again what had been reported since the backup', async () => {
     const cluster = await clusterOf(1);

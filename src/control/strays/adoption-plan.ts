@@ -1,4 +1,5 @@
 import type { Permissions } from '../../model/acl.ts';
+import type { Charged } from '../../model/charges.ts';
 import { digest } from '../../model/digest.ts';
 import type { JobRef } from '../../model/head.ts';
 import { isSameJob, Job } from '../../model/job.ts';
@@ -8,11 +9,13 @@ import type { Platform } from '../../platform/platform.ts';
 import { groupBy } from '../../scheduler/grouping.ts';
 import { inScope } from '../../scheduler/rules/list.ts';
 import { getHead } from '../../store/heads.ts';
+import { readJobRows } from '../../store/job-rows.ts';
 import { getSpec } from '../../store/specs.ts';
 import { admitJob } from '../jobs/admission.ts';
 import { successorOf } from '../jobs/jobs.ts';
 import { Rejection } from '../rejection.ts';
 import { askNode } from '../relay/relay.ts';
+import { chargedAs, overQuota, quotaOf } from './quota.ts';
 import type { Located } from './strays.ts';
 
 /** A node that is well answers within a second, and one that is not must leave time for the rest. */
@@ -83,6 +86,7 @@ export async function planAdoption(
     refused.push(...some.map((each) => ({ ...each, reason: error.message })));
   };
   const unstored: { job: Job; from: Stray; strays: Located[] }[] = [];
+  const charged = new Map<string, Charged>();
   const kinds = groupBy(strays, ({ stray }) => JSON.stringify([stray.incarnation, stray.version, stray.group]));
   const sort = async (alike: Located[]) => {
     const asked = alike.find(({ node }) => node.status === 'ready') ?? alike[0];
@@ -93,6 +97,7 @@ export async function planAdoption(
     refused.push(...judged.flatMap(({ reason, ...each }) => (reason ? { ...each, reason } : [])));
     const fit = judged.filter(({ reason }) => !reason);
     if (fit.length === 0) return;
+    for (const each of fit) charged.set(each.stray.allocId, chargedAs(each, job));
     if (version === undefined) unstored.push({ job, from: asked.stray, strays: fit });
     else intakes.push({ version, strays: fit });
   };
@@ -112,6 +117,14 @@ export async function planAdoption(
     } catch (error) {
       refuse(joining, error);
     }
+  }
+  const taken = intakes.flatMap((intake) => intake.strays);
+  const charges = taken.flatMap(({ stray }) => charged.get(stray.allocId) ?? []);
+  const reason = overQuota(await quotaOf(platform, ref.namespace), await readJobRows(platform, ref), charges);
+  // A new version without its strays would be started beside them, so the job takes all of them or none.
+  if (reason) {
+    refused.push(...taken.map((each) => ({ ...each, reason })));
+    intakes.length = 0;
   }
   const made = intakes.flatMap((intake) => ('job' in intake ? intake.job : []));
   return { namespace: ref.namespace, jobId: ref.jobId, intakes, refused, digest: digest(made) };

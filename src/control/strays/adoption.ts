@@ -11,11 +11,15 @@ import { type JobRows, readJobRows } from '../../store/job-rows.ts';
 import { deleteWaitingOrder, putWaitingOrder } from '../../store/orders.ts';
 import { Piece } from '../../store/piece.ts';
 import { putPrompt } from '../../store/prompts.ts';
+import { getSpec } from '../../store/specs.ts';
 import { bookRunning, deleteStray } from '../../store/strays.ts';
 import { actorOf, commit, inSteps, type Operator, RIGHT_OF_WAY_MS } from '../commit.ts';
 import { jobNotFound } from '../jobs/job-view.ts';
 import { proposeVersion } from '../jobs/new-version.ts';
+import { bookPiece } from '../quotas/booking.ts';
+import { Rejection } from '../rejection.ts';
 import type { AdoptionPlan } from './adoption-plan.ts';
+import { chargedAs, overQuota, quotaOf } from './quota.ts';
 import { type Located, straysOn } from './strays.ts';
 
 /** A stray takes four operations, and each allocation that it displaces two more. */
@@ -27,13 +31,18 @@ const isInPlaceOf = (head: Head, stray: Stray, other: Allocation): boolean =>
   !other.canary &&
   (isSystemType(head.type) ? other.nodeId === stray.nodeId : other.index === stray.index);
 
-function allocationOf({ stray, node }: Located, rows: JobRows, version: number, index: number): Allocation {
-  const { allocId: id, namespace, jobId, group, nodeId, cpu, memory, disk, ports, cores, oversubscribed } = stray;
+function allocationOf(
+  located: Located,
+  rows: JobRows,
+  { job, version }: { job: Job; version: number },
+  index: number,
+): Allocation {
+  const { namespace, jobId, disk, ports, oversubscribed } = located.stray;
   return {
-    ...{ id, namespace, jobId, group, nodeId, cpu, memory, disk, ports, cores, oversubscribed, version },
+    ...chargedAs(located, job),
+    ...{ namespace, jobId, disk, ports, oversubscribed, version },
     incarnation: rows.head.incarnation,
-    index: stray.index,
-    nodeName: node.fingerprint.name,
+    nodeName: located.node.fingerprint.name,
     evalId: '',
     createIndex: index,
     modifyIndex: index,
@@ -47,6 +56,8 @@ function allocationOf({ stray, node }: Located, rows: JobRows, version: number, 
 async function proposeAdoption(platform: Platform, ref: JobRef, version: number, wanted: readonly Located[]) {
   const rows = await readJobRows(platform, ref, true);
   if (!rows || rows.head.purged) throw jobNotFound();
+  const job = await getSpec(platform, { ...rows.head, version });
+  if (!job) throw jobNotFound();
   const ids = new Set(wanted.map(({ stray }) => stray.allocId));
   const nodes = [...new Map(wanted.map(({ node }) => [node.id, node])).values()];
   const strays = (await straysOn(platform, nodes)).filter(
@@ -61,7 +72,7 @@ async function proposeAdoption(platform: Platform, ref: JobRef, version: number,
     const { stray } = located;
     // Two strays can share a place, as when one was draining. The second stays a stray.
     if (adopted.some((other) => isInPlaceOf(rows.head, stray, other))) continue;
-    const allocation = allocationOf(located, rows, version, advance(rows.head, now).modifyIndex);
+    const allocation = allocationOf(located, rows, { job, version }, advance(rows.head, now).modifyIndex);
     for (const other of rows.allocations.filter((each) => isInPlaceOf(rows.head, stray, each))) {
       const stop = isWanted(other) && ({ desired: 'stop', stopReason: 'duplicate' } as const);
       if (stop || !other.next) piece.change(other, { ...other, ...stop, next: other.next ?? allocation.id });
@@ -72,9 +83,15 @@ async function proposeAdoption(platform: Platform, ref: JobRef, version: number,
   }
   for (const [nodeId, { length }] of groupBy(adopted, (each) => each.nodeId))
     piece.add(bookRunning(nodeId, { claims: length, strays: -length }));
-  const head = advance(rows.head, now, piece.stamped);
+  const quota = await quotaOf(platform, ref.namespace);
+  const obstacle = overQuota(quota, rows, adopted);
+  if (obstacle) throw new Rejection('conflict', `job "${ref.jobId}" cannot adopt more of its strays: ${obstacle}`);
+  // As a piece that is not a plan's last, it gives nothing back. That is left to the pass that follows.
+  const booked = bookPiece(rows.head.booking, quota, { existing: rows.allocations, placed: adopted, expected: {} });
+  const head = { ...advance(rows.head, now, piece.stamped), booking: booked.booking };
   const operations = [
     ...piece.operations(head),
+    ...booked.operations,
     putHead(rows.head, head),
     putPrompt(platform, head, { kind: 'again' }),
   ];
