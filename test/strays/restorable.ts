@@ -5,6 +5,7 @@ import { Cloud } from '../simulation/cloud/cloud.ts';
 import { Timeline } from '../simulation/cloud/timeline.ts';
 import { Weather } from '../simulation/cloud/weather.ts';
 import { Host } from '../simulation/host.ts';
+import { MemoryMounter } from '../support/mounter.ts';
 
 export const HOST_MEMORY = 1000;
 const nameOf = ({ pk, sk }) => JSON.stringify([pk, sk]);
@@ -15,6 +16,7 @@ export class Restorable {
   hosts = [];
   /** Each time that a host was made to run more than it has. */
   overbookings = [];
+  #formatted = new Set<string>();
   #rows = new Map();
 
   constructor(seed = 'restore') {
@@ -44,6 +46,7 @@ export class Restorable {
     };
     const observer = { starting: (host, spec) => this.#checkRoom(host, spec) };
     const host = new Host(this.cloud, fingerprint, { observer, tamper: (reply) => this.#answer(host, reply) });
+    if (host.instance) host.machine.deps.mounter = new MemoryMounter(host.instance, this.#formatted);
     this.hosts.push(host);
     await host.startAgent();
     await this.pass(2);

@@ -6,7 +6,7 @@ import type { SyncReply, SyncRequest } from '../../protocol/sync.ts';
 import { tryWrite } from '../../store/core/access.ts';
 import { getLedgers, lowerLedger } from '../../store/ledgers.ts';
 import { bookRunning, deleteStray, putStray, readStrays } from '../../store/strays.ts';
-import { deleteStrayUse, putStrayUse } from '../../store/volume-uses.ts';
+import { deleteStrayUse, putStrayUse, putVolumePrompt } from '../../store/volume-uses.ts';
 
 /** Each is a transaction on the node's one ledger, so they go in turn. The rest wait for the next sync. */
 const MAX_CHANGES_PER_SYNC = 40;
@@ -20,7 +20,7 @@ export async function releaseStray(platform: Platform, stray: Stray): Promise<vo
   await tryWrite(platform, [
     deleteStray(stray),
     ...(ledger ? [lowerLedger(ledger, strayHolds(stray))] : []),
-    ...volumesOf(stray).map((volume) => deleteStrayUse(volume, stray.allocId)),
+    ...volumesOf(stray).flatMap((volume) => [deleteStrayUse(volume, stray.allocId), putVolumePrompt(platform, volume)]),
   ]);
 }
 
@@ -28,7 +28,7 @@ const book = (platform: Platform, stray: Stray) =>
   tryWrite(platform, [
     ...putStray(stray),
     bookRunning(stray.nodeId, strayHolds(stray)),
-    ...volumesOf(stray).map((volume) => putStrayUse(volume, stray)),
+    ...volumesOf(stray).flatMap((volume) => [putStrayUse(volume, stray), putVolumePrompt(platform, volume)]),
   ]);
 
 /**

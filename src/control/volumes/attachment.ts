@@ -91,6 +91,24 @@ async function attach(pass: VolumePass, disk: EbsVolume | undefined, node: Node)
   return stands ? refused(refusal) : { code: 'attaching', nodeId: node.id };
 }
 
+/** Takes the disk's attachment to a stray's node for Drover's own, which a restored table has forgotten that it is. */
+export async function recoverAttachment(pass: VolumePass, node: Node): Promise<void> {
+  const { platform, volume, progress } = pass;
+  const instanceId = instanceOf(node, platform.settings.platform);
+  const disk = await platform.ebs.describe(volume.externalId ?? '');
+  const shown = disk?.attachments.find((each) => each.instanceId === instanceId && each.state === 'attached');
+  const known = progress.attachment;
+  if (!shown || (known && isAt(known)(shown))) return;
+  const attachment = {
+    nodeId: node.id,
+    instanceId: shown.instanceId,
+    device: shown.device,
+    since: platform.clock.now(),
+  };
+  const earlier = [...progress.earlier, ...(known ? [{ instanceId: known.instanceId, device: known.device }] : [])];
+  await pass.save({ attachment, earlier: earlier.slice(-MAX_EARLIER), attachments: progress.attachments + 1 });
+}
+
 /**
  * `node` is that of the first use in line, which has not been granted the disk. So nothing has it mounted. Returns nothing
  * once the disk is attached there, or without a node, once it is detached.

@@ -23,7 +23,7 @@ import {
 } from '../../store/volume-uses.ts';
 import { getVolume, readWaiters } from '../../store/volumes.ts';
 import { retireNode } from '../nodes/nodes.ts';
-import { moveDisk } from './attachment.ts';
+import { moveDisk, recoverAttachment } from './attachment.ts';
 import { pauseAfter, VolumePass } from './volume-pass.ts';
 
 /** A pass over a volume: it frees what a terminated host held, attaches and detaches, and grants the volume to its claims. */
@@ -69,10 +69,15 @@ async function serve(pass: VolumePass, use: VolumeUse): Promise<VolumeWait | und
 }
 
 async function advance(pass: VolumePass, uses: readonly VolumeUse[]): Promise<VolumeWait | undefined> {
-  const isExclusive = pass.progress.attachment !== undefined || uses.some(({ guarded }) => guarded);
+  const isDisk = pass.volume.provider === 'ebs';
+  const isExclusive = isDisk || uses.some(({ guarded }) => guarded);
   const [stray] = isExclusive ? await readStrayUses(pass.platform, pass.volume) : [];
-  if (stray) return { code: 'stray', ...stray };
   try {
+    if (stray) {
+      const node = isDisk && (await getNode(pass.platform, stray.nodeId));
+      if (node) await recoverAttachment(pass, node);
+      return { code: 'stray', ...stray };
+    }
     if (uses.length === 0) return await moveDisk(pass, undefined);
     let wait: VolumeWait | undefined;
     for (const use of firstInLine(uses)) if (use.guarded) wait = (await serve(pass, use)) ?? wait;

@@ -9,6 +9,7 @@ import {
   getProgress,
   glanceAtVolume,
   putVolumePrompt,
+  readStrayUses,
   setVolumeOpen,
 } from '../../store/volume-uses.ts';
 import { deleteDiskOwner, getVolume, volumes } from '../../store/volumes.ts';
@@ -25,6 +26,12 @@ const DETACH_WAIT_MS = 12_000;
 const LOOK_EVERY_MS = 500;
 
 async function checkUnused(platform: Platform, volume: Volume): Promise<void> {
+  const [stray] = await readStrayUses(platform, volume);
+  if (stray)
+    throw new Rejection(
+      'conflict',
+      `volume ${volume.id} is in use by the stray allocation ${shortId(stray.allocId)}; see "drover operator strays list"`,
+    );
   const { ledger, uses } = await glanceAtVolume(platform, volume);
   if (!ledger?.uses) return;
   const [use] = uses;
