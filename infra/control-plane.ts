@@ -49,7 +49,7 @@ export interface ControlPlaneProps {
   readonly clusterName?: string;
   /** How long a node may be silent before it is down. 30 seconds by default. */
   readonly heartbeatTtl?: Duration;
-  /** For how many days the audit is kept, from 1 to 3,650. 90 by default. Lowering it deletes what is older. */
+  /** For how many days the audit is kept, from 1 to 3,650. By default as last set, or 90. Lowering it deletes. */
   readonly auditDays?: number;
   /** Requests a second, before the gateway answers 429. By default 200 for users and 2,000 for agents. */
   readonly rates?: { readonly users?: number; readonly agents?: number };

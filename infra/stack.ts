@@ -24,7 +24,7 @@ function createControlPlane(stack: Stack, settings: Settings, firstDeploy: boole
     functionUrl: settings.functionUrl,
     remoteExec: settings.remoteExec,
     heartbeatTtl: Duration.seconds(heartbeatSeconds),
-    auditDays: settings.auditDays,
+    auditDays: settings.auditDays || undefined,
     alarmTopic: alarmTopicArn ? Topic.fromTopicArn(stack, 'AlarmTopic', alarmTopicArn) : undefined,
     domain:
       domain && certificateArn

@@ -32,6 +32,7 @@ function textOrNone(pattern: RegExp, what: string) {
 
 const INSTANCE_TYPES = 'a list of instance types, such as ["t3.small"]';
 const EFS = "must be true, false, or a retained file system's ID";
+const AUDIT_DAYS = `must be a whole number from ${AUDIT_RETENTION_DAYS.least} to ${AUDIT_RETENTION_DAYS.most}, without quotes, or false to leave it as it is`;
 
 /** The retentions that CloudWatch Logs offers. */
 const LOG_DAYS = [
@@ -58,7 +59,10 @@ const Schema = z.object({
   functionUrl: flag,
   remoteExec: flag,
   heartbeatSeconds: whole(MIN_HEARTBEAT_SECONDS),
-  auditDays: whole(AUDIT_RETENTION_DAYS.least, AUDIT_RETENTION_DAYS.most),
+  auditDays: z.union(
+    [z.int().min(AUDIT_RETENTION_DAYS.least, AUDIT_DAYS).max(AUDIT_RETENTION_DAYS.most, AUDIT_DAYS), z.literal(false)],
+    AUDIT_DAYS,
+  ),
   alarmTopicArn: textOrNone(/^arn:[\w-]+:sns:[\w-]+:\d{12}:\S+$/, "an SNS topic's ARN"),
   domain: textOrNone(/^[\w*-]+(\.[\w-]+)+$/, 'a host name, such as "drover.example.com"'),
   certificateArn: textOrNone(/^arn:[\w-]+:acm:[\w-]+:\d{12}:certificate\/\S+$/, "an ACM certificate's ARN"),
@@ -90,7 +94,7 @@ const DEFAULTS: Omit<Settings, 'maxNodes'> = {
   functionUrl: false,
   remoteExec: true,
   heartbeatSeconds: 30,
-  auditDays: AUDIT_RETENTION_DAYS.usual,
+  auditDays: false,
   alarmTopicArn: false,
   domain: false,
   certificateArn: false,

@@ -1,12 +1,13 @@
+import { z } from 'zod';
 import { AuditEntry } from '../model/audit.ts';
 import type { JobRef } from '../model/head.ts';
 import { familyOf } from '../model/launch.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Operation } from '../platform/table.ts';
-import { collect, iterate, merge } from './core/access.ts';
+import { collect, get, iterate, merge } from './core/access.ts';
 import { jobKey, segment, shardOf, shardPartitions, sortable } from './core/keys.ts';
 import { hydrate } from './core/listing.ts';
-import { isNew, packedRecord } from './core/record.ts';
+import { equals, isNew, openRecord, packedRecord } from './core/record.ts';
 
 /** Entries are written with the changes that they tell of, so no one partition may take them all. */
 const SHARDS = 4;
@@ -72,6 +73,20 @@ export async function deleteAuditEntries(platform: Platform, before: number, lim
   const old = await collect(rows(platform, { to: sortable(before) }, false), limit);
   return old.map(({ pk, sk }) => ({ kind: 'delete', key: { pk, sk } }));
 }
+
+const RETENTION_KEY = { pk: 'audit-retention#', sk: 'days' };
+const RETENTION_AS_READ = 'the retention is as read';
+const retentionRecord = openRecord('audit-retention', z.object({ days: z.int() }));
+
+/** The retention that was last stated, if any ever was. */
+export const getAuditDays = async (platform: Platform): Promise<number | undefined> =>
+  (await get(platform, retentionRecord, RETENTION_KEY))?.days;
+
+export const putAuditDays = (read: number | undefined, days: number): Operation => ({
+  kind: 'put',
+  item: retentionRecord.item(RETENTION_KEY, { days }),
+  conditions: [read === undefined ? isNew(RETENTION_AS_READ) : equals(RETENTION_AS_READ, 'days', read)],
+});
 
 /** Always holds. It lets an action that changes no row, such as one made in AWS alone, go through `commit` for its entry. */
 export const checkAnyway = (): Operation => ({

@@ -57,6 +57,7 @@ const VERBS = new Map(
 
 const WHOLE = new Map(
   Object.entries({
+    'audit.retention': "The audit's retention was set",
     'evaluation.delete': 'Evaluations were deleted',
     'notification.test': 'A test notification was asked for',
     'stray.adopt': 'Strays were adopted',

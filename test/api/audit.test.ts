@@ -1,5 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
 import { auditOf, MAX_EXAMINED } from '../../src/control/history/audit.ts';
+import { rememberAuditDays } from '../../src/control/history/audit-retention.ts';
 import { sweepExpired } from '../../src/control/history/expiry.ts';
 import { Contended } from '../../src/platform/table.ts';
 import { HOUR, MINUTE } from '../control/fixtures.ts';
@@ -162,6 +163,7 @@ test("entries are kept for the cluster's number of days, and a sweep that is beh
       ({ items }) => items,
     ).length;
   await flood(api, 2100);
+  await sweepExpired(platform);
   platform.settings.auditDays = 2;
   const now = vi.spyOn(platform.clock, 'now').mockReturnValue(world.now + 47 * HOUR);
   await sweepExpired(platform);
@@ -173,5 +175,23 @@ test("entries are kept for the cluster's number of days, and a sweep that is beh
   now.mockReturnValue(world.now + 49 * HOUR + MINUTE);
   await sweepExpired(platform);
   expect(await stored()).toBe(0);
+  now.mockRestore();
+});
+
+test('a retention outlasts a start that leaves it out, and each change of it has one entry', async () => {
+  const api = await audited();
+  const { platform, world, audit, actions } = api;
+  await flood(api, 1);
+  platform.settings.auditDays = 400;
+  await sweepExpired(platform);
+  await rememberAuditDays(platform);
+  platform.settings.auditDays = undefined;
+  await rememberAuditDays(platform);
+  const now = vi.spyOn(platform.clock, 'now').mockReturnValue(Math.ceil(world.now / HOUR + 399 * 24) * HOUR);
+  await sweepExpired(platform);
+  expect(await actions()).toEqual(['audit.retention', 'job.dispatch']);
+  platform.settings.auditDays = 30;
+  await rememberAuditDays(platform);
+  expect(await audit()).toMatchObject([{ Action: 'audit.retention', Subject: { from: 400, days: 30 } }]);
   now.mockRestore();
 });

@@ -321,6 +321,7 @@ it('tells the functions that read and sweep the audit for how long it is kept', 
     functions.find(({ Properties }) => Properties.Description.endsWith(`: ${name}`)).Properties.Environment.Variables
       .DROVER_AUDIT_DAYS;
   expect(['api', 'timers'].map(daysOf)).toEqual(['400', '400']);
+  expect(JSON.stringify(Template.fromStack(stackWith({})).toJSON())).not.toContain('DROVER_AUDIT_DAYS');
 });
 
 describe('the gateway', () => {

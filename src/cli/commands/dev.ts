@@ -31,7 +31,7 @@ export function register(dev: Command): void {
         .default(30 * SECOND, '30s'),
     )
     .option('--acl', 'require tokens, and say where the management token is')
-    .option('--audit-days <days>', 'how long the audit is kept; 90 by default', wholeNumber)
+    .option('--audit-days <days>', 'how long the audit is kept; by default as last set, or 90', wholeNumber)
     .option(
       '--balancer <service,key=value>',
       'run a load balancer for a service; keys: port, namespace, job, protocol, check, drain, canaries',

@@ -4,7 +4,14 @@ import type { JobRef } from '../../model/head.ts';
 import { familyOf } from '../../model/launch.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { Operation } from '../../platform/table.ts';
-import { auditId, deleteAuditEntries, earlierId, listAuditEntries, putAuditEntry } from '../../store/audit.ts';
+import {
+  auditId,
+  deleteAuditEntries,
+  earlierId,
+  getAuditDays,
+  listAuditEntries,
+  putAuditEntry,
+} from '../../store/audit.ts';
 import type { OperatorAction } from '../commit.ts';
 
 const DAY_MS = 24 * 3_600_000;
@@ -15,8 +22,10 @@ export const MAX_EXAMINED = 1000;
 /** Sorts after the ID of every entry. */
 const LAST = '~';
 
-const oldestKept = ({ clock, settings }: Platform): number =>
-  Math.max(clock.now() - (settings.auditDays ?? AUDIT_RETENTION_DAYS.usual) * DAY_MS, 0);
+async function oldestKept(platform: Platform): Promise<number> {
+  const days = platform.settings.auditDays ?? (await getAuditDays(platform)) ?? AUDIT_RETENTION_DAYS.usual;
+  return Math.max(platform.clock.now() - days * DAY_MS, 0);
+}
 
 const clipped = <T>(fact: T) =>
   typeof fact === 'string' && fact.length > MAX_FACT_CHARACTERS ? `${fact.slice(0, MAX_FACT_CHARACTERS)}…` : fact;
@@ -63,11 +72,11 @@ export const isSought = (entry: AuditEntry, { job, nodeId, actor }: AuditSearch)
  * The entries that a search must examine, newest first. `isSought` says which of them it wants. One that has expired is
  * not among them, whether or not it has been swept.
  */
-export function auditCandidates(platform: Platform, search: AuditSearch): AsyncGenerator<AuditEntry> {
+export async function* auditCandidates(platform: Platform, search: AuditSearch): AsyncGenerator<AuditEntry> {
   const { since = 0, until, upTo = LAST, job, nodeId } = search;
   const end = until === undefined ? LAST : auditId(Math.max(until, 0), LAST);
-  const span = { since: Math.max(since, oldestKept(platform)), upTo: earlierId(upTo, end) };
-  return listAuditEntries(platform, { ...span, job, nodeId });
+  const span = { since: Math.max(since, await oldestKept(platform)), upTo: earlierId(upTo, end) };
+  yield* listAuditEntries(platform, { ...span, job, nodeId });
 }
 
 /** What a search finds among the first `MAX_EXAMINED` candidates, newest first. */
@@ -88,5 +97,5 @@ export function mayReadEntry(permissions: Permissions, { action, subject }: Audi
   return action.startsWith('node.') && permissions.inArea('node', 'read');
 }
 
-export const expiredAuditEntries = (platform: Platform, limit: number): Promise<Operation[]> =>
-  deleteAuditEntries(platform, oldestKept(platform), limit);
+export const expiredAuditEntries = async (platform: Platform, limit: number): Promise<Operation[]> =>
+  deleteAuditEntries(platform, await oldestKept(platform), limit);

@@ -9,6 +9,7 @@ import { deleteLogs } from '../../store/log-archives.ts';
 import { deleteRun, listRunsByEnd, placeAfter } from '../../store/runs.ts';
 import { expiredSessions } from '../exec/sessions.ts';
 import { expiredAuditEntries } from './audit.ts';
+import { rememberAuditDays } from './audit-retention.ts';
 
 const MINUTE_MS = 60_000;
 /** Minutes are counted by the clock, so the others read nothing, and a missed one only delays. */
@@ -21,7 +22,7 @@ const DELETES_AT_ONCE = 16;
 const GRACE_MS = 10 * MINUTE_MS;
 
 /** A worker whose sweep was cut short goes on at its next minute, or a busy cluster would outgrow its sweeps. */
-const sweeps = perWorker(() => ({ isBehind: false }));
+const sweeps = perWorker(() => ({ isBehind: false, hasRemembered: false }));
 
 /** Logs go first, since nothing else would lead to them. Those of an allocation that is still there go when it does. */
 async function expireRun(platform: Platform, run: Run): Promise<void> {
@@ -46,6 +47,9 @@ async function sweepRows(platform: Platform, expired: (platform: Platform, limit
 /** Deletes the audit entries, exec sessions and runs that have expired. To be called once a minute. */
 export async function sweepExpired(platform: Platform): Promise<void> {
   const state = sweeps(platform);
+  // A deploy starts new workers, so a new setting is stored within a minute of it.
+  if (!state.hasRemembered) await rememberAuditDays(platform);
+  state.hasRemembered = true;
   if (!state.isBehind && Math.floor(platform.clock.now() / MINUTE_MS) % SWEEP_EVERY_MINUTES !== 0) return;
   state.isBehind = false;
   const cutShort = await Promise.all([

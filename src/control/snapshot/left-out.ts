@@ -49,5 +49,5 @@ export const LEFT_OUT: Record<string, readonly string[]> = {
   "It is one cluster's history": ['audit', 'events', 'run', 'notification', 'scaling-events', 'revocation'],
   'It is a secret that someone has replaced': ['variable-version'],
   'Each cluster has keys of its own': ['keyring', 'signing-keys'],
-  'The stack declares it': ['binding'],
+  'The stack declares it': ['binding', 'audit-retention'],
 };
