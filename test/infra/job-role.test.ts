@@ -50,6 +50,8 @@ test('only `sync` may decrypt a signing key', () => {
     PolicyDocument.Statement.filter(
       ({ Action, Condition }) =>
         [Action].flat().includes('kms:Decrypt') &&
+        // A volume's key is used by EC2 alone, which gives no plaintext back.
+        !JSON.stringify(Condition?.StringEquals?.['kms:ViaService'] ?? '').includes('"ec2.') &&
         Condition?.StringNotLike?.['kms:EncryptionContext:drover:data-key'] !== 'signing/*',
     ).map(() => Roles[0].Ref),
   );
