@@ -195,6 +195,45 @@ test('nor does what an agent said of a launch that has been collected', async ()
   expect(JSON.stringify(events)).not.toContain('LEAK');
 });
 
+test("nor does a node's meta, or what its driver said, of a job that is blocked", async () => {
+  const { run, get, told, events, world } = await listenedTo();
+  await world.addNode({ meta: { key: 'LEAK-1' } });
+  await world.addNode({ meta: { key: 'x' }, drivers: [{ name: 'raw_exec', healthy: false, description: 'LEAK-2' }] });
+  await run('web', NO_ROLLOUT, { Constraints: [{ LTarget: `\${meta.key}`, Operand: '=', RTarget: 'x' }] });
+  await world.outage(10 * MINUTE);
+  expect(await told()).toEqual(['job.blocked']);
+  const leaks = (value) => [...new Set(JSON.stringify(value).match(/LEAK-\d/g))].sort();
+  expect([leaks(await get('/drover/v1/job/web/why')), leaks(events)]).toEqual([['LEAK-1', 'LEAK-2'], []]);
+  expect(events[0].findings[0].fix).toBe('`drover why web` finds a change that would fit.');
+});
+
+test.each([
+  ['the command "/LEAK" was not found', 'its command was not found'],
+  ['Failed to pull LEAK: manifest unknown', 'its image could not be pulled'],
+  ['Artifact https://LEAK failed: the server answered 403', 'an artifact could not be fetched'],
+  ['Template local/x failed: line 1: LEAK', 'a template could not be rendered'],
+  ['LEAK', 'Driver Failure'],
+])('a start that fails with `%s` is told as: %s', async (message, cause) => {
+  const { run, told, events, node, world } = await withNode();
+  await run('web', NO_ROLLOUT);
+  const failures = Array(3).fill({ type: 'Driver Failure', at: world.now, message });
+  node.report(node.running[0].allocId, { tasks: [crashing(world.now, 3, { events: failures })] });
+  await told();
+  expect(events[0].summary).toContain(`: ${cause} (`);
+  expect(JSON.stringify(events)).not.toContain('LEAK');
+});
+
+test('a check that is refused a connection keeps the fix that `why` gives', async () => {
+  const { run, told, events, node, world } = await withNode();
+  await run('web', NO_ROLLOUT);
+  const check = { id: 'c', name: 'c', service: 's', status: 'failure', mode: 'healthiness', at: world.now };
+  const checks = [{ ...check, output: 'connect ECONNREFUSED LEAK' }];
+  node.report(node.running[0].allocId, { tasks: [crashing(world.now, 3)], checks });
+  await told();
+  expect(events[0].findings.find(({ kind }) => kind === 'check').fix).toContain('Make the task listen');
+  expect(JSON.stringify(events)).not.toContain('LEAK');
+});
+
 describe('a flood', () => {
   test('of nodes is ten events and one summary', async () => {
     const { world, told, events, get } = await listenedTo();

@@ -1,5 +1,6 @@
 import type { Allocation } from '../../model/allocation.ts';
-import type { TaskEvent, TaskReport } from '../../model/report.ts';
+import type { Reason } from '../../model/placement-failure.ts';
+import type { CheckResult, TaskEvent, TaskReport } from '../../model/report.ts';
 import type { Downfall, Run } from '../../model/run.ts';
 import type { SecretFailure } from '../../model/secret-failure.ts';
 import type { JobView } from '../jobs/job-view.ts';
@@ -15,15 +16,30 @@ import { NO_SPACE } from './findings/full-disk.ts';
 const WITHHELD = 'its message is shown by drover why';
 const NO_SPACE_MESSAGE = 'no space left on device';
 
+/** The usual causes of a failed start, each in words that quote nothing of its message. */
+const CAUSES: readonly (readonly [RegExp, string])[] = [
+  [/^the command ".*" was not found/s, 'its command was not found'],
+  [/^".*" is not executable/s, 'its command is not executable'],
+  [/^(Failed to pull|bad image) /, 'its image could not be pulled'],
+  [/^Artifact .* failed: /s, 'an artifact could not be fetched'],
+  [/^Template .* failed: /s, 'a template could not be rendered'],
+];
+
+/** What a check's output may keep, since the fix depends on it. */
+const CHECK_FAULT = /ECONNREFUSED|timed out|timeout/i;
+
 const failureOf = (failure: SecretFailure | undefined): SecretFailure | undefined => {
   if (!failure) return undefined;
   const { code, source, name, identity, role } = failure;
   return { code, source, name, identity, role };
 };
 
+const causeIn = (message: string): string | undefined => CAUSES.find(([pattern]) => pattern.test(message))?.[1];
+
 function messageFor({ type, message }: TaskEvent): string {
   if (NO_SPACE.test(message)) return NO_SPACE_MESSAGE;
-  return type === 'Alloc Unhealthy' ? 'Unhealthy at its healthy_deadline' : `${type} (${WITHHELD})`;
+  if (type === 'Alloc Unhealthy') return 'Unhealthy at its healthy_deadline';
+  return `${causeIn(message) ?? type} (${WITHHELD})`;
 }
 
 function eventOf(event: TaskEvent): TaskEvent {
@@ -57,10 +73,16 @@ function taskOf(task: TaskReport): TaskReport {
   };
 }
 
+/** With a status, the output is the task's own reply. */
+const checkOf = (check: CheckResult): CheckResult => ({
+  ...check,
+  output: (!check.statusCode && CHECK_FAULT.exec(check.output)?.[0]) || '',
+});
+
 export const withoutFreeText = (sampled: Sampled): Sampled => ({
   ...sampled,
   tasks: sampled.tasks.map(taskOf),
-  checks: sampled.checks.map((check) => ({ ...check, output: '' })),
+  checks: sampled.checks.map(checkOf),
 });
 
 function allocationOf(allocation: Allocation): Allocation {
@@ -76,17 +98,27 @@ function allocationOf(allocation: Allocation): Allocation {
   };
 }
 
+/** A reason can quote a node's `meta`, and what a driver said of its health. */
+function reasonOf(reason: Reason): Reason {
+  if (reason.code === 'driver') return { ...reason, causes: { first: [], more: 0 } };
+  if (reason.code === 'verbatim') return { ...reason, text: `no node can take it (${WITHHELD})` };
+  if (reason.code !== 'constraint') return reason;
+  return { ...reason, found: reason.found.filter(({ attribute }) => !attribute.includes('meta.')) };
+}
+
 export const viewWithoutFreeText = (view: JobView): JobView => ({
   ...view,
+  failures: view.failures.map((failure) => ({ ...failure, reasons: failure.reasons.map(reasonOf) })),
   allocations: view.allocations.map(allocationOf),
   earlier: view.earlier.map(allocationOf),
 });
 
 const downfallOf = (downfall: Downfall | undefined): Downfall | undefined =>
-  downfall?.error === undefined ? downfall : { error: WITHHELD };
+  downfall?.error === undefined ? downfall : { error: causeIn(downfall.error) ?? WITHHELD };
 
-export const runWithoutFreeText = ({ allocation, ...run }: Run): Run => ({
+export const runWithoutFreeText = ({ allocation, unplaced, ...run }: Run): Run => ({
   ...run,
+  unplaced: unplaced && { ...unplaced, reason: unplaced.reason && reasonOf(unplaced.reason) },
   allocation: allocation && {
     ...allocation,
     description: undefined,

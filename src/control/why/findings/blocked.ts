@@ -5,7 +5,7 @@ import { filterFor, inScope } from '../../../scheduler/rules/list.ts';
 import { wordReason } from '../../../wording/placement.ts';
 import { glanceAtFleet } from '../../scheduling/loads.ts';
 import type { Evidence, Finder } from '../finding.ts';
-import { sentence } from '../phrases.ts';
+import { command, sentence } from '../phrases.ts';
 
 /** Room that is taken wakes no waiting job, so the figures that its last pass stored are worked out again. */
 async function withPresentFigures({ platform, view: { job }, group }: Evidence, reason: Reason): Promise<Reason> {
@@ -30,5 +30,7 @@ export const blocked: Finder = async (evidence) => {
   if (ofRoom.length === 0 && failure.reasons.length > 0) return [];
   const reasons = await Promise.all(ofRoom.map((reason) => withPresentFigures(evidence, reason)));
   const [first = 'no node has room', ...rest] = reasons.map(wordReason);
-  return [{ kind: 'blocked', summary: sentence(first), details: rest.map(sentence) }];
+  const { head } = evidence.view;
+  const fix = evidence.isDiscreet ? `${command(head, 'why', head.jobId)} finds a change that would fit.` : undefined;
+  return [{ kind: 'blocked', summary: sentence(first), details: rest.map(sentence), fix }];
 };

@@ -65,7 +65,9 @@ function broke(allocation: Allocation, task: TaskReport, { type, message, secret
   };
 }
 
-async function lastWords({ permissions, stdoutOf }: Evidence, { id, namespace, jobId }: Allocation, task: TaskReport) {
+async function lastWords(evidence: Evidence, { id, namespace, jobId }: Allocation, task: TaskReport) {
+  const { permissions, stdoutOf, isDiscreet } = evidence;
+  if (isDiscreet) return [];
   const mayRead = (['read-logs', 'read-fs'] as const).some((each) => permissions.onJob({ namespace, jobId }, each));
   if (!mayRead) return ['Its output is shown to a token with read-logs.'];
   return [
