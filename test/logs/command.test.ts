@@ -98,6 +98,11 @@ test('a task that starts while its job is followed is read from its first line, 
   expect(api.calls(PARTS)[0].query.log).toBe(`${uuid('a')}.stdout.0.t`);
 });
 
+test('with no ended allocation asked for, it does not say that none has run', async () => {
+  const api = await scriptedApi({ ...JOB, [LIST]: { Allocations: [], MoreEnded: true, Now: iso() } });
+  expect((await api.drover('job logs --ended 0 web')).stderr).toContain('No task of job "web" is running');
+});
+
 test.each([
   ['job logs --grep ( web', '--grep takes a regular expression'],
   ['job logs --task x web', 'Job "web" has no task "x". Its tasks are: t'],

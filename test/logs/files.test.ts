@@ -119,7 +119,7 @@ test('marks stay few, and leave no gap of more than 5 s or a hundredth of their 
 });
 
 describe('shipping to CloudWatch Logs', () => {
-  async function shipping() {
+  async function shipping(others = []) {
     const cloudWatch = await strictCloudWatch();
     for (const [name, value] of Object.entries(cloudWatch.env)) vi.stubEnv(name, value);
     onTestFinished(() => void vi.unstubAllEnvs());
@@ -129,7 +129,7 @@ describe('shipping to CloudWatch Logs', () => {
     const start = () =>
       new Shipper(
         group,
-        () => [allocation],
+        () => [...others, allocation],
         (level, text) => said.push(`${level}: ${text}`),
       );
     const events = () => cloudWatch.streams.get('default/web/a/t/stdout') ?? [];
@@ -169,6 +169,27 @@ describe('shipping to CloudWatch Logs', () => {
     expect(shipper.needs(allocation, 1)).toBe(false);
     expect([lines(), shipper.addTo({ warnings: [] }).warnings]).toEqual([['one', 'two', 'three', 'last'], []]);
     expect(said).toEqual([expect.stringMatching(/^warn: cannot send/), 'info: logs reach CloudWatch Logs again']);
+  });
+
+  test('is not held back by one log that is refused', async () => {
+    const refused = allocationIn(scratchForTest(), 'b');
+    const { allocation, cloudWatch, start, lines } = await shipping([refused]);
+    cloudWatch.refusedStream = 'default/web/b/t/stdout';
+    refused.print('never\n');
+    allocation.print('line\n'.repeat(10_001));
+    await start().catchUp();
+    expect(lines()).toHaveLength(10_001);
+  });
+
+  test('warns of the present refusal, and not of the first', async () => {
+    const { allocation, cloudWatch, start } = await shipping();
+    allocation.print('one\n');
+    const shipper = start();
+    for (const refusal of ['ServiceUnavailableException', 'AccessDeniedException']) {
+      cloudWatch.refusal = refusal;
+      await shipper.catchUp();
+      expect(shipper.addTo({ warnings: [] }).warnings).toEqual([expect.stringContaining(refusal)]);
+    }
   });
 
   test('says what rotation dropped first, and what was too old', async () => {

@@ -15,14 +15,15 @@ function faultOf(events) {
 
 /** CloudWatch Logs with one group, `tasks`. `env` aims an agent at it. */
 export async function strictCloudWatch() {
-  const cloudWatch = { streams: new Map(), refusal: undefined, env: {} };
+  const cloudWatch = { streams: new Map(), refusal: undefined, refusedStream: undefined, env: {} };
   function answer({ headers }, { logGroupName, logStreamName: name, logEvents }) {
     const refuse = (__type, message = '') => [400, { __type, message }];
     if (!/Credential=test\/\d+\/us-east-1\/logs\//.test(headers.authorization))
       return refuse('InvalidSignatureException');
     if (cloudWatch.refusal) return refuse(cloudWatch.refusal);
     if (logGroupName !== 'tasks') return refuse('ResourceNotFoundException', 'The specified log group does not exist.');
-    if (!/^[^:*]{1,512}$/.test(name)) return refuse('InvalidParameterException', 'bad name');
+    if (!/^[^:*]{1,512}$/.test(name) || name === cloudWatch.refusedStream)
+      return refuse('InvalidParameterException', 'bad name');
     const stream = cloudWatch.streams.get(name);
     if (headers['x-amz-target'] === 'Logs_20140328.CreateLogStream') {
       cloudWatch.streams.set(name, stream ?? []);

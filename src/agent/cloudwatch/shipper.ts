@@ -42,6 +42,8 @@ export class Shipper {
   private turn: Promise<unknown> = Promise.resolve();
   /** Why the last round failed. */
   private fault: string | undefined;
+  /** Whether that fault stopped the round. One of a single log must not slow the others. */
+  private isStalled = false;
 
   constructor(
     private readonly group: LogGroup,
@@ -52,7 +54,7 @@ export class Shipper {
   async run(clock: Clock, signal: AbortSignal): Promise<void> {
     for (let failures = 0; !signal.aborted; ) {
       await this.catchUp(signal);
-      failures = this.fault ? failures + 1 : 0;
+      failures = this.isStalled ? failures + 1 : 0;
       await clock.sleep(Math.min(MAX_PAUSE_MS, SHIP_EVERY_MS * 2 ** Math.max(0, failures - 1)), signal);
     }
   }
@@ -87,6 +89,7 @@ export class Shipper {
     this.shipped = new Map([...this.shipped].filter(([path]) => paths.has(path)));
     const caughtUp = new Set<Source>();
     let [fault, hasMore]: [string | undefined, boolean] = [undefined, false];
+    this.isStalled = false;
     const lane = async () => {
       for (let source = waiting.shift(); source; source = waiting.shift()) {
         try {
@@ -95,7 +98,9 @@ export class Shipper {
         } catch (error) {
           fault = messageOf(error);
           // A fault of one log or one batch leaves the others their turn. Any other would only be met again.
-          if (!isOfOneLog(error)) waiting.length = 0;
+          if (isOfOneLog(error)) continue;
+          this.isStalled = true;
+          waiting.length = 0;
         }
       }
     };
@@ -103,13 +108,15 @@ export class Shipper {
     for (const [allocation, own] of sources)
       if (own.every((source) => source.isFinal && caughtUp.has(source))) this.finished.add(allocation);
     this.note(fault);
-    return hasMore && fault === undefined;
+    return hasMore && !this.isStalled;
   }
 
   private note(fault: string | undefined): void {
-    if (fault && !this.fault) this.log('warn', `cannot send logs to CloudWatch Logs, and keeps trying: ${fault}`);
-    if (!fault && this.fault) this.log('info', 'logs reach CloudWatch Logs again');
-    this.fault = fault && (this.fault ?? fault);
+    // A message can differ at each try, and each new warning is a write of the node's record. So only its kind counts.
+    if (fault?.split(':')[0] === this.fault?.split(':')[0]) return;
+    if (fault) this.log('warn', `cannot send logs to CloudWatch Logs, and keeps trying: ${fault}`);
+    else this.log('info', 'logs reach CloudWatch Logs again');
+    this.fault = fault;
   }
 
   /** Sends a log's next batch, and says whether another is ready. */

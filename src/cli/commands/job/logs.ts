@@ -84,10 +84,11 @@ export function addLogs(job: Command, session: Session): void {
       const selection = { since, lines, ended, task, streams, follow };
       const sink = logSink(session, id, ended, matches);
       const reader = new JobLogReader(new Client({ ...client.connection, signal }), id, selection, sink);
+      const lacking = ended === 0 ? 'is running' : `has run${since ? ' in that time' : ''}`;
       try {
         const count = await reader.readPast();
         if (count === 0 && follow) session.terminal.note(`Waiting for a task of job "${id}" to start`);
-        else if (count === 0) session.terminal.note(`No task of job "${id}" has run${since ? ' in that time' : ''}`);
+        else if (count === 0) session.terminal.note(`No task of job "${id}" ${lacking}`);
         if (follow) await reader.follow();
       } finally {
         done.abort();
