@@ -18,6 +18,7 @@ import { JOB_FILES } from './routes/job-files.ts';
 import { JOB_LAUNCHES } from './routes/job-launches.ts';
 import { JOB_LOGS } from './routes/job-logs.ts';
 import { JOB_PLANS } from './routes/job-plans.ts';
+import { JOB_QUEUES } from './routes/job-queues.ts';
 import { JOB_READS } from './routes/job-reads.ts';
 import { JOB_STATUSES } from './routes/job-statuses.ts';
 import { JOB_TAGS } from './routes/job-tags.ts';
@@ -68,6 +69,7 @@ const BY_SUBJECT: readonly Route[] = [
   ...JOB_LAUNCHES,
   ...JOB_LOGS,
   ...JOB_PLANS,
+  ...JOB_QUEUES,
   ...JOB_READS,
   ...JOB_STATUSES,
   ...JOB_TAGS,

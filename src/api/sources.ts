@@ -103,6 +103,7 @@ const SOURCES: Record<string, Source> = {
   '/drover/v1/overview/services': families('jobs', 'nodes', 'settings'),
   // A consumer comes and goes with its allocation, but its troubles raise no revision.
   '/drover/v1/overview/service/*id': { ...WORK, lifeMs: () => FINDING_LIFE_MS },
+  '/drover/v1/job/*id/queue': JOB,
   '/drover/v1/job/*id/runs': JOB,
   '/drover/v1/job/*id/outcome': JOB,
   '/drover/v1/timeline': timeline(families('jobs', 'nodes', 'variables', 'settings')),

@@ -78,8 +78,11 @@ export function inSteps(operator: Operator, action: OperatorAction): Operator {
   return { ...operator, step };
 }
 
-const jobOf = ({ namespace, jobId }: OperatorAction): JobRef | undefined =>
-  typeof namespace === 'string' && typeof jobId === 'string' ? { namespace, jobId } : undefined;
+/** The job for whose fence an action races. A dispatch races only with others, and must not hold up its job's queue. */
+const jobOf = ({ code, namespace, jobId }: OperatorAction): JobRef | undefined =>
+  code !== 'job.dispatch' && typeof namespace === 'string' && typeof jobId === 'string'
+    ? { namespace, jobId }
+    : undefined;
 
 /**
  * Tries until a change wins its race. A long pass advances its job's fence faster than an order can read and write, so

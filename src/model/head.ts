@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Actor } from './audit.ts';
 import { Told } from './incident.ts';
+import { LaunchQueue, Queued, Seat } from './queue.ts';
 import { Booking } from './quota.ts';
 
 export interface JobRef {
@@ -55,6 +56,11 @@ export const Head = z.object({
   paused: z.boolean().optional(),
   /** The last version that was forced. Allocations of earlier ones are replaced, however little has changed. */
   forced: z.int().optional(),
+  /** The queue of the job's launches. A job that has had a limit keeps it. */
+  queue: LaunchQueue.optional(),
+  /** The launch is held in its parent's queue. It has this or a seat, and never both. */
+  queued: Queued.optional(),
+  seat: Seat.optional(),
   /** Names the job's blocked record. The digests tell whether a pass has anything new to write. */
   blocked: z
     .object({

@@ -15,6 +15,7 @@ const keepsJobRunning = (allocation: Allocation): boolean =>
 export function jobStatus(head: Head, job: Job, allocations: readonly Allocation[], unscheduled: boolean): JobStatus {
   if (allocations.some(keepsJobRunning)) return 'running';
   if (head.stop) return 'dead';
+  if (head.queued) return 'pending';
   if (isParent(job) || head.type === 'system') return 'running';
   const retrying = allocations.some(
     (each) => each.rescheduleAt !== undefined && each.next === undefined && each.version === head.version,

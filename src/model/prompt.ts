@@ -22,6 +22,8 @@ export const Cause = z.discriminatedUnion('kind', [
   /** The quota has room, and `place` is as for `wake`. */
   z.object({ kind: z.literal('quota'), quota: z.string(), place: z.string() }),
   z.object({ kind: z.literal('preempted'), allocId: z.string(), by: z.string() }),
+  /** The job's queue has changed. A launch that changed it names the row, and prompts under a shard of its own. */
+  z.object({ kind: z.literal('queue'), shard: z.int().optional(), row: z.string().optional() }),
   z.object({ kind: z.literal('timer') }),
   /** A pass asks for another: to go on with a long plan, or to look again just after blocking. */
   z.object({ kind: z.literal('again') }),

@@ -6,8 +6,12 @@ import type { Key, Operation } from '../platform/table.ts';
 import { get, queryAll } from './core/access.ts';
 import { jobKey, segment } from './core/keys.ts';
 import { isNew, ofKind, openRecord } from './core/record.ts';
+import { mirrorQueue } from './queues.ts';
 
-/** What a periodic or parameterized job knows of a job that it launched. The child's own commits keep it current. */
+/**
+ * What a periodic or parameterized job knows of a job that it launched. The child's own commits keep it current. One that
+ * is held has a row in the queue instead, so that no reader of these pays for a long line.
+ */
 const Child = z.object({ jobId: z.string(), status: JobStatus });
 export type Child = z.infer<typeof Child>;
 
@@ -23,19 +27,34 @@ export const readChildren = async (platform: Platform, parent: JobRef): Promise<
 export const childByToken = async (platform: Platform, parent: JobRef, token: string): Promise<string | undefined> =>
   (await get(platform, tokenRecord, tokenKey(parent, token)))?.jobId;
 
-/** What keeps the parent's rows in step with a change to a child's head. */
-export function mirrorChild(read: Head | undefined, next: Head): Operation[] {
-  const { namespace, jobId, status, parent } = next;
-  if (!parent || (read?.status === status && read.purged === next.purged) || (read?.purged && next.purged)) return [];
-  const owner = { namespace, jobId: parent.jobId };
-  const key = { pk: partition(owner), sk: `child#${segment(jobId)}` };
-  const token = parent.token ? [tokenKey(owner, parent.token)] : [];
-  if (next.purged) return [key, ...token].map((each) => ({ kind: 'delete', key: each }));
-  const row: Operation = { kind: 'put', item: childRecord.item(key, { jobId, status }) };
-  if (read && !read.purged) return [row];
+const tokenKeysOf = ({ namespace, parent }: Head): Key[] =>
+  parent?.token ? [tokenKey({ namespace, jobId: parent.jobId }, parent.token)] : [];
+
+export const forgetToken = (head: Head): Operation[] => tokenKeysOf(head).map((key) => ({ kind: 'delete', key }));
+
+function mirrorToken(read: Head | undefined, next: Head): Operation[] {
+  const existed = read !== undefined && !read.purged;
+  if (next.purged) return existed ? forgetToken(next) : [];
   const conditions = [isNew('one child for a token')];
-  return [
-    row,
-    ...token.map((each): Operation => ({ kind: 'put', item: tokenRecord.item(each, { jobId }), conditions })),
-  ];
+  const put = (key: Key): Operation => ({
+    kind: 'put',
+    item: tokenRecord.item(key, { jobId: next.jobId }),
+    conditions,
+  });
+  return existed ? [] : tokenKeysOf(next).map(put);
 }
+
+function mirrorStatus(read: Head | undefined, next: Head): Operation[] {
+  const { namespace, jobId, parent } = next;
+  const [was, status] = [read, next].map((head) => (head && !head.purged && !head.queued ? head.status : undefined));
+  if (!parent || was === status) return [];
+  const key = { pk: partition({ namespace, jobId: parent.jobId }), sk: `child#${segment(jobId)}` };
+  return [status ? { kind: 'put', item: childRecord.item(key, { jobId, status }) } : { kind: 'delete', key }];
+}
+
+/** What keeps the parent's rows in step with a change to a child's head. */
+export const mirrorChild = (read: Head | undefined, next: Head): Operation[] => [
+  ...mirrorStatus(read, next),
+  ...mirrorToken(read, next),
+  ...mirrorQueue(read, next),
+];

@@ -1,4 +1,5 @@
 import { Head, type JobRef } from '../model/head.ts';
+import { isDormant } from '../model/queue.ts';
 import type { Span } from '../model/span.ts';
 import { nextIndex } from '../model/stamp.ts';
 import type { Platform } from '../platform/platform.ts';
@@ -40,7 +41,7 @@ export function advance(read: Head, now: number, stampedRows?: number): Head {
 
 export const putHead = (read: Head | undefined, next: Head): Operation => ({
   kind: 'put',
-  item: headRecord.item(headKey(next), next, listedByName(headRecord.kind, listName(next))),
+  item: headRecord.item(headKey(next), next, isDormant(next) ? {} : listedByName(headRecord.kind, listName(next))),
   conditions: fenceOf(read),
 });
 
@@ -50,13 +51,15 @@ export const deleteHead = (read: Head): Operation => ({
   conditions: fenceOf(read),
 });
 
-export const checkNoHead = (job: JobRef): Operation => ({
+export const checkHead = (job: JobRef, read: Head | undefined): Operation => ({
   kind: 'check',
   key: headKey(job),
-  conditions: fenceOf(undefined),
+  conditions: fenceOf(read),
 });
 
-/** Lists heads by namespace and ID, purged ones too. Without a namespace, it lists them all. */
+export const checkNoHead = (job: JobRef): Operation => checkHead(job, undefined);
+
+/** Lists heads by namespace and ID, purged ones too, and no dormant launch. Without a namespace, it lists them all. */
 export function listHeads(platform: Platform, scope: Omit<Span, 'from'> & { namespace?: string; from?: JobRef } = {}) {
   const { namespace, prefix = '', descending } = scope;
   const from = scope.from && listName(scope.from);

@@ -15,7 +15,7 @@ function slotOf(cause: Cause): string {
   if ('evalId' in cause) return `${cause.kind}#${cause.evalId}`;
   if ('nodeId' in cause) return `${cause.kind}#${cause.nodeId}`;
   if ('allocId' in cause) return `${cause.kind}#${cause.allocId}`;
-  return cause.kind;
+  return 'shard' in cause ? `${cause.kind}#${cause.shard}` : cause.kind;
 }
 
 const promptKey = (job: JobRef, cause: Cause): Key => ({ pk: jobPartition(job), sk: PENDING_PREFIX + slotOf(cause) });
@@ -26,11 +26,13 @@ export const pendingSince = (key: Key, now: number) => ({
   isk: sortable(now),
 });
 
-export function putPrompt({ clock, random }: Platform, { namespace, jobId }: JobRef, cause: Cause): Operation {
+export function promptRow({ namespace, jobId }: JobRef, cause: Cause, token: string, at: number): Operation {
   const key = promptKey({ namespace, jobId }, cause);
-  const prompt = { namespace, jobId, cause, token: random.uuid(), at: clock.now() };
-  return { kind: 'put', item: promptRecord.item(key, prompt, pendingSince(key, prompt.at)) };
+  return { kind: 'put', item: promptRecord.item(key, { namespace, jobId, cause, token, at }, pendingSince(key, at)) };
 }
+
+export const putPrompt = ({ clock, random }: Platform, job: JobRef, cause: Cause): Operation =>
+  promptRow(job, cause, random.uuid(), clock.now());
 
 export const settlePrompt = (prompt: Prompt): Operation => ({
   kind: 'delete',

@@ -11,6 +11,7 @@ export * from './job.ts';
 export * from './node.ts';
 export * from './overview.ts';
 export * from './pipeline.ts';
+export * from './queue.ts';
 export * from './quota.ts';
 export * from './usage.ts';
 export * from './volume.ts';

@@ -71,6 +71,7 @@ const LEAST = {
     'GET /drover/v1/overview/services /drover/v1/overview/service/*id',
     'GET /drover/v1/var/versions/*id /drover/v1/namespaces/usage /v1/quota/:id /v1/quota/usage/:id',
     'GET /v1/volumes /v1/volume/csi/:id /v1/volumes/snapshot /v1/volumes/external',
+    'GET /drover/v1/job/*id/queue',
     'GET /drover/v1/runs /drover/v1/job/*id/runs /drover/v1/job/*id/outcome /drover/v1/allocation/:id/why',
   ],
   'cluster reader': [
@@ -84,6 +85,7 @@ const LEAST = {
   ],
   writer: [
     'PUT /v1/jobs /v1/job/*id /v1/job/*id/plan /v1/job/*id/scale /v1/job/*id/revert /v1/job/*id/stable',
+    'DELETE /drover/v1/job/*id/queue',
     'PUT /v1/job/*id/tag /drover/v1/job/*id/pause /drover/v1/job/*id/resume',
     'PUT /v1/job/*id/evaluate /v1/job/*id/dispatch /v1/job/*id/periodic/force /v1/var/*id /v1/allocation/:id/stop',
     'PUT /v1/deployment/promote/:id /v1/deployment/fail/:id /v1/deployment/pause/:id',

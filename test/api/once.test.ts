@@ -119,8 +119,13 @@ async function* everyWrite(api, node) {
   yield ['PUT /v1/job/*id/evaluate', 'web', {}];
   yield ['PUT /v1/job/*id/scale', 'web', { Target: { Group: 'g' }, Count: 2, Message: SECRET }];
   yield ['PUT /v1/job/*id/revert', 'web', { JobVersion: 1 }];
-  await api.run('greet', {}, { Type: 'batch', ParameterizedJob: { MetaOptional: ['key'] } });
+  await api.run(
+    'greet',
+    {},
+    { Type: 'batch', ParameterizedJob: { MetaOptional: ['key'] }, Meta: { drover_max_running: '1' } },
+  );
   yield ['PUT /v1/job/*id/dispatch', 'greet', { Payload: btoa(SECRET), Meta: { key: SECRET } }];
+  yield ['DELETE /drover/v1/job/*id/queue', 'greet'];
   await api.run('nightly', {}, { Type: 'batch', Periodic: { Specs: ['0 3 * * *'] } });
   yield ['PUT /v1/job/*id/periodic/force', 'nightly'];
   yield ['PUT /drover/v1/job/*id/pause', 'nightly'];

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type JobView, readJob, readJobView } from '../../control/jobs/job-view.ts';
+import { findDormant } from '../../control/jobs/queue/reads.ts';
 import { childrenOf, getScalingEvents, listHeads } from '../../control/jobs/reads.ts';
 import { readSummary, summaryOf } from '../../control/jobs/summaries.ts';
 import {
@@ -24,15 +25,15 @@ export const requireView = async (call: Call): Promise<JobView> =>
   found(await readJobView(call.platform, jobOf(call)), 'job');
 
 /** The jobs that a request's `prefix` and `next_token` select, by namespace and ID, so an exact match comes first. */
-export function headsFor(call: Call, namespace: string, descending = false) {
+export async function* headsFor(call: Call, namespace: string, descending = false) {
   const { prefix, from } = spanOf(call);
   const [fromNamespace, jobId] = splitToken(from);
-  return listHeads(call.platform, {
-    namespace: namespace === ALL_NAMESPACES ? undefined : namespace,
-    prefix,
-    descending,
-    from: from ? { namespace: fromNamespace, jobId } : undefined,
-  });
+  const scope = namespace === ALL_NAMESPACES ? undefined : namespace;
+  const dormant = from ? [] : await findDormant(call.platform, scope, prefix);
+  yield* dormant;
+  const start = from ? { namespace: fromNamespace, jobId } : undefined;
+  for await (const head of listHeads(call.platform, { namespace: scope, prefix, descending, from: start }))
+    if (!dormant.some(({ incarnation }) => incarnation === head.incarnation)) yield head;
 }
 
 export function listJobs(call: Call, namespace: string, wanted: (head: Head) => boolean) {

@@ -6,6 +6,7 @@ import type { Evaluation, Trigger } from '../../model/evaluation.ts';
 import type { EventTopic } from '../../model/event.ts';
 import type { Head } from '../../model/head.ts';
 import type { Node } from '../../model/node.ts';
+import { isDormant } from '../../model/queue.ts';
 import type { Item, RowChange } from '../../platform/table.ts';
 import { allocationRecord } from '../../store/allocations.ts';
 import { evaluationRecord } from '../../store/evaluations.ts';
@@ -27,9 +28,10 @@ import type { Event, Records } from './topics.ts';
 type Typing<T> = (before: T | undefined, after: T) => string | undefined;
 
 const jobType: Typing<Head> = (before, after) => {
-  if (before?.purged && after.purged) return undefined;
+  // A dormant launch is in no list, and may be cancelled without a trace in one. It is registered when it stirs.
+  if (isDormant(after) || (before?.purged && after.purged)) return undefined;
   if (after.purged) return 'JobDeregistered';
-  if (before?.jobModifyIndex !== after.jobModifyIndex || before.stop !== after.stop)
+  if (isDormant(before) || before?.jobModifyIndex !== after.jobModifyIndex || before.stop !== after.stop)
     return after.stop ? 'JobDeregistered' : 'JobRegistered';
   if (before.status === after.status) return undefined;
   return after.status === 'running' ? 'PlanResult' : 'EvaluationUpdated';

@@ -4,6 +4,7 @@ import type { Head, JobRef, Origin, Submission } from '../../model/head.ts';
 import type { Job } from '../../model/job.ts';
 import { isSameJob } from '../../model/job.ts';
 import { isParameterized, isParent, isPeriodic, isSystemType } from '../../model/job-kind.ts';
+import { MAX_RUNNING_KEY } from '../../model/queue.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { RETENTION_MS } from '../../scheduler/garbage.ts';
 import { advance, getHead, putHead, unregisterSystemJob } from '../../store/heads.ts';
@@ -67,6 +68,9 @@ export function successorOf(current: Job | undefined, submitted: Job, preserveCo
   }
   if (submitted.Dispatched && !current?.Dispatched) {
     throw new Rejection('invalid', 'Dispatched: only a dispatch can make a dispatched job');
+  }
+  if (submitted.MaxRunning !== null && !isParent(submitted) && !current?.ParentID) {
+    throw new Rejection('invalid', `${MAX_RUNNING_KEY}: only a periodic or parameterized job has launches to limit`);
   }
   const counts = new Map(preserveCounts ? current?.TaskGroups.map((group) => [group.Name, group.Count]) : []);
   return {
@@ -143,6 +147,7 @@ export function stopJob(
       ...next,
       stop: true,
       purged: options.purge ?? false,
+      queued: undefined,
       skipShutdownDelay: options.skipShutdownDelay || undefined,
       jobModifyIndex: next.modifyIndex,
       // A purged head with no sweep ahead is deleted, even by a pass that has not seen this evaluation's prompt.

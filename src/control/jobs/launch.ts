@@ -8,35 +8,49 @@ import type { Platform } from '../../platform/platform.ts';
 import type { Operation } from '../../platform/table.ts';
 import { childByToken, readChildren } from '../../store/children.ts';
 import { advance, getHead } from '../../store/heads.ts';
+import { readLine } from '../../store/queues.ts';
 import { actorOf, type Operator } from '../commit.ts';
 import { missIncident, skippedLaunch } from '../history/launch-runs.ts';
 import { Rejection } from '../rejection.ts';
 import { requireJob } from './job-view.ts';
 import { type Accepted, checkOpenForJobs, commitJob, onJob } from './jobs.ts';
 import { type JobProposal, proposeVersion, withEvaluation } from './new-version.ts';
+import { checkQueueHasRoom, proposeHeld } from './queue/hold.ts';
 
 /** Children of periodic and parameterized jobs. */
 
 const seconds = (ms: number): number => Math.floor(ms / 1000);
 
-async function proposePeriodicChild(platform: Platform, parent: Job, at: number, author?: Actor): Promise<JobProposal> {
+/** `holder` is the parent's head, if the launch needs no evaluation for someone to watch while it is held. */
+async function proposePeriodicChild(
+  platform: Platform,
+  parent: Job,
+  at: number,
+  by: { author?: Actor; holder?: Head },
+): Promise<JobProposal> {
   const ID = periodicId(parent.ID, at);
   const read = await getHead(platform, { namespace: parent.Namespace, jobId: ID });
   const trigger = 'periodic-job';
   if (read && !read.purged) return withEvaluation(platform, read, advance(read, platform.clock.now()), { trigger });
   const child = { ...parent, ID, Name: ID, ParentID: parent.ID, Periodic: null, DispatchIdempotencyToken: '' };
-  return proposeVersion(platform, read, child, { trigger, author });
+  const held = by.holder && !read ? await proposeHeld(platform, by.holder, child) : undefined;
+  return held ?? proposeVersion(platform, read, child, { trigger, author: by.author });
 }
 
-/** The launch for a scheduled time, or a record that `prohibit_overlap` barred it. It commits under the parent's fence. */
+/** A launch that has yet to finish, be it under way or held. */
+export async function unfinishedLaunch(platform: Platform, head: Head): Promise<{ jobId: string } | undefined> {
+  const [held] = head.queue ? await readLine(platform, head, head.queue.line, { limit: 1 }) : [];
+  return (await readChildren(platform, head)).find(({ status }) => status !== 'dead') ?? held;
+}
+
+/** The launch for a scheduled time, or a record of what barred it. It commits under the parent's fence. */
 export async function proposeLaunch(platform: Platform, head: Head, job: Job, at: number): Promise<Operation[]> {
-  const children = job.Periodic?.ProhibitOverlap ? await readChildren(platform, head) : [];
-  const busy = children.find((child) => child.status !== 'dead');
-  if (!busy) return (await proposePeriodicChild(platform, job, at)).operations;
+  const now = platform.clock.now();
+  const busy = job.Periodic?.ProhibitOverlap ? await unfinishedLaunch(platform, head) : undefined;
+  if (!busy) return (await proposePeriodicChild(platform, job, at, { holder: head })).operations;
   platform.log.info('passed over a launch, as the last is still running', { job: head.jobId, child: busy.jobId });
   // An operator may have forced a launch in this very second.
   if (busy.jobId === periodicId(job.ID, at)) return [];
-  const now = platform.clock.now();
   return [skippedLaunch(head, at, busy.jobId, now), missIncident(head, 'overlap', at, now)];
 }
 
@@ -50,7 +64,8 @@ export async function forceLaunch(operator: Operator, ref: JobRef): Promise<Acce
     if (head.stop) throw new Rejection('invalid', `job "${ref.jobId}" is stopped`);
     const now = platform.clock.now();
     jobId = periodicId(job.ID, now);
-    return proposePeriodicChild(platform, job, now, actorOf(operator));
+    await checkQueueHasRoom(platform, head);
+    return proposePeriodicChild(platform, job, now, { author: actorOf(operator) });
   });
   return { ...accepted, jobId };
 }
@@ -116,9 +131,11 @@ export async function dispatchJob(operator: Operator, ref: JobRef, request: Disp
       jobId = earlier;
       return { head: (await getHead(platform, { ...ref, jobId })) ?? head, operations: [] };
     }
-    const child = dispatchedFrom(platform, job, request);
+    await checkQueueHasRoom(platform, head);
+    const [child, author] = [dispatchedFrom(platform, job, request), actorOf(operator)];
     jobId = child.ID;
-    return proposeVersion(platform, undefined, child, { trigger: 'job-register', author: actorOf(operator) });
+    const held = await proposeHeld(platform, head, child, author);
+    return held ?? proposeVersion(platform, undefined, child, { trigger: 'job-register', author });
   });
   return { ...accepted, jobId };
 }

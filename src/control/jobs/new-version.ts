@@ -5,6 +5,7 @@ import type { Head, Origin, Submission, Version } from '../../model/head.ts';
 import type { Job } from '../../model/job.ts';
 import { isParent, isSystemType } from '../../model/job-kind.ts';
 import type { Cause } from '../../model/prompt.ts';
+import { isDormant, queueAfter } from '../../model/queue.ts';
 import { nextIndex } from '../../model/stamp.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { Operation } from '../../platform/table.ts';
@@ -40,7 +41,8 @@ export function newEvaluation(head: Head, id: string, trigger: Trigger, index: n
 /** Writes a head, and any new evaluation, so that lists show them at once. */
 function putListed(read: Head | undefined, head: Head, ...evaluations: Evaluation[]): Operation[] {
   const [put, made] = [putHead(read, head), evaluations.map(putEvaluation)];
-  return [put, ...mirrorChild(read, head), ...made, ...addendumFor(read ? made : [put, ...made], head.modifyIndex)];
+  const unlisted = read && !isDormant(read) ? made : [put, ...made];
+  return [put, ...mirrorChild(read, head), ...made, ...addendumFor(unlisted, head.modifyIndex)];
 }
 
 /** Writes a head together with the pending evaluation that will act on it, so that neither can be without the other. */
@@ -81,6 +83,7 @@ export function headFor(platform: Platform, read: Head | undefined, job: Job): H
     status: current?.status === 'running' ? 'running' : 'pending',
     statusAt: now,
     launchedUpTo: current?.launchedUpTo,
+    queue: queueAfter(read, job, index),
     paused: current?.paused,
     forced: current?.forced,
     createIndex: current?.createIndex ?? index,

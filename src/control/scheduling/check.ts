@@ -52,7 +52,7 @@ export async function readRecords(platform: Platform): Promise<Omit<Records, 'jo
 /** With nothing pending, a pass should find nothing to do. This holds once messages in flight have arrived. */
 async function idleWork(platform: Platform, rows: JobRows): Promise<Violation[]> {
   const { head, prompts } = rows;
-  if (prompts.length > 0) return [];
+  if (prompts.length > 0 || head.queued) return [];
   const now = Math.min(platform.clock.now(), (head.timerAt ?? Number.POSITIVE_INFINITY) - 1);
   const { steps, unplaced } = await untilFresh(platform, async () =>
     rehearse(platform, await stateOf(platform, rows, []), now),

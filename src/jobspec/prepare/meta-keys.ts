@@ -5,6 +5,7 @@ import { META_KEYS, metaKeysIn } from '../../model/job/meta-keys.ts';
 import { job as jobShape } from '../../model/job/schema/job.ts';
 import { didYouMean } from '../../model/job/suggest.ts';
 import type { Job } from '../../model/job.ts';
+import { MAX_RUNNING_KEY } from '../../model/queue.ts';
 import { completeField } from './complete.ts';
 
 /** A key's text, and the `meta` that it stands in. */
@@ -44,8 +45,9 @@ function withOwn(of: Shape, { Meta, CanaryMeta }: Record<string, unknown>, outer
   for (const [key, text] of ours(Meta)) {
     const at = place.at('Meta', key);
     if (!META_KEYS.includes(key)) at.warn(`is not a key that Drover knows${suggestionFor(key)}`);
-    else if (!metaKeysIn(of).includes(key)) at.warn('has no effect here; set it in the meta of the group or the job');
-    else settings.set(key, { text: String(text), place: place.at('Meta') });
+    else if (metaKeysIn(of).includes(key)) settings.set(key, { text: String(text), place: place.at('Meta') });
+    // A misplaced limit is refused, by `validateQueue`.
+    else if (key !== MAX_RUNNING_KEY) at.warn('has no effect here; set it in the meta of the group or the job');
   }
   return settings;
 }

@@ -7,6 +7,7 @@ import { validateGroup } from './group.ts';
 import { checkNoNul, isPrintable, uniqueNames } from './names.ts';
 import { validatePatterns } from './patterns.ts';
 import { validatePlacement } from './placement.ts';
+import { validateQueue } from './queue.ts';
 import { warnOfConsul } from './services.ts';
 
 const SIMPLE_NAME = /^[\w-]{1,128}$/;
@@ -32,6 +33,7 @@ export function validateJob(job: Job, place: JobLocation, now?: number): void {
   }
   if (job.Periodic) checkPeriodic(job.Periodic, place.at('Periodic'), now);
   if (job.ParameterizedJob) checkParameterized(job.ParameterizedJob, place.at('ParameterizedJob'));
+  validateQueue(job, place);
   checkNoNul(job.Meta, place.at('Meta'));
   validatePlacement(job, job, place);
   validatePatterns(job, place);

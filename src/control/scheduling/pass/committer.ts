@@ -18,6 +18,7 @@ import { STILL_FITS } from '../../../store/ledgers.ts';
 import { putNodePrompt } from '../../../store/nodes.ts';
 import { Piece } from '../../../store/piece.ts';
 import { putPrompt } from '../../../store/prompts.ts';
+import { MAX_QUEUE_OPERATIONS, mirrorQueue } from '../../../store/queues.ts';
 import { pointToRun } from '../../../store/runs.ts';
 import { deleteSpec, specBlobs } from '../../../store/specs.ts';
 import { diskBlobs } from '../../../store/transfers.ts';
@@ -171,7 +172,12 @@ export class Committer {
   }
 
   private get capacity(): number {
-    return this.fleet.quota || this.head.booking ? MAX_PIECE - MAX_BOOKING_OPERATIONS : MAX_PIECE;
+    const { booking, seat, queued } = this.head;
+    return (
+      MAX_PIECE -
+      (this.fleet.quota || booking ? MAX_BOOKING_OPERATIONS : 0) -
+      (seat || queued ? MAX_QUEUE_OPERATIONS : 0)
+    );
   }
 
   /** The job's booking once the open piece is written. A refusal of it has the pass read the job and its quota again. */
@@ -193,7 +199,10 @@ export class Committer {
     const head = { ...advance(read, platform.clock.now(), piece.stamped), ...(patch === 'delete' ? {} : patch) };
     const rebooked = this.book(read, isLast);
     if (rebooked) head.booking = rebooked.booking;
-    const fenced = patch === 'delete' ? [deleteHead(read)] : [putHead(read, head), ...mirrorChild(read, head)];
+    const fenced =
+      patch === 'delete'
+        ? [deleteHead(read), ...mirrorQueue(read, { ...head, seat: undefined })]
+        : [putHead(read, head), ...mirrorChild(read, head)];
     const operations = [...piece.operations(head), ...fenced, ...(rebooked?.operations ?? [])];
     await this.settle();
     if (await isOrderWaiting(platform, read)) throw new GiveWay();

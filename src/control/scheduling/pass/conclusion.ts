@@ -12,6 +12,7 @@ import { completeEvaluations, sweepEvaluations } from './evaluations.ts';
 import { noticeIncidents } from './incidents.ts';
 import { expireJob, launchPeriodic, updateStatus } from './job-life.ts';
 import { recordRuns } from './runs.ts';
+import { updateSeat } from './seats.ts';
 import { storeSummary } from './summary.ts';
 import { updateTimer } from './timer.ts';
 
@@ -27,6 +28,7 @@ const STEPS: readonly ClosingStep[] = [
   updateBlocked,
   completeEvaluations,
   updateStatus,
+  updateSeat,
   recordRuns,
   closeFinishedLaunch,
   noticeIncidents,

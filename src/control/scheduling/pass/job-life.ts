@@ -8,6 +8,7 @@ import { getHead, unregisterSystemJob } from '../../../store/heads.ts';
 import { putPrompt } from '../../../store/prompts.ts';
 import { missedLaunches } from '../../history/launch-runs.ts';
 import { proposeLaunch } from '../../jobs/launch.ts';
+import { isQueueInUse } from '../../jobs/queue/reads.ts';
 import type { Closing, ClosingStep } from './closing-step.ts';
 
 export const updateStatus: ClosingStep = ({ state, outcome, head, context }) => {
@@ -36,6 +37,8 @@ export const expireJob: ClosingStep = async (closing) => {
   if (state.versions.some(({ incarnation, tag }) => tag && incarnation === head.incarnation)) return {};
   const expiresAt = isForced(state) ? now : head.statusAt + RETENTION_MS;
   if (expiresAt > now) return { wakeAt: expiresAt };
+  // A purge would cancel what the job holds, and free its launches of their limit.
+  if (await isQueueInUse(platform, head)) return { wakeAt: now + RETENTION_MS };
   if (!isForced(state) && (await isLatestFailure(closing))) return { wakeAt: now + RETENTION_MS };
   const operations = [putPrompt(platform, head, { kind: isForced(state) ? 'collect' : 'again' })];
   if (isSystemType(head.type)) operations.push(unregisterSystemJob(head));

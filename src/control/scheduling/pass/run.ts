@@ -16,6 +16,7 @@ import { checkNoHead } from '../../../store/heads.ts';
 import { readJobRows } from '../../../store/job-rows.ts';
 import { putPrompt, settlePrompt } from '../../../store/prompts.ts';
 import { proposeRevert } from '../../jobs/jobs.ts';
+import { tendQueue } from '../../jobs/queue/tend.ts';
 import { offerQuota } from '../../quotas/offer.ts';
 import { hintNodes } from '../../triggers/hints.ts';
 import { stateOf } from '../job-state.ts';
@@ -26,6 +27,7 @@ import { hasEvaluation, readAwaited } from './evaluations.ts';
 import { FleetView } from './fleet-view.ts';
 import { givingWay } from './give-way.ts';
 import { PlacementLock } from './placement-lock.ts';
+import { withinLimit } from './seats.ts';
 import { unlessSetAside } from './set-aside.ts';
 
 /**
@@ -51,7 +53,7 @@ async function planOnce(platform: Platform, pass: Pass): Promise<boolean> {
   const { committer, fleet, lock, context, until, awaited, reports } = pass;
   const { state } = committer;
   fleet.adopt(state);
-  const intent = reconcile(state, fleet.own, context);
+  const intent = await withinLimit(platform, committer, reconcile(state, fleet.own, context));
   if (intent.asks.length > 0) {
     if (fleet.quota) committer.expected = expectedOf(intent, fleet.config.memoryOversubscription);
     const waited = await lock.take();
@@ -175,8 +177,16 @@ export async function runPass(platform: Platform, job: JobRef, upTo = Number.POS
   // The prompts are read before the job, so that the job is seen as it was after each of their causes.
   const { prompts, attempts } = await readPending(platform, job);
   if (!prompts.some((prompt) => prompt.at <= upTo)) return;
-  const pass = () =>
-    givingWay(platform, job, until, () => untilFresh(platform, () => attempt(platform, job, prompts, until)));
+  const persisting = <T>(part: () => Promise<T>) => givingWay(platform, job, until, () => untilFresh(platform, part));
+  const ofQueue = prompts.flatMap(({ cause }) => (cause.kind === 'queue' ? cause : []));
+  const pass = async () => {
+    // A launch that comes or goes changes nothing of its parent but the queue, which needs no plan and reads no node.
+    const planned =
+      ofQueue.length === prompts.length || (await persisting(() => attempt(platform, job, prompts, until)));
+    return planned === true && ofQueue.length > 0
+      ? persisting(() => tendQueue(platform, job, ofQueue, until))
+      : planned;
+  };
   const finished = await unlessSetAside(platform, job, { prompts, attempts, until }, pass);
   // The prompts stay, and the repair sweep brings them back.
   if (finished === 'set aside' || finished === 'paused') return;

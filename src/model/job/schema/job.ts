@@ -1,9 +1,12 @@
+import { MAX_RUNNING_KEY, MAX_SEATS } from '../../queue.ts';
 import {
   anything,
   blocks,
   choice,
   flag,
+  fromMeta,
   integer,
+  nullable,
   optionalBlock,
   refused,
   required,
@@ -58,6 +61,8 @@ export const job = shape(
     Spreads: blocks('spread', spread),
     Periodic: optionalBlock('periodic', periodic),
     ParameterizedJob: optionalBlock('parameterized', parameterized),
+    /** How many of the job's launches may run at once. */
+    MaxRunning: fromMeta(MAX_RUNNING_KEY, nullable(integer(null, 0, { min: 1, max: MAX_SEATS }))),
     ParentID: text(null),
     Dispatched: flag(null),
     DispatchIdempotencyToken: text(null),
