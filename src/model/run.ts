@@ -78,6 +78,8 @@ export const Run = z.object({
   endedAt: z.number(),
   /** For a launch, the allocation that says most about its outcome. */
   allocation: RunAllocation.optional(),
+  /** An operator has deleted the allocation's logs. What its node's tails may still hold of them is not shown. */
+  logsDeleted: z.boolean().optional(),
   /** How many allocations a launch had. */
   allocations: z.int().optional(),
   /** How many allocations found no node, and the nearest miss. */

@@ -74,6 +74,8 @@ export function pointToRun(allocation: Allocation, now: number): Operation[] {
 
 export const getRunOf = (platform: Platform, allocation: Allocation) => get(platform, runRecord, runKeyOf(allocation));
 
+export const rereadRun = (platform: Platform, run: Run) => get(platform, runRecord, keyOf(run));
+
 export const getLaunchRun = (platform: Platform, parent: JobRef, jobId: string) =>
   get(platform, runRecord, { pk: partitionOf(parent), sk: placeOfLaunch(jobId) });
 

@@ -41,6 +41,8 @@ export const Run = z.object({
   PeakMemoryBytes: maybe(z.number()),
   /** How many allocations a launch had. */
   Allocations: count,
+  /** Set only in an allocation's own run. */
+  LogsDeleted: flag,
   Tasks: listOf(RunTask),
 });
 export type Run = z.infer<typeof Run>;

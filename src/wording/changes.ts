@@ -57,6 +57,7 @@ const VERBS = new Map(
 
 const WHOLE = new Map(
   Object.entries({
+    'allocation.delete-logs': "An allocation's logs were deleted",
     'audit.retention': "The audit's retention was set",
     'evaluation.delete': 'Evaluations were deleted',
     'notification.test': 'A test notification was asked for',

@@ -111,6 +111,7 @@ const LEAST = {
     'DELETE /drover/v1/webhook',
     'PUT /drover/v1/identity/rotate /v1/quota /v1/quota/:id',
     'DELETE /v1/quota/:id',
+    'DELETE /drover/v1/allocation/:id/logs',
     'GET /drover/v1/strays',
     'PUT /drover/v1/strays/plan /drover/v1/strays/adopt /drover/v1/strays/stop',
     'DELETE /drover/v1/identity/key/:id',

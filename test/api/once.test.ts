@@ -133,6 +133,7 @@ async function* everyWrite(api, node) {
   yield ['DELETE /v1/job/*id', 'web'];
   yield ['PUT /v1/system/reconcile/summaries', ''];
   yield ['PUT /v1/system/gc', ''];
+  yield ['DELETE /drover/v1/allocation/:id/logs', canary];
   yield ['PUT /drover/v1/pipeline/tracer', ''];
   yield ['PUT /drover/v1/webhook', '', { URL: `https://hooks.invalid/${SECRET}` }];
   yield ['DELETE /drover/v1/webhook', ''];

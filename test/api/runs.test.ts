@@ -1,7 +1,9 @@
+import { gzipSync } from 'node:zlib';
 import { describe, expect, test, vi } from 'vitest';
 import { sweepExpired } from '../../src/control/history/expiry.ts';
 import { RUN_RETENTION_MS } from '../../src/model/run.ts';
 import { putStretch } from '../../src/store/log-archives.ts';
+import { putTails } from '../../src/store/log-tails.ts';
 import { HOUR, MINUTE } from '../control/fixtures.ts';
 import { apiForTest, refused, submission } from './api.ts';
 
@@ -75,6 +77,25 @@ describe('a finished allocation', () => {
         ],
       });
     }
+  });
+
+  test('has its logs deleted on request once it is collected, with what its node still holds of them', async () => {
+    const { batch, exit, runs, collect, send, get, ok, platform, node } = await cluster();
+    await batch('report');
+    const id = await exit(1);
+    const tail = { namespace: 'default', jobId: 'report', allocId: id, task: 't', stream: 'stderr', offset: 0 };
+    await putTails(platform, node.id, gzipSync(JSON.stringify([{ ...tail, latin1: 'no such' }])));
+    const deletion = `DELETE /drover/v1/allocation/${id}/logs`;
+    expect(await send(deletion)).toEqual(refused(409, 'system gc'));
+    await collect();
+    await ok(deletion);
+    await ok(deletion);
+    expect(await platform.blobs.list(`logs/${id}/`)).toEqual([]);
+    expect(await send(logOf(id))).toMatchObject({ status: 200, text: '' });
+    expect(JSON.stringify(await get(`/drover/v1/allocation/${id}/why`))).not.toContain('no such');
+    expect(await runs('report')).toMatchObject([{ Status: 'failed', LogsDeleted: true }]);
+    const entries = await get('/drover/v1/audit?job=report');
+    expect(entries.filter(({ Action }) => Action === 'allocation.delete-logs')).toHaveLength(1);
   });
 
   test('has one record, though the reply to its end is lost and the report comes again', async () => {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { deleteArchivedLogs } from '../../control/history/delete-logs.ts';
 import { readOutcome } from '../../control/history/outcome.ts';
 import { type PlacedRun, recentRuns, runsByPrefix, runsOfJob } from '../../control/history/runs.ts';
 import { familyOf } from '../../model/launch.ts';
@@ -6,8 +7,8 @@ import { RUN_STATUSES, type Run } from '../../model/run.ts';
 import { MAX_EXAMINED, periodOf } from '../history-query.ts';
 import { invalid, keyName, queryOf } from '../input.ts';
 import { isListed, page, spanOf } from '../page.ts';
-import { INDEX_HEADER, json } from '../reply.ts';
-import { byJob, inNamespace, toList } from '../requirements.ts';
+import { empty, INDEX_HEADER, json } from '../reply.ts';
+import { byJob, inNamespace, MANAGEMENT, toList } from '../requirements.ts';
 import { type Call, jobOf, route } from '../route.ts';
 import { runShape } from '../shapes/run.ts';
 
@@ -55,4 +56,5 @@ export const RUNS = [
     const { run, index } = await readOutcome(call.platform, jobOf(call));
     return json(runShape(run), index);
   }),
+  route('DELETE /drover/v1/allocation/:id/logs', MANAGEMENT, (call) => deleteArchivedLogs(call, call.id).then(empty)),
 ];

@@ -39,6 +39,7 @@ export function runShape(run: Run) {
     ExitCode: tellingTask(tasks)?.end?.code ?? null,
     PeakMemoryBytes: peaks.length > 0 ? peaks.reduce((sum, peak) => sum + peak) : null,
     Allocations: run.allocations ?? (allocation ? 1 : 0),
+    LogsDeleted: run.logsDeleted ?? false,
     Tasks: tasks.map(taskShape),
   } satisfies Sent<typeof wire.Run>;
 }

@@ -9,6 +9,7 @@ import { followEvaluation } from '../monitor/evaluation.ts';
 import type { Session } from '../session.ts';
 import { allocationView, checkTable } from '../views/allocation.ts';
 import { runView } from '../views/runs.ts';
+import { addDeleteLogs } from './alloc/delete-logs.ts';
 import { addExec } from './alloc/exec.ts';
 import { addFs } from './alloc/fs.ts';
 import { addLogs } from './alloc/logs.ts';
@@ -16,7 +17,7 @@ import { namedTask } from './alloc/target.ts';
 
 export function register(alloc: Command, session: Session): void {
   withExamples(alloc, ['alloc status 5f2c', 'alloc logs -f 5f2c', 'alloc fs 5f2c alloc/logs']);
-  for (const add of [addReads, addLogs, addFs, addExec, addOrders]) add(alloc, session);
+  for (const add of [addReads, addLogs, addFs, addExec, addOrders, addDeleteLogs]) add(alloc, session);
 }
 
 function addReads(alloc: Command, session: Session): void {

@@ -55,6 +55,7 @@ export function runView(session: Session, run: Run, short = false): Block[] {
     ['Ended', time(run.EndedAt)],
   ]);
   if (short) return [overview];
-  const note = `The allocation has been collected. Its logs are kept: drover alloc logs ${session.id(run.AllocID)}`;
+  const logs = run.LogsDeleted ? 'have been deleted.' : `are kept: drover alloc logs ${session.id(run.AllocID)}`;
+  const note = `The allocation has been collected. Its logs ${logs}`;
   return [overview, ...run.Tasks.map((task) => section(`Task "${task.Name}"`, taskFields(task))), [note]];
 }

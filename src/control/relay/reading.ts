@@ -36,10 +36,11 @@ const ARCHIVED_PATIENCE_MS = 3_000;
 
 /** The log of an allocation that has been collected. A task that wrote nothing has nothing in the archive. */
 async function collectedLog(platform: Platform, read: Read): Promise<Chunk> {
-  const nodeId = (await findRun(platform, read.allocId))?.allocation?.nodeId;
+  const run = await findRun(platform, read.allocId);
+  const nodeId = run?.allocation?.nodeId;
   if (nodeId === undefined || read.kind !== 'logs') throw new Rejection('notFound', 'alloc not found');
   const nothing = { data: '', offset: 0, size: 0, file: `alloc/logs/${read.task}.${read.stream}` };
-  return (await readArchive(platform, nodeId, read)) ?? nothing;
+  return run?.logsDeleted ? nothing : ((await readArchive(platform, nodeId, read)) ?? nothing);
 }
 
 /** Each call gives one chunk, and says whether more can ever follow the end that it names. */

@@ -63,6 +63,7 @@ export async function findLog(session: Session, typed: string, options: Choice, 
     return { client, id: value.ID, task: namedTask(value, named) ?? mainTask(value), allocation: value };
   }
   const { AllocID: id, Tasks } = run.value;
+  if (run.value.LogsDeleted) throw new Error("The allocation's logs have been deleted. `drover audit` says by whom");
   if (Tasks.length === 0) throw new Error('The allocation ended before any task began, so it has no logs');
   const names = Tasks.map(({ Name }) => Name);
   const hooks = Tasks.flatMap(({ Name, Main }) => (Main ? [] : Name));
