@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { checkDrivers } from '../control/snapshot/job-checks.ts';
 import type { SavedJob } from '../control/snapshot/kinds/jobs.ts';
+import { IS_DROPPED } from '../jobspec/prepare/implied-constraints.ts';
 import { prepareJob } from '../jobspec/prepare/prepare.ts';
+import { readsConsulKeys } from '../jobspec/variables-read.ts';
 import { isObject } from '../model/job/field.ts';
 import { checked, entries, fields, flag, invalid, words } from './input.ts';
 import { checkAddressable, JobBody, keptSubmission, SubmissionBody } from './job-input.ts';
@@ -22,6 +24,10 @@ function savedVariable(json: unknown) {
   return { namespace, path, items };
 }
 
+const NEEDS_KEYS =
+  "its templates read Consul's keys, which an import does not bring, so it would wait or take their defaults; " +
+  'load them with "var import-consul", and attach a policy that may read them';
+
 function savedJob(json: unknown, warnings: string[]): SavedJob {
   const { Job, Submission, Scaled } = checked(JobWithText, json);
   // Nomad stamps every job with its region, whether or not the job's file names one.
@@ -30,7 +36,9 @@ function savedJob(json: unknown, warnings: string[]): SavedJob {
   checkAddressable(prepared.job);
   checkDrivers(prepared.job);
   const text = keptSubmission(Submission, warnings);
-  warnings.push(...prepared.warnings);
+  if (readsConsulKeys(prepared.job)) warnings.push(NEEDS_KEYS);
+  // Nomad adds five constraints to each group with a bridge. Nobody wrote them, and they would crowd out what matters.
+  warnings.push(...prepared.warnings.filter((warning) => !warning.endsWith(IS_DROPPED)));
   return { job: prepared.job, submission: text && Scaled ? { ...text, scaled: true } : text, state: 'running' };
 }
 

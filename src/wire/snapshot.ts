@@ -8,9 +8,9 @@ export const Entry = z.object({
   Name: z.string(),
   /** Entries that must be there first, each as `refOf` names it. */
   Needs: z.optional(z.array(z.string())),
-  /** Entries that it can wait for. They are loaded with it when it is loaded alone. */
+  /** Entries that it can wait for, and that come along when it is loaded alone. A last `*` matches any ending. */
   Uses: z.optional(z.array(z.string())),
-  /** The job that it belongs to. */
+  /** The job or namespace that it comes along with. */
   Of: z.optional(z.string()),
   Value: z.optional(z.unknown()),
   /** In place of a large value: its JSON, in gzip and base64. */

@@ -151,7 +151,9 @@ test('an import reports first, copies a live cluster, only reads from it, and ca
     'Left out as stopped: default/retired.',
     'Left out as finished: default/done.',
     // Nomad adds constraints of its own for a secret, which must not keep the job off Drover's nodes.
-    '+ job default/greet\n    TaskGroups["g"].Constraints',
+    '+ job default/greet\n+ job',
+    // Nomad copies a job's namespace into its services, which must draw no warning.
+    '+ job shop/web\n\n',
     '! job default/legacy\n    task "t" uses the driver "qemu"',
     '! role guests\n    it needs policy anonymous, which is left out',
     '+ job default/nightly\n    arrives stopped: it would launch in both clusters',
@@ -218,8 +220,8 @@ test('a token that sees only part is refused, unless that is asked for', async (
   const attempt = (DROVER_FROM_TOKEN, ...flags) =>
     cluster.cli(['import', '--from', nomad.address, '--yes', ...flags], { env: { DROVER_FROM_TOKEN } });
   expect(await attempt(SecretID)).toMatchObject({ code: 1, stderr: like('--partial') });
-  expect(await attempt('')).toMatchObject({ code: 1, stderr: like('DROVER_FROM_TOKEN') });
-  expect(await attempt(crypto.randomUUID())).toMatchObject({ code: 1, stderr: like('DROVER_FROM_TOKEN') });
+  for (const token of ['', 'mistyped', crypto.randomUUID()])
+    expect(await attempt(token)).toMatchObject({ code: 1, stderr: like('DROVER_FROM_TOKEN') });
   expect(outcomeOf(await attempt(SecretID, '--partial', '--json'))).toEqual({
     code: 2,
     steps: {

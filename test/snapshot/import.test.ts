@@ -126,3 +126,24 @@ test("a namespace brings its quota, and a job leaves Nomad's region behind", asy
   });
   expect((await cluster.get('/v1/quota/small')).Limits[0].RegionLimit.CPU).toBe(500);
 });
+
+test("one job brings what it reads, and the plan says that Consul's keys stay behind", async () => {
+  const { Job } = submission('web');
+  const [group] = Job.TaskGroups;
+  group.Constraints = [{ LTarget: '${attr.consul.version}', Operand: 'semver', RTarget: '>= 1.8.0' }];
+  group.Tasks[0].Templates = [{ DestPath: 'local/f', EmbeddedTmpl: '{{ nomadVar "db" }}{{ keyOrDefault "a" "b" }}' }];
+  const nomad = await nomadWith([Job], {
+    'GET /v1/namespaces': [{ Name: 'default', Description: 'Ours', Capabilities: null }],
+    'GET /v1/acl/policies': [{ Name: 'all' }],
+    'GET /v1/acl/policy/all': { Name: 'all', Rules: 'node { policy = "read" }', JobACL: { Namespace: 'default' } },
+    'GET /v1/vars': ['db', 'other'].map((Path) => ({ Namespace: 'default', Path })),
+    ...Object.fromEntries(['db', 'other'].map((path) => [`GET /v1/var/${path}`, { Items: { k: 'v' } }])),
+  });
+  const cluster = await clusterForTest();
+  expect(outcomeOf(await cluster.drover(`import --dry-run --json --job web --from ${nomad.address}`)).steps).toEqual({
+    'namespace default': expect.stringMatching(/differs in description$/),
+    'policy all': 'create',
+    'variable default/db': 'create',
+    'job default/web': expect.stringMatching(/^create: its templates read Consul's keys[^:]*$/),
+  });
+});

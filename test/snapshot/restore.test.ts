@@ -164,6 +164,28 @@ describe('into a new cluster', () => {
     expect((await target.ok('GET /v1/job/hourly')).DroverPaused).toBe(true);
   });
 
+  test('one job brings the variables that it reads, and the policies of its namespace', async () => {
+    const read = ['consul/app/a', 'consul/port', 'db', 'nomad/jobs', 'team/db'];
+    const { file } = await saved(async ({ ok }) => {
+      for (const path of [...read, 'consul/other', 'team/db2']) await ok(`PUT /v1/var/${path}`, { Items: { k: 'v' } });
+      await ok('PUT /v1/acl/policy/all', { Rules: READ, JobACL: { Namespace: 'default' } });
+      await ok('PUT /v1/acl/policy/theirs', { Rules: READ, JobACL: { Namespace: 'default', JobID: 'other' } });
+      const { Job } = submission('web');
+      const EmbeddedTmpl = '{{ nomadVar "nomad/jobs" }}{{ nomadVar "team/db" }}{{ key "port" }}{{ ls "app/" }}';
+      Object.assign(Job.TaskGroups[0].Tasks[0], {
+        Templates: [{ DestPath: 'local/f', EmbeddedTmpl }],
+        Secrets: [{ Name: 'db', Provider: 'nomad', Path: 'db' }],
+      });
+      await ok('PUT /v1/jobs', { Job });
+    });
+    const { steps } = await file.restore(await clusterForTest(), '--job web');
+    expect(Object.keys(steps)).toEqual([
+      'policy all',
+      ...read.map((path) => `variable default/${path}`),
+      'job default/web',
+    ]);
+  });
+
   test('batch work does not run again, and a schedule does not catch up', async () => {
     const { file } = await saved(async (source) => {
       for (const id of ['done', 'busy']) await source.run(id, {}, { Type: 'batch' });

@@ -131,7 +131,8 @@ const ADVICE = {
 /** The command's usual advice on addresses and tokens is about Drover's, and would mislead here. */
 export function inNomadsName(error: unknown): never {
   if (!(error instanceof Error)) throw error;
-  const isOfToken = error instanceof ApiError && error.status === 403;
+  // Nomad answers 500 to a token that is not a UUID, having tried it as a signed one.
+  const isOfToken = error instanceof ApiError && (error.status === 403 || /signed token/.test(error.body));
   const isOfTls = error instanceof ConnectionError && /cert|ssl|tls/i.test(`${error.code} ${error.message}`);
   const advice = isOfToken ? ADVICE.token : isOfTls ? ADVICE.tls : '';
   const message = error.message.replace('a Drover cluster', 'a Nomad cluster');

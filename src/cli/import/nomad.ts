@@ -4,6 +4,8 @@ import * as z from 'zod/mini';
 import type { Client, Schema } from '../../client/client.ts';
 import { ApiError, unlessMissing } from '../../client/errors.ts';
 import { route, Segments } from '../../client/route.ts';
+import { prepareJob } from '../../jobspec/prepare/prepare.ts';
+import { variablesReadBy } from '../../jobspec/variables-read.ts';
 import { JOB_VARIABLES } from '../../model/variable.ts';
 import { flag, listOf, maybe, text } from '../../wire/fields.ts';
 import type { Entry } from '../../wire/snapshot.ts';
@@ -121,7 +123,8 @@ async function readSettings(reader: Reader): Promise<void> {
     async ({ Name }) => {
       const policy = await nomad.read(route`/v1/acl/policy/${Name}`, Policy);
       const to = policy.JobACL;
-      return { Value: policy, Of: to?.JobID ? `job ${to.Namespace}/${to.JobID}` : undefined };
+      if (!to?.Namespace) return { Value: policy };
+      return { Value: policy, Of: to.JobID ? `job ${to.Namespace}/${to.JobID}` : `namespace ${to.Namespace}` };
     },
   );
   for (const role of await reader.list('/v1/acl/roles', Role))
@@ -181,6 +184,11 @@ async function sourceOf(nomad: Client, id: string, job: Job) {
   return { Submission: undefined };
 }
 
+function usesOf(job: Job): string[] {
+  const prepared = prepareJob({ ...job, Region: 'global' });
+  return prepared.ok ? variablesReadBy(prepared.job).map((path) => `variable ${prepared.job.Namespace}/${path}`) : [];
+}
+
 async function readJobs(reader: Reader, namespace: string): Promise<void> {
   const stubs = await reader.list('/v1/jobs', JobStub, namespace);
   const nameOf = ({ Namespace, ID }: (typeof stubs)[number]) => `${Namespace}/${ID}`;
@@ -202,6 +210,7 @@ async function readJobs(reader: Reader, namespace: string): Promise<void> {
       return {
         Value: { Job: job, ...(isKept && source) },
         Needs: [`namespace ${stub.Namespace}`, `pool ${job.NodePool || 'default'}`],
+        Uses: usesOf(job),
       };
     },
   );

@@ -98,7 +98,8 @@ function stepAfter(load: Load, { entry }: Step, verdict: Verdict, planned: Reado
 function groundsOf({ entry }: Step, planned: ReadonlyMap<string, Step>): Step[] {
   const changes = (refs: string[] = []) => refs.flatMap((ref) => planned.get(ref) ?? []).filter(isChange);
   const namespaces = changes(entry.Needs).filter((step) => entry.Kind === 'job' && step.entry.Kind === 'namespace');
-  return [...namespaces, ...changes(entry.Uses).slice(0, 1)];
+  const volumes = changes(entry.Uses).filter((step) => step.entry.Kind === 'volume');
+  return [...namespaces, ...volumes.slice(0, 1)];
 }
 
 /** Says what each entry would do. It changes nothing. */

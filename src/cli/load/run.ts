@@ -35,6 +35,7 @@ async function carryOut({ terminal }: Session, load: Load, steps: Step[]): Promi
   const outcomes = new Map<string, Step>();
   const planned = steps.filter(isChange).length;
   const progress = () => `Made ${[...outcomes.values()].filter(isChange).length} of ${counted(planned, 'change')}.`;
+  terminal.say('Loading. If this is interrupted, run it again for the rest.');
   try {
     for await (const outcome of apply(load, steps)) outcomes.set(refOf(outcome.entry), outcome);
   } catch (error) {

@@ -18,11 +18,14 @@ export function select(
 
   const byRef = new Map(all.map((entry) => [refOf(entry), entry]));
   if (![...chosen].some((ref) => byRef.has(ref))) throw new Error(absent(all, root, job));
-  const wanted = new Set([...chosen, ...all.filter(({ Of }) => Of && chosen.has(Of)).map(refOf)]);
+  const matching = (ref: string) =>
+    ref.endsWith('*') ? [...byRef.keys()].filter((each) => each.startsWith(ref.slice(0, -1))) : ref;
+  const wanted = new Set(chosen);
   for (const ref of wanted) {
     const { Needs = [], Uses = [] } = byRef.get(ref) ?? {};
-    for (const other of [...Needs, ...Uses]) wanted.add(other);
+    for (const other of [...Needs, ...Uses.flatMap(matching)]) wanted.add(other);
   }
+  for (const entry of all) if (entry.Of && wanted.has(entry.Of)) wanted.add(refOf(entry));
   return { entries: all.filter((entry) => wanted.has(refOf(entry))), isChosen: (entry) => chosen.has(refOf(entry)) };
 }
 

@@ -1,4 +1,5 @@
 import { prepareJob } from '../../jobspec/prepare/prepare.ts';
+import { variablesReadBy } from '../../jobspec/variables-read.ts';
 import { DRIVER_KINDS } from '../../model/drivers/list.ts';
 import { csiVolumesOf, volumeIdFor } from '../../model/job/volumes.ts';
 import type { Job } from '../../model/job.ts';
@@ -46,7 +47,7 @@ export function checkDrivers(job: Job): void {
 const MAX_VOLUMES = 1000;
 
 /** The volumes that a job's allocations mount, each as `ref` names it. */
-export function volumesOf({ Namespace, TaskGroups }: Job): string[] | undefined {
+function volumesOf({ Namespace, TaskGroups }: Job): string[] {
   const ids = TaskGroups.flatMap((group) =>
     csiVolumesOf(group).flatMap((request) =>
       Array.from({ length: request.PerAlloc ? Math.min(group.Count, MAX_VOLUMES) : 1 }, (_, index) =>
@@ -54,10 +55,14 @@ export function volumesOf({ Namespace, TaskGroups }: Job): string[] | undefined 
       ),
     ),
   );
-  return ids.length > 0
-    ? [...new Set(ids)].slice(0, MAX_VOLUMES).map((id) => ref('volume', within(Namespace, id)))
-    : undefined;
+  return [...new Set(ids)].slice(0, MAX_VOLUMES).map((id) => ref('volume', within(Namespace, id)));
 }
+
+/** What a job would wait for if it were loaded without. */
+export const usesOf = (job: Job): string[] => [
+  ...volumesOf(job),
+  ...variablesReadBy(job).map((path) => ref('variable', within(job.Namespace, path))),
+];
 
 function wordFailure(job: Job, { group, count, evaluated, reasons }: Failure): string {
   const why =
@@ -91,7 +96,7 @@ export async function forecast(
   const update =
     isParent(job) || effects.length === 0 ? 'a new version' : `a new version, which at first ${effects.join(', ')}`;
   // The trial cannot see a volume that the plan has yet to make, and would say that it is missing.
-  const isEarly = volumesOf(job)?.some((volume) => planned?.has(volume));
+  const isEarly = volumesOf(job).some((volume) => planned?.has(volume));
   const waits = isEarly ? [] : failures.map((failure) => wordFailure(job, failure));
   return [...(isUpdate ? [update] : []), ...waits];
 }

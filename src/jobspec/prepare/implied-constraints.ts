@@ -5,6 +5,9 @@ const NOMAD_ONLY = /^\$\{attr\.(?:consul(?:\.[\w-]+)?\.version|plugins\.cni\.ver
 const VAULT_VERSION = /^\$\{attr\.vault(?:\.[\w-]+)?\.version\}$/;
 const SECRET_PLUGIN = /^\$\{attr\.plugins\.secrets\.[\w-]+\.version\}$/;
 
+/** How the warning for such a constraint ends. */
+export const IS_DROPPED = 'serves only Nomad, and is dropped';
+
 /**
  * Nomad's server adds constraints on the versions of Consul, Vault, CNI and secret plugins, and `job inspect` prints them.
  * Drover needs none of those: it has a rule of its own for Vault, and no node could meet the others.

@@ -1,7 +1,7 @@
 import type { JobLocation } from '../../model/job/findings.ts';
 import type { GroupDraft, JobDraft } from '../../model/job.ts';
 import { isZero } from '../prepare/decode.ts';
-import { isImpliedByNomad } from '../prepare/implied-constraints.ts';
+import { IS_DROPPED, isImpliedByNomad } from '../prepare/implied-constraints.ts';
 
 /** What can be seen only in a job as submitted, because filling in defaults drops or folds it. */
 export function validateDraft(job: JobDraft, place: JobLocation): void {
@@ -37,8 +37,7 @@ export function validateDraft(job: JobDraft, place: JobLocation): void {
 
 function warnOfImplied(owner: Pick<GroupDraft, 'Constraints'>, place: JobLocation): void {
   place.each(owner, 'Constraints', (constraint, at) => {
-    if (isImpliedByNomad(constraint))
-      at.warn(`this constraint on ${constraint.LTarget} serves only Nomad, and is dropped`);
+    if (isImpliedByNomad(constraint)) at.warn(`this constraint on ${constraint.LTarget} ${IS_DROPPED}`);
   });
 }
 

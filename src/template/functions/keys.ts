@@ -12,7 +12,7 @@ import { nest } from './maps.ts';
 const STEPS_PER_KEY = 20;
 
 /** Takes a leading slash and `@datacenter` off a query. A namespace has one store, whatever the datacenter. */
-function keyIn(query: string): string {
+export function keyIn(query: string): string {
   if (/\?(ns|partition)=/.test(query))
     throw new TemplateError("Consul's namespaces and partitions are not supported; a task reads its own namespace");
   return query.replace(/@[\w.-]+$/, '').replace(/^\//, '');

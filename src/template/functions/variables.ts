@@ -7,13 +7,16 @@ import { timeValue } from './time.ts';
 type Variable = NonNullable<Extract<LookupResult, { kind: 'variable' }>['variable']>;
 type Header = Omit<Variable, 'items'>;
 
-/** Takes the `@namespace` off a path. A task reads only its own. */
+/** A query's path, without its `@namespace`. */
+export const pathIn = (query: string): string => query.replace(/@.*/s, '').replace(/^\/|\/$/g, '');
+
+/** A task reads only its own namespace. */
 function ownPath(query: string, context: Context): string {
-  const [path = '', namespace = context.namespace] = query.split('@');
+  const [, namespace = context.namespace] = query.split('@');
   if (namespace.split('.')[0] !== context.namespace) {
     throw new TemplateError(`a task reads variables of its own namespace only, which is ${context.namespace}`);
   }
-  return path.replace(/^\/|\/$/g, '');
+  return pathIn(query);
 }
 
 const headerFields = (header: Header): Record<string, Value> => ({

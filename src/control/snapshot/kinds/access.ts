@@ -30,7 +30,9 @@ export const POLICY = ofAccess<z.infer<typeof SavedPolicy>>({
   schema: SavedPolicy,
   nameOf: ({ name }) => name,
   links: ({ workload }) => ({
-    of: workload?.jobId ? ref('job', within(workload.namespace, workload.jobId)) : undefined,
+    of:
+      workload &&
+      (workload.jobId ? ref('job', within(workload.namespace, workload.jobId)) : ref('namespace', workload.namespace)),
   }),
   list: (platform, from) =>
     each(

@@ -11,7 +11,7 @@ import { actorOf } from '../../commit.ts';
 import { currentSpec, readJob } from '../../jobs/job-view.ts';
 import { checkIndex, checkOpenForJobs, commitJob, onJob, successorOf } from '../../jobs/jobs.ts';
 import { type Carried, proposeVersion } from '../../jobs/new-version.ts';
-import { checkJob, forecast, volumesOf } from '../job-checks.ts';
+import { checkJob, forecast, usesOf } from '../job-checks.ts';
 import { hold, type Judgement, type Kind, type Loading, parted, ref, type Terms, within } from '../kind.ts';
 
 export const SavedVersion = Version.omit({ incarnation: true });
@@ -139,7 +139,7 @@ export const JOB: Kind<SavedJob> = {
   records: ['job', 'system-job'],
   schema: SavedJob,
   nameOf: ({ job }) => within(job.Namespace, job.ID),
-  links: ({ job }) => ({ needs: [ref('namespace', job.Namespace), ref('pool', job.NodePool)], uses: volumesOf(job) }),
+  links: ({ job }) => ({ needs: [ref('namespace', job.Namespace), ref('pool', job.NodePool)], uses: usesOf(job) }),
   async *list(platform, from) {
     for await (const { head, at, isSaved } of headsFrom(platform, from))
       yield { at, read: () => (isSaved ? untilFresh(platform, () => save(platform, head)) : undefined) };

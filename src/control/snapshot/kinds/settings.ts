@@ -86,6 +86,10 @@ export const NAMESPACE: Kind<z.infer<typeof SavedNamespace>> = {
     ),
   links: ({ quota }) => ({ needs: quota === undefined ? undefined : [ref('quota', quota)] }),
   has: getNamespace,
-  judge: async ({ operator, platform }, value) =>
-    compare(SavedNamespace, await getNamespace(platform, value.name), value, () => applyNamespace(operator, value)),
+  async judge({ operator, platform }, value) {
+    const found = await getNamespace(platform, value.name);
+    // Whether an empty block of capabilities was written changes nothing that a job may do.
+    const here = found && { ...found, hasCapabilities: value.hasCapabilities };
+    return compare(SavedNamespace, here, value, () => applyNamespace(operator, value));
+  },
 };

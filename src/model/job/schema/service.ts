@@ -100,7 +100,8 @@ export const service = shape(
       TaggedAddresses: warned(textMap('tagged_addresses'), consulOnly('tagged_addresses')),
       Weights: warned(optionalBlock('weights', weights), consulOnly('weights')),
       Identity: warned(optionalBlock('identity', identity), consulOnly("a service's identity")),
-      Namespace: warned(text(null, 'default'), consulOnly('namespace')),
+      /** No file can set it. Nomad's server copies it from the job, or from a `consul` block. */
+      Namespace: text(null, 'default'),
       Cluster: warned(text('cluster', 'default'), consulOnly('cluster')),
       Id: text(null),
     },
