@@ -148,6 +148,19 @@ describe('a rule for jobs', () => {
     ]);
   });
 
+  test("goes by the job in a tag's path, and not by the tag", async () => {
+    const { run, send, tokenWith } = await apiForTest({ acl: true });
+    for (const id of ['shop', 'payroll']) await run(id, NO_ROLLOUT);
+    const token = await tokenWith(ruleFor('shop'), ruleFor('*/*/canary'));
+    const statuses = async (job) => [
+      (await send(`PUT /v1/job/${job}/versions/canary/tag`, {}, { token })).status,
+      (await send(`DELETE /v1/job/${job}/versions/canary/tag`, undefined, { token })).status,
+    ];
+    expect(await statuses('payroll')).toEqual([403, 403]);
+    expect((await send('PUT /v1/job/shop/versions/golden/tag', {}, { token })).status).toBe(200);
+    expect(await statuses('shop')).toEqual([200, 200]);
+  });
+
   test("cannot take another job's service name", async () => {
     const { run, send, tokenWith } = await apiForTest({ acl: true });
     const token = await tokenWith(ruleFor('shop', 'policy = "write"\nservices = ["cart-*"]'));

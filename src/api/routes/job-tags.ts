@@ -2,17 +2,19 @@ import { z } from 'zod';
 import { tagVersion, untagVersion } from '../../control/jobs/tags.ts';
 import type { JobRef } from '../../model/head.ts';
 import { bodyOf, checked, description, fields, invalid } from '../input.ts';
-import { inNamespace } from '../requirements.ts';
+import { byJob, inNamespace } from '../requirements.ts';
 import { type Call, route } from '../route.ts';
 import { accepted } from '../shapes/accepted.ts';
 
 const BETWEEN = '/versions/';
+/** The path's ID is more than the job's, so `aimOf` judges the token. */
+const TO_TAG = byJob(inNamespace('submit-job'));
 
 /** The path is `/v1/job/JOB/versions/TAG/tag`, and both names may hold slashes. */
-function aimOf({ namespace, id }: Call): { job: JobRef; name: string } {
+function aimOf({ namespace, id, admit }: Call): { job: JobRef; name: string } {
   const at = id.lastIndexOf(BETWEEN);
   if (at < 1) throw invalid("a tag's path is /v1/job/JOB/versions/TAG/tag");
-  return { job: { namespace, jobId: id.slice(0, at) }, name: id.slice(at + BETWEEN.length) };
+  return { job: admit({ namespace, jobId: id.slice(0, at) }), name: id.slice(at + BETWEEN.length) };
 }
 
 const Named = z.object({
@@ -25,14 +27,14 @@ const Named = z.object({
 const Body = fields({ Version: z.int().min(0).optional(), Description: description });
 
 export const JOB_TAGS = [
-  route('PUT /v1/job/*id/tag', inNamespace('submit-job'), async (call) => {
+  route('PUT /v1/job/*id/tag', TO_TAG, async (call) => {
     const { job, name } = aimOf(call);
     checked(Named, { Name: name });
     const { Version: version, Description } = bodyOf(call.request, Body);
     return accepted(await tagVersion(call, job, { name, version, description: Description }));
   }),
 
-  route('DELETE /v1/job/*id/tag', inNamespace('submit-job'), async (call) => {
+  route('DELETE /v1/job/*id/tag', TO_TAG, async (call) => {
     const { job, name } = aimOf(call);
     return accepted(await untagVersion(call, job, name));
   }),
