@@ -6,7 +6,7 @@ import { block, read } from './specifications.ts';
 
 /** Reads Nomad's quota files, and what `quota inspect` prints. */
 
-const amount = z.int('expected a whole number: 0 for no limit, or -1 to allow none').optional();
+const amount = (what: string) => z.int(`${what}: 0 for no limit, or -1 to allow none`).optional();
 
 const isEmpty = (value: unknown): boolean =>
   !value || (typeof value === 'object' && Object.values(value).every(isEmpty));
@@ -19,10 +19,10 @@ const notEnforced = (key: string) =>
 
 const RegionLimit = block(
   {
-    CPU: amount,
-    Cores: amount,
-    MemoryMB: amount,
-    MemoryMaxMB: amount,
+    CPU: amount('cpu must be a whole number of MHz'),
+    Cores: amount('cores must be a whole number'),
+    MemoryMB: amount('memory must be a whole number of MiB'),
+    MemoryMaxMB: amount('memory_max must be a whole number of MiB'),
     Devices: notEnforced('device'),
     Storage: notEnforced('storage'),
     NodePools: notEnforced('node_pool'),

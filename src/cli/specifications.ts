@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import { formatDiagnostics } from '../jobspec/diagnostics.ts';
 import { blocksIn, labelledBlocksIn, readDocument, textOf } from '../jobspec/document.ts';
@@ -16,11 +17,17 @@ const entriesOf = (value: Json) => blocksIn(value)?.flatMap((body) => Object.ent
 export function block<Shape extends z.ZodRawShape>(shape: Shape, aliases: Record<string, string> = {}) {
   const simple = (key: string) => key.replaceAll('_', '').toLowerCase();
   const names = new Map([...Object.keys(shape).map((key) => [simple(key), key] as const), ...Object.entries(aliases)]);
-  const rename = (value: Json) => {
+  const rename = (value: Json, context: z.RefinementCtx) => {
     const entries = entriesOf(value)
       ?.filter(([key, item]) => item !== null && (names.has(simple(key)) || !(item === '' || BOOKKEEPING.test(key))))
-      .map(([key, item]) => [names.get(simple(key)) ?? key, item]);
-    return entries ? Object.fromEntries(entries) : value;
+      .map(([written, item]) => ({ written, name: names.get(simple(written)) ?? written, item }));
+    if (!entries) return value;
+    const last = new Map(entries.map(({ name, item }) => [name, item]));
+    for (const { written, name, item } of entries) {
+      if (!isDeepStrictEqual(item, last.get(name)))
+        context.addIssue({ code: 'custom', message: `${written} is given twice, with different values` });
+    }
+    return Object.fromEntries(last);
   };
   return z.preprocess(rename, z.strictObject(shape));
 }

@@ -26,6 +26,7 @@ const ledgerKey = (name: string): Key => ({ pk: `${QUOTA_LEDGER}#${segment(name)
 export function readQuotaLedger(item: Item): QuotaLedger {
   checkFormat(item);
   const usage = combine({}, Object.fromEntries(QUOTA_RESOURCES.map((name) => [name, Number(item[name] ?? 0)])));
+  // In the embedded table's changes, a removed attribute is still a key, and its value is undefined.
   const counting = Object.keys(item).flatMap((name) =>
     name.startsWith(COUNTING) && item[name] ? name.slice(COUNTING.length) : [],
   );
