@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { forgetInstance } from '../../src/control/nodes/instances.ts';
+import { restricted } from '../../src/dev/restricted.ts';
 import { Declined } from '../../src/platform/outside.ts';
-import { refused, submission } from '../api/api.ts';
+import { invoke, refused, submission } from '../api/api.ts';
 import { MINUTE, NO_ROLLOUT, SECOND } from './fixtures.ts';
 import { EFS_FOR_ALL, mounting, volumesForTest, ZONE } from './volume-world.ts';
 
@@ -234,6 +235,21 @@ describe('calls to EC2', () => {
     await api.world.pass(2 * A_MOVE);
     expect(api.granted()).toHaveLength(1);
     expect(await ebs.detach(ExternalID, instanceId, { device })).toMatchObject({ code: 'not-attached' });
+  });
+
+  test('that land late keep no volume from being deleted, by a function that may not detach', async () => {
+    const { ExternalID, ...api } = await database();
+    const { ebs } = api.platform;
+    const [{ instanceId, device }] = (await ebs.truth(ExternalID)).attachments;
+    await api.world.stop('db');
+    await api.world.pass(A_MOVE);
+    await ebs.attach(ExternalID, instanceId, device);
+    await api.world.pass(A_MOVE);
+    const remove = () => invoke(restricted(api.platform, 'api'), 'DELETE /v1/volume/csi/db/delete');
+    expect(await remove()).toEqual(refused(409, /cannot be deleted yet, so try again/));
+    await api.world.pass(A_MOVE);
+    expect((await remove()).status).toBe(200);
+    expect((await ebs.truth(ExternalID)).state).toMatch(/^delet/);
   });
 
   test("leave alone an attachment that is not Drover's", async () => {

@@ -115,11 +115,15 @@ export async function recoverAttachment(pass: VolumePass, node: Node): Promise<v
  */
 export async function moveDisk(pass: VolumePass, node: Node | undefined): Promise<VolumeWait | undefined> {
   const { attachment } = pass.progress;
-  if (!attachment && !node) return undefined;
+  const isDeleting = pass.volume.state === 'deleting' && pass.volume.provider === 'ebs';
+  if (!attachment && !node && !isDeleting) return undefined;
   const disk = await pass.platform.ebs.describe(pass.volume.externalId ?? '');
   if (attachment && (attachment.leaving || attachment.nodeId !== node?.id)) {
     const wait = await detach(pass, disk, attachment);
     if (wait) return wait;
   }
-  return node && attach(pass, disk, node);
+  if (node) return attach(pass, disk, node);
+  // EC2 deletes no disk that is attached, and the function that deletes may not detach.
+  const stray = isDeleting ? disk?.attachments[0] : undefined;
+  return disk && stray && clearStray(pass, disk, stray);
 }

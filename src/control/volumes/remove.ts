@@ -3,6 +3,7 @@ import type { Volume, VolumeRef } from '../../model/volume.ts';
 import { parseEfsId } from '../../model/volume-mount.ts';
 import { Declined } from '../../platform/outside.ts';
 import type { Platform } from '../../platform/platform.ts';
+import { write } from '../../store/core/access.ts';
 import { indexesAfter } from '../../store/core/registry.ts';
 import {
   deleteVolumeRows,
@@ -119,12 +120,10 @@ function restate(platform: Platform, read: Volume, state: 'ready' | 'deleting'):
 async function destroy(platform: Platform, volume: Volume): Promise<void> {
   const { provider, externalId = '', id } = volume;
   if (provider === 'efs') return platform.efs.delete(externalId);
-  const { earlier } = await getProgress(platform, volume);
   await onceDetached(platform, async () => {
     const refusal = await platform.ebs.delete(externalId);
-    // A late call may have brought one of the volume's earlier attachments back.
-    if (refusal?.code === 'in-use')
-      for (const { instanceId, device } of earlier) await platform.ebs.detach(externalId, instanceId, { device });
+    // A late call may have brought one of the volume's earlier attachments back, which its pass undoes.
+    if (refusal?.code === 'in-use') await write(platform, [putVolumePrompt(platform, volume)]);
     return refusal && `volume ${id} cannot be deleted yet, so try again: ${refusal.message}`;
   });
 }
