@@ -15,12 +15,14 @@ const Bytes = z.union([z.number(), z.string()]).transform((written, context) => 
   return Math.floor(Number(number) * (binary ? 1024 : 1000) ** (unit ? 'kmgtp'.indexOf(unit.toLowerCase()) + 1 : 0));
 });
 
+const NOT_PLAIN = 'each value must be text, a number, true or false';
+
 /** Nomad's command takes `iops = 3000` and `encrypted = true` as text. */
 const Texts = z
   .preprocess(
     (value: Json) => blocksIn(value)?.flatMap((body) => Object.entries(body)) ?? value,
     z.array(
-      z.tuple([z.string(), z.union([z.string(), z.number(), z.boolean()]).transform(String)]),
+      z.tuple([z.string(), z.union([z.string(), z.number(), z.boolean()], NOT_PLAIN).transform(String)]),
       'must be a block of keys and values',
     ),
   )
@@ -65,6 +67,12 @@ const VolumeFile = block(
 /** A problem is told under the API's name for its key, which a file spells otherwise. */
 const SPELLINGS = new Map([
   ['ID', 'id'],
+  ['Type', 'type'],
+  ['Name', 'name'],
+  ['Namespace', 'namespace'],
+  ['ExternalID', 'external_id'],
+  ['SnapshotID', 'snapshot_id'],
+  ['Parameters', 'parameters'],
   ['PluginID', 'plugin_id'],
   ['RequestedCapacityMin', 'capacity_min'],
   ['RequestedCapacityMax', 'capacity_max'],

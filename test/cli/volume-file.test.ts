@@ -67,7 +67,8 @@ test.each([
 test.each([
   [HCL.replace('"20G"', '"lots"'), /capacity_max: expected a size/],
   [HCL.replace('capacity_min', 'capacty_min'), /"capacty_min"/],
-  [HCL.replace('"csi"', '"host"'), /no dynamic host volumes/],
+  [HCL.replace('"csi"', '"host"'), / type: .*no dynamic host volumes/],
+  ['id = "a"\nplugin_id = "ebs"\nparameters { iops = [] }', /parameters: each value must be text/],
   [HCL.replace(/^id.*/, ''), /id: it is missing/],
 ])('a bad one is refused by its key: %#', async (text, cause) => {
   await expect(read(text)).rejects.toThrow(cause);
