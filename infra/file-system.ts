@@ -28,7 +28,7 @@ export class SharedFileSystem extends Construct {
     this.fileSystemId = fileSystemId ?? this.create(controlPlane.shared.functions.clusterName);
     controlPlane.useFileSystem(this.fileSystemId);
 
-    const description = "Mount targets of Drover's file system";
+    const description = 'Mount targets of the Drover file system';
     const group = new ec2.SecurityGroup(this, 'SecurityGroup', { vpc, description, allowAllOutbound: false });
     for (const [position, { subnetId }] of vpc.selectSubnets({ ...vpcSubnets, onePerAz: true }).subnets.entries()) {
       const securityGroups = [group.securityGroupId];

@@ -11,8 +11,14 @@ const scratch = makeScratch();
 afterAll(scratch.remove);
 let apps = 0;
 
-export const newApp = () =>
-  new App({ outdir: `${scratch.directory}/${apps++}`, context: { 'aws:cdk:disable-asset-staging': true } });
+const context = {
+  'aws:cdk:disable-asset-staging': true,
+  // By default the CDK only warns of a template that CloudFormation would refuse.
+  '@aws-cdk/core:validateAgainstDefaultRules': true,
+  '@aws-cdk/core:strictCfnValidateErrors': true,
+};
+
+export const newApp = () => new App({ outdir: `${scratch.directory}/${apps++}`, context });
 
 /** The project's own stack, from what a settings file would state. */
 export const stackWith = (stated = {}, firstDeploy = undefined) =>
