@@ -1,12 +1,38 @@
 export type Tone = 'good' | 'warn' | 'bad' | 'busy' | 'plain';
 
 const WORDS: [Tone, string[]][] = [
-  ['good', ['running', 'ready', 'healthy', 'successful', 'success', 'stable', 'passing', 'in use']],
+  ['good', ['running', 'ready', 'healthy', 'successful', 'success', 'succeeded', 'stable', 'passing', 'in use']],
   [
     'busy',
-    ['pending', 'starting', 'rolling out', 'stopping', 'current', 'creating', 'attaching', 'detaching', 'deleting'],
+    [
+      'pending',
+      'starting',
+      'rolling out',
+      'deploying',
+      'stopping',
+      'current',
+      'creating',
+      'attaching',
+      'detaching',
+      'deleting',
+    ],
   ],
-  ['warn', ['waiting', 'canary', 'paused', 'draining', 'ineligible', 'silent', 'unknown', 'skipped']],
+  [
+    'warn',
+    [
+      'waiting',
+      'canary',
+      'paused',
+      'draining',
+      'ineligible',
+      'silent',
+      'unknown',
+      'skipped',
+      'stalled',
+      'blocked',
+      'missing',
+    ],
+  ],
   [
     'bad',
     [
@@ -51,6 +77,9 @@ const BY_FINDING = new Map([
   ['node-silent', 'degraded'],
   ['oversized', 'oversized'],
   ['canary', 'canary'],
+  ['held', 'held'],
+  ['skipped', 'skipped'],
+  ['cut-off', 'failed'],
   ['paused', 'paused'],
   ['rollout', 'rolling out'],
   ['starting', 'starting'],

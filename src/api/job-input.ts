@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { holdWarnings } from '../control/dependencies/admission.ts';
 import { admitJob } from '../control/jobs/admission.ts';
 import { getNamespace } from '../control/settings/namespaces.ts';
 import { prepareJob } from '../jobspec/prepare/prepare.ts';
@@ -61,5 +62,5 @@ export async function admittedJob(call: Call, input: unknown): Promise<{ job: Jo
   checkAddressable(job);
   if (call.id && call.id !== job.ID) throw invalid(`ID: the job is "${job.ID}", and the path names "${call.id}"`);
   const ofCluster = await admitJob(call.platform, job, call.permissions, namespace);
-  return { job, warnings: [...prepared.warnings, ...ofCluster] };
+  return { job, warnings: [...prepared.warnings, ...ofCluster, ...(await holdWarnings(call.platform, job))] };
 }

@@ -14,6 +14,7 @@ import { EVALUATIONS } from './routes/evaluations.ts';
 import { EVENTS } from './routes/events.ts';
 import { EXEC } from './routes/exec.ts';
 import { IDENTITY } from './routes/identity.ts';
+import { JOB_DEPENDENCIES } from './routes/job-dependencies.ts';
 import { JOB_FILES } from './routes/job-files.ts';
 import { JOB_LAUNCHES } from './routes/job-launches.ts';
 import { JOB_LOGS } from './routes/job-logs.ts';
@@ -74,6 +75,7 @@ const BY_SUBJECT: readonly Route[] = [
   ...JOB_STATUSES,
   ...JOB_TAGS,
   ...JOB_WRITES,
+  ...JOB_DEPENDENCIES,
   ...KEYRING,
   ...LOGIN,
   ...METRICS,

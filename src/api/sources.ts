@@ -105,6 +105,7 @@ const SOURCES: Record<string, Source> = {
   '/drover/v1/overview/service/*id': { ...WORK, lifeMs: () => FINDING_LIFE_MS },
   '/drover/v1/job/*id/queue': JOB,
   '/drover/v1/job/*id/runs': JOB,
+  '/drover/v1/job/*id/dependencies': families('jobs'),
   '/drover/v1/job/*id/outcome': JOB,
   '/drover/v1/timeline': timeline(families('jobs', 'nodes', 'variables', 'settings')),
   '/drover/v1/timeline/job/*id': timeline(JOB),

@@ -17,6 +17,7 @@ const SharedOptions = z.partial(
     json: z.boolean(),
     verbose: z.boolean(),
     detach: z.boolean(),
+    wait: z.unknown(),
     yes: z.boolean(),
   }),
 );

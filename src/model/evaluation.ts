@@ -29,6 +29,8 @@ export const Evaluation = z.object({
   blockedEval: z.string().optional(),
   /** Set only on a blocked evaluation: the one whose plan left allocations waiting. */
   previousEval: z.string().optional(),
+  /** The jobs that the version was held for. */
+  heldFor: z.array(z.string()).optional(),
   failures: z.array(Failure),
   jobModifyIndex: z.int(),
   createIndex: z.int(),

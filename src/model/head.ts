@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Actor } from './audit.ts';
+import { CutOff, Hold } from './dependencies.ts';
 import { Told } from './incident.ts';
 import { LaunchQueue, Queued, Seat } from './queue.ts';
 import { Booking } from './quota.ts';
@@ -61,6 +62,15 @@ export const Head = z.object({
   /** The launch is held in its parent's queue. It has this or a seat, and never both. */
   queued: Queued.optional(),
   seat: Seat.optional(),
+  /** The current version waits for other jobs. */
+  hold: Hold.optional(),
+  /** The jobs among whose dependants this one has a row, of either kind. */
+  ties: z.object({ names: z.array(z.string()), waits: z.array(z.string()) }).optional(),
+  /** Whether other jobs are held for this one. Absent until a pass has looked. */
+  awaited: z.boolean().optional(),
+  cutOff: CutOff.optional(),
+  /** An operator has asked that the allocations which had failed by this time be replaced. */
+  retriedUpTo: z.number().optional(),
   /** Names the job's blocked record. The digests tell whether a pass has anything new to write. */
   blocked: z
     .object({

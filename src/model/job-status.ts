@@ -8,7 +8,7 @@ import type { Failure } from './placement-failure.ts';
  * An allocation that is stopped or replaced on a node that is down may not be heard of for a day, and no job should
  * wait for it.
  */
-const keepsJobRunning = (allocation: Allocation): boolean =>
+export const keepsJobRunning = (allocation: Allocation): boolean =>
   isLive(allocation) || (!isEnded(allocation) && allocation.disconnectedAt === undefined);
 
 /** A job's status from the allocations of its present incarnation. `unscheduled` says that a pass is still to come. */
@@ -20,7 +20,7 @@ export function jobStatus(head: Head, job: Job, allocations: readonly Allocation
   const retrying = allocations.some(
     (each) => each.rescheduleAt !== undefined && each.next === undefined && each.version === head.version,
   );
-  if (unscheduled || retrying || head.blocked) return 'pending';
+  if (unscheduled || retrying || head.hold || head.blocked) return 'pending';
   return allocations.length === 0 && !isBatchType(head.type) ? 'running' : 'dead';
 }
 

@@ -24,6 +24,10 @@ export const Cause = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('preempted'), allocId: z.string(), by: z.string() }),
   /** The job's queue has changed. A launch that changed it names the row, and prompts under a shard of its own. */
   z.object({ kind: z.literal('queue'), shard: z.int().optional(), row: z.string().optional() }),
+  /** Another job has begun to wait for this one. */
+  z.object({ kind: z.literal('awaited') }),
+  /** A job that this one waited for is ready, and has deleted this one's row. */
+  z.object({ kind: z.literal('freed') }),
   z.object({ kind: z.literal('timer') }),
   /** A pass asks for another: to go on with a long plan, or to look again just after blocking. */
   z.object({ kind: z.literal('again') }),

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type Allocation, isDone, StopReason } from './allocation.ts';
+import { CutOff } from './dependencies.ts';
 import type { TaskGroup } from './job.ts';
 import { Reason } from './placement-failure.ts';
 import type { TaskEvent, TaskReport } from './report.ts';
@@ -84,6 +85,7 @@ export const Run = z.object({
   allocations: z.int().optional(),
   /** How many allocations found no node, and the nearest miss. */
   unplaced: z.object({ count: z.int(), reason: Reason.optional() }).optional(),
+  cutOff: CutOff.optional(),
   /** The unfinished launch for which this one was skipped. */
   overlaps: z.string().optional(),
   /** The last of several launches in a row that were missed. */

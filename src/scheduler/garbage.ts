@@ -124,6 +124,8 @@ export function findGarbage(state: JobState, now: number): Garbage {
   const bases = state.deployments
     .filter(isCurrent)
     .flatMap((each) => each.groups.flatMap((group) => group.baseVersion ?? []));
-  const kept = new Set([...remaining, ...recent, ...bases.map((version) => ({ ...head, version }))].map(name));
+  const kept = new Set(
+    [...remaining, ...recent, ...[head.version, ...bases].map((version) => ({ ...head, version }))].map(name),
+  );
   return { allocations, deployments, versions: state.versions.filter((each) => !kept.has(name(each))), wakeAt };
 }

@@ -1,6 +1,7 @@
 import type { Allocation } from '../model/allocation.ts';
 import { Deployment } from '../model/deployment.ts';
 import type { Version } from '../model/head.ts';
+import { inForce } from './dependencies.ts';
 import { findGarbage } from './garbage.ts';
 import type { Unplaced } from './place/failure.ts';
 import { type Placed, Placer } from './place/placer.ts';
@@ -43,12 +44,8 @@ function* placements(placer: Placer, asks: Ask[], fleet: Fleet): Generator<Step 
 }
 
 /** Yields steps as it decides them, so that a commit that is refused early has wasted little planning. */
-export function* plan(
-  state: JobState,
-  intent: Intent,
-  fleet: Fleet,
-  context: PassContext,
-): Generator<Step, PlanResult> {
+export function* plan(read: JobState, intent: Intent, fleet: Fleet, context: PassContext): Generator<Step, PlanResult> {
+  const state = inForce(read);
   const { head } = state;
   let written = state.deployments.find((each) => each.id === intent.deployment?.id);
   function* write(deployment: Deployment | undefined): Generator<Step> {

@@ -36,7 +36,11 @@ export function failed(
   cause: Deployment['cause'],
 ): Deployment {
   const ended: Deployment = { ...deployment, status: 'failed', cause };
-  if (!culprits.some((group) => group.autoRevert)) return ended;
+  // A revert would displace the newer version that is held.
+  const isLatest = state.versions.every(
+    ({ incarnation, version }) => incarnation !== deployment.incarnation || version <= deployment.version,
+  );
+  if (!isLatest || !culprits.some((group) => group.autoRevert)) return ended;
   const version = lastStable(state)?.version;
   const stable = version === undefined ? undefined : state.specs.get(version);
   if (version === undefined || !stable) return { ...ended, noRevert: { code: 'no-stable-version' } };

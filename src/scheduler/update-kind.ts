@@ -13,6 +13,7 @@ export const IN_PLACE_GROUP_FIELDS: readonly (keyof TaskGroup)[] = [
   'Update',
   'Migrate',
   'Overlap',
+  'After',
   'Disconnect',
   'ShutdownDelay',
   'MaxRunDuration',

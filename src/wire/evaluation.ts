@@ -24,6 +24,8 @@ export const Evaluation = z.object({
   TriggeredBy: text,
   Status: text,
   StatusDescription: text,
+  /** The jobs that the version was held for. */
+  DroverHeldFor: listOf(z.string()),
   DeploymentID: text,
   NextEval: text,
   PreviousEval: text,

@@ -36,6 +36,8 @@ export type JobStub = z.infer<typeof JobStub>;
 
 export const Job = z.object({
   ...identity,
+  StatusDescription: text,
+  After: listOf(z.string()),
   Version: count,
   Stable: flag,
   Dispatched: flag,
@@ -52,6 +54,7 @@ export const Job = z.object({
     z.object({
       Name: z.string(),
       Count: count,
+      After: listOf(z.string()),
       Tasks: listOf(
         z.object({
           Name: z.string(),
@@ -63,6 +66,8 @@ export const Job = z.object({
   ),
 });
 export type Job = z.infer<typeof Job>;
+
+export const hasDependencies = (job: Job): boolean => [job, ...job.TaskGroups].some(({ After }) => After.length > 0);
 
 export const JobSubmission = z.object({
   Source: text,

@@ -103,6 +103,7 @@ export type ActionName =
   | 'fail'
   | 'launch'
   | 'pause'
+  | 'retry'
   | 'dispatch'
   | 'create-variable'
   | 'write-variable'

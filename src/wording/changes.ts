@@ -40,6 +40,7 @@ const VERBS = new Map(
     restart: '% was restarted',
     resume: '% was resumed',
     retire: '% was retired',
+    retry: 'What had failed in % was run again',
     revert: '% was reverted',
     revoke: '% was revoked',
     scale: '% was scaled',

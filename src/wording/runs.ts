@@ -1,4 +1,5 @@
 import { type Downfall, type Run, type RunTask, tellingTask } from '../model/run.ts';
+import { wordCutOff } from './dependencies.ts';
 import { wordReason } from './placement.ts';
 import { wordStopReason } from './stop-reasons.ts';
 import { counted } from './text.ts';
@@ -36,7 +37,10 @@ function wordMissed({ createdAt, missedUpTo }: Run): string {
 }
 
 /** Why a run ended as it did, or why it waits. Empty for work that is simply done, or under way. */
-export function wordCause(run: Run): string {
+export const wordCause = (run: Run): string =>
+  [wordOwnCause(run), run.cutOff && wordCutOff(run.cutOff)].filter(Boolean).join('; ');
+
+function wordOwnCause(run: Run): string {
   const { status, allocation, unplaced, overlaps } = run;
   if (status === 'skipped') return `${overlaps} had not finished, and the job prohibits overlap`;
   if (status === 'missed') return wordMissed(run);

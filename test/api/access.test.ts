@@ -58,7 +58,7 @@ const LEAST = {
   reader: [
     'GET /v1/jobs /v1/job/*id /v1/job/*id/summary /v1/job/*id/versions /v1/job/*id/submission /v1/job/*id/scale',
     'GET /v1/job/*id/allocations /v1/job/*id/evaluations /v1/job/*id/deployments /v1/job/*id/deployment',
-    'GET /v1/job/*id/actions',
+    'GET /v1/job/*id/actions /drover/v1/job/*id/dependencies',
     'GET /v1/job/*id/services /v1/services /v1/service/*id /v1/vars /v1/var/*id /v1/namespace/:id',
     'GET /v1/allocations /v1/allocation/:id /v1/allocation/:id/checks /v1/allocation/:id/services',
     'GET /drover/v1/service/*id/bindings /v1/jobs/statuses /v1/evaluations/count',
@@ -86,7 +86,7 @@ const LEAST = {
   writer: [
     'PUT /v1/jobs /v1/job/*id /v1/job/*id/plan /v1/job/*id/scale /v1/job/*id/revert /v1/job/*id/stable',
     'DELETE /drover/v1/job/*id/queue',
-    'PUT /v1/job/*id/tag /drover/v1/job/*id/pause /drover/v1/job/*id/resume',
+    'PUT /v1/job/*id/tag /drover/v1/job/*id/retry /drover/v1/job/*id/pause /drover/v1/job/*id/resume',
     'PUT /v1/job/*id/evaluate /v1/job/*id/dispatch /v1/job/*id/periodic/force /v1/var/*id /v1/allocation/:id/stop',
     'PUT /v1/deployment/promote/:id /v1/deployment/fail/:id /v1/deployment/pause/:id',
     'PUT /v1/deployment/allocation-health/:id /v1/client/allocation/:id/signal /v1/client/allocation/:id/restart',

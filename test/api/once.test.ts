@@ -130,6 +130,9 @@ async function* everyWrite(api, node) {
   yield ['PUT /v1/job/*id/periodic/force', 'nightly'];
   yield ['PUT /drover/v1/job/*id/pause', 'nightly'];
   yield ['PUT /drover/v1/job/*id/resume', 'nightly'];
+  await api.run('sum', {}, { Type: 'batch' });
+  await api.world.end((await api.world.live('sum'))[0], 'failed');
+  yield ['PUT /drover/v1/job/*id/retry', 'sum'];
   yield ['DELETE /v1/job/*id', 'web'];
   yield ['PUT /v1/system/reconcile/summaries', ''];
   yield ['PUT /v1/system/gc', ''];

@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { ROOT } from '../../scripts/bundles.ts';
@@ -51,6 +51,17 @@ const WALKTHROUGHS = {
     for (const { ID } of await json('job allocs sum'))
       total += Number((await run(`alloc logs -f ${ID}`)).split(':')[1]);
     expect(total).toBe((3000 * 3001) / 2);
+  },
+
+  async etl() {
+    const ready = join(cluster.directory, 'etl-ready');
+    await expect(run(['job', 'run', '--wait', '--var', `ready=${ready}`, example('etl')])).rejects.toThrow(
+      'group "clean" failed, so group "load" never started',
+    );
+    expect(await run('job status etl')).toMatch(/^group load +skipped +extract, clean$/m);
+    writeFileSync(ready, '');
+    expect(await run('job retry --wait etl')).toMatch(/cleaned.*loaded/s);
+    expect(await json('job allocs etl')).toHaveLength(4);
   },
 
   async canary() {

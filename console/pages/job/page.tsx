@@ -1,6 +1,6 @@
 import { route } from '../../../src/client/route.ts';
 import { Scheduled } from '../../../src/wire/fields.ts';
-import { Explanation, Job } from '../../../src/wire/job.ts';
+import { Explanation, hasDependencies, Job } from '../../../src/wire/job.ts';
 import { AllocationRow } from '../../../src/wire/overview.ts';
 import { AllowedHere, readAllowed } from '../../api/allowed.ts';
 import { type Live, useLive } from '../../api/live.ts';
@@ -14,6 +14,7 @@ import { UsagePanel } from '../../parts/usage/panel.tsx';
 import { go, type Ref, to } from '../../places.ts';
 import { Timeline } from '../timeline/page.tsx';
 import { Collected } from './collected.tsx';
+import { DependencyGraph, Retry } from './dependencies.tsx';
 import { EditJob } from './editor.tsx';
 import { Groups, isParent } from './groups.tsx';
 import { Launch } from './launch.tsx';
@@ -44,6 +45,9 @@ function wordOf({ Stop, Status }: Job, why: Explanation | undefined): string | u
   return why && jobWord(Stop ? 'stopped' : Status, finding?.Kind);
 }
 
+const hasFailedWork = (job: Job, why: Explanation | undefined) =>
+  job.Type.endsWith('batch') && why?.Groups.some(({ Findings }) => Findings.some(({ Kind }) => Kind === 'reschedule'));
+
 function JobAllocations({ job: { ID, Namespace } }: { job: Job }) {
   const allocations = useLive('allocations', (client) =>
     client.in(Namespace).list(route`/drover/v1/overview/job/${ID}`, AllocationRow, ONCE),
@@ -60,6 +64,7 @@ const StatusTab = ({ job, why }: { job: Job; why: Live<Explanation> }) => (
     <Loaded live={why} what="the explanation">
       {(explanation) => <Why explanation={explanation} />}
     </Loaded>
+    {hasDependencies(job) && <DependencyGraph job={job} />}
     <div class="halves">
       <Groups job={job} explanation={why.value} />
       {!isParent(job) && <Rollout job={job} />}
@@ -127,6 +132,7 @@ export function JobPage({ job: ref, tab }: { job: Ref; tab: string }) {
             ]}
           >
             {!job.Stop && isParent(job) && <Launch job={job} />}
+            {hasFailedWork(job, why.value) && <Retry job={job} />}
             <Stop job={job} />
           </Heading>
           <nav class="tabs" aria-label="Job">

@@ -28,6 +28,7 @@ export function allowedAmong(routes: readonly Route[]): Route {
     fail: requirementOf('PUT /v1/deployment/fail/:id'),
     launch: requirementOf('PUT /v1/job/*id/periodic/force'),
     pause: requirementOf('PUT /drover/v1/job/*id/pause'),
+    retry: requirementOf('PUT /drover/v1/job/*id/retry'),
     dispatch: requirementOf('PUT /v1/job/*id/dispatch'),
     'create-variable': TO_CREATE_VARIABLE,
     'write-variable': requirementOf('PUT /v1/var/*id'),

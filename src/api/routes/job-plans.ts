@@ -6,6 +6,7 @@ import { isPeriodic } from '../../model/job-kind.ts';
 import { nextLaunch } from '../../model/periodic.ts';
 import { requiresRestart } from '../../scheduler/update-kind.ts';
 import type * as wire from '../../wire/index.ts';
+import { wordHeldGroups } from '../../wording/dependencies.ts';
 import { bodyOf, fields, flag } from '../input.ts';
 import { admittedJob, describeWarnings, JobBody } from '../job-input.ts';
 import { json } from '../reply.ts';
@@ -70,7 +71,7 @@ async function plan(call: Call) {
     Annotations: annotations({ ...run, preempted }),
     FailedTGAllocs: failedGroups(failures),
     NextPeriodicLaunch: timestamp(launch),
-    Warnings: describeWarnings(admitted.warnings),
+    Warnings: describeWarnings([...admitted.warnings, ...wordHeldGroups(job, run.held)]),
   } satisfies wire.Sent<typeof wire.JobPlan>;
   return json(answer, JobModifyIndex);
 }

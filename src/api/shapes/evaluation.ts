@@ -1,6 +1,7 @@
 import type { Evaluation } from '../../model/evaluation.ts';
 import type { Failure } from '../../model/placement-failure.ts';
 import type * as wire from '../../wire/index.ts';
+import { wordNames } from '../../wording/dependencies.ts';
 import { ruleLabel, shortageLabel, wordReason } from '../../wording/placement.ts';
 import { quotaLabels } from '../../wording/quotas.ts';
 import { stampsOf } from './stamps.ts';
@@ -33,6 +34,11 @@ function quotaReached({ failures }: Evaluation): string {
   return quota;
 }
 
+function descriptionOf({ previousEval, heldFor }: Evaluation): string {
+  if (previousEval) return 'created to place remaining allocations';
+  return heldFor ? `held for ${wordNames('job', heldFor)}` : '';
+}
+
 export const evaluationShape = (evaluation: Evaluation) =>
   ({
     ID: evaluation.id,
@@ -42,7 +48,8 @@ export const evaluationShape = (evaluation: Evaluation) =>
     Priority: evaluation.priority,
     TriggeredBy: evaluation.trigger,
     Status: evaluation.status,
-    StatusDescription: evaluation.previousEval ? 'created to place remaining allocations' : '',
+    StatusDescription: descriptionOf(evaluation),
+    DroverHeldFor: evaluation.heldFor,
     NodeID: evaluation.nodeId ?? '',
     DeploymentID: evaluation.deploymentId ?? '',
     BlockedEval: evaluation.blockedEval ?? '',

@@ -5,6 +5,7 @@ import type { JobAtVersion } from '../../control/jobs/versions.ts';
 import { allocationIndex, clientStatus, healthOf, isWanted } from '../../model/allocation.ts';
 import type { Head, JobStatus, ScalingEvent, Submission, Version } from '../../model/head.ts';
 import type * as wire from '../../wire/index.ts';
+import { wordDependencies } from '../../wording/dependencies.ts';
 import { actorShape } from './audit.ts';
 import { withZeroes } from './job-zeroes.ts';
 import { nanosOfIndex } from './time.ts';
@@ -21,7 +22,7 @@ export function fullJob({ head, job, version, status }: JobAtVersion) {
     Payload: job.Payload || null,
     Stop: current && head.stop,
     Status: status,
-    StatusDescription: '',
+    StatusDescription: current ? wordDependencies(head) : '',
     Stable: version.stable,
     Version: version.version,
     VersionTag: tag ? { Name: tag.name, Description: tag.description, TaggedTime: nanosOfIndex(tag.index) } : null,
@@ -69,7 +70,7 @@ export function jobStub(summarised: Summarised, children: readonly Child[], with
     ParameterizedJob: job.ParameterizedJob !== null && !job.Dispatched,
     Stop: head.stop,
     Status: summary.status,
-    StatusDescription: '',
+    StatusDescription: wordDependencies(head),
     JobSummary,
     Meta: withMeta ? job.Meta : undefined,
     SubmitTime: nanosOfIndex(summary.submitIndex),

@@ -8,6 +8,7 @@ import { type Block, status } from '../output/text.ts';
 import type { Session } from '../session.ts';
 import { EXIT } from '../shell.ts';
 import { placementFailures } from '../views/placement.ts';
+import { followHold } from './hold.ts';
 import { type Followed, followRollout } from './rollout.ts';
 
 /** Bounds the placements shown, or a job of a thousand would push everything else off the screen. */
@@ -34,6 +35,7 @@ export async function followToEnd(session: Session, client: Client, id: string, 
     session.exitCode = EXIT.failed;
     return { status: 'failed' };
   }
+  if (evaluation.DroverHeldFor.length > 0) return followHold(session, client, evaluation);
   if (DeploymentID && DeploymentID !== abandoned) return followRollout(session, client, DeploymentID);
   if (evaluation.FailedTGAllocs.size === 0) return { status: 'placed' };
   session.terminal.say(`For what would fix it: drover why ${evaluation.JobID}`);

@@ -23,7 +23,7 @@ type Group = NonNullable<ReturnType<Deployment['TaskGroups']['get']>>;
 
 /** How what a command followed has ended. It is `submitted` if there was nothing to follow, or the user has detached. */
 export interface Followed {
-  status: 'submitted' | 'placed' | 'unplaced' | 'successful' | 'failed' | 'cancelled';
+  status: 'submitted' | 'held' | 'placed' | 'unplaced' | 'successful' | 'failed' | 'cancelled';
   deploymentId?: string;
   rollbackId?: string | undefined;
 }

@@ -56,7 +56,9 @@ export function lines(text: string): string[] {
 }
 
 const STATUS_STYLES = new Map<string, Style>([
-  ...['running', 'ready', 'successful', 'success', 'healthy', 'alive'].map((word) => [word, 'green'] as const),
+  ...['running', 'ready', 'successful', 'success', 'succeeded', 'healthy', 'alive'].map(
+    (word) => [word, 'green'] as const,
+  ),
   ...['pending', 'blocked', 'paused', 'unknown', 'ineligible', 'skipped'].map((word) => [word, 'yellow'] as const),
   ...['failed', 'failure', 'lost', 'down', 'disconnected', 'unhealthy', 'unplaced', 'missed'].map(
     (word) => [word, 'red'] as const,

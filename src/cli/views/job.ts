@@ -12,6 +12,7 @@ import { time } from '../output/format.ts';
 import { fields, section, table } from '../output/layout.ts';
 import { type Block, styled } from '../output/text.ts';
 import type { Session } from '../session.ts';
+import { dependenciesView } from './dependencies.ts';
 import { deploymentView } from './deployment.ts';
 import { allocationTable, evaluationTable, jobStatus, jobTable, newestFirst } from './lists.ts';
 import { placementFailures } from './placement.ts';
@@ -58,6 +59,7 @@ async function overview(job: Job): Promise<Block> {
     ['Node Pool', job.NodePool],
     ['Version', job.Version],
     ['Status', jobStatus(job)],
+    ['Status Description', job.StatusDescription || undefined],
     ['Schedule', Periodic?.Specs.join('; ')],
     ['Time Zone', Periodic?.TimeZone],
     [
@@ -78,17 +80,19 @@ async function children(session: Session, { client, value: job }: Found<Job>): P
 
 async function workload(session: Session, { client, value: job }: Found<Job>, detail: JobDetail): Promise<Block[]> {
   const all = detail.allAllocs ?? false;
-  const [summary, allocations, evaluations, deployment, waiting] = await Promise.all([
+  const [summary, allocations, evaluations, deployment, waiting, dependencies] = await Promise.all([
     client.read(route`/v1/job/${job.ID}/summary`, JobSummary),
     client.list(route`/v1/job/${job.ID}/allocations`, AllocationStub, { query: { all } }),
     client.list(route`/v1/job/${job.ID}/evaluations`, Evaluation),
     client.read(route`/v1/job/${job.ID}/deployment`, maybe(Deployment)),
     job.Stop ? undefined : whatWaits(client, job.ID),
+    dependenciesView(client, job),
   ]);
   const [latest = [], deployed = []] = deployment ? deploymentView(session, deployment) : [];
   return [
     waiting ? [styled('yellow', waiting), `For more: drover why ${job.ID}`] : [],
     section('Summary', summaryTable(summary)),
+    dependencies,
     detail.evals || session.options.verbose ? section('Evaluations', evaluationTable(session, evaluations.value)) : [],
     section('Placement Failure', currentFailures(evaluations.value)),
     section('Latest Deployment', latest),

@@ -62,6 +62,7 @@ export function launchRun(
     endedAt: head.status === 'dead' ? ends.reduce((a, b) => Math.max(a, b), head.statusAt) : 0,
     allocation: telling?.allocation,
     allocations: allocations.length,
+    cutOff: head.cutOff,
   };
 }
 

@@ -7,6 +7,7 @@ import type { Platform } from '../../platform/platform.ts';
 import { getSchedulerConfig } from '../../store/scheduler-config.ts';
 import { checkServiceNames } from '../access/service-names.ts';
 import { denied } from '../access/tokens.ts';
+import { checkDependencies } from '../dependencies/admission.ts';
 import { Rejection } from '../rejection.ts';
 import { requireNamespace } from '../settings/namespaces.ts';
 import { getPool } from '../settings/pools.ts';
@@ -62,6 +63,7 @@ export async function admitJob(
   checkHostVolumes(job, permissions);
   await checkServiceNames(platform, job, permissions);
   checkCsiVolumes(job, permissions);
+  await checkDependencies(platform, job, permissions);
   checkNamespace(job, read ?? (await requireNamespace(platform, job.Namespace)));
   if (!poolIsComing && !(await getPool(platform, job.NodePool))) {
     const remedy = 'join a node to it, or make it with "node pool apply"';

@@ -1,6 +1,7 @@
 import type { Allocation } from '../../model/allocation.ts';
 import { type Deployment, isActive, withProgress } from '../../model/deployment.ts';
 import type { JobRef } from '../../model/head.ts';
+import { headInForce } from '../../scheduler/dependencies.ts';
 import { failed, paused, promoted, promotionObstacle } from '../../scheduler/rollout.ts';
 import { updatePlacement } from '../../store/allocations.ts';
 import { advance } from '../../store/heads.ts';
@@ -35,7 +36,7 @@ async function amend(
     if (!rows || !read) throw new Rejection('notFound', 'deployment not found');
     const { head: before } = rows;
     if (!isActive(read)) throw new Rejection('invalid', `the deployment has already ended as ${read.status}`);
-    if (before.stop || before.incarnation !== read.incarnation || before.version !== read.version) {
+    if (before.stop || before.incarnation !== read.incarnation || headInForce(before).version !== read.version) {
       throw new Rejection('invalid', 'the job has changed since this deployment began');
     }
     const { deployment, allocations = [] } = await change(withProgress(read, rows.allocations), rows);

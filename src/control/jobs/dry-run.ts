@@ -5,6 +5,7 @@ import type { Failure } from '../../model/placement-failure.ts';
 import { nextIndex } from '../../model/stamp.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { sparingAwaitedNodes } from '../../scheduler/awaited-nodes.ts';
+import { heldGroups } from '../../scheduler/dependencies.ts';
 import { upsert } from '../../scheduler/grouping.ts';
 import type { Unplaced } from '../../scheduler/place/failure.ts';
 import { plan, type Step } from '../../scheduler/plan.ts';
@@ -79,9 +80,11 @@ export interface DryRun {
   counts: Map<string, Counts>;
   failures: Failure[];
   preempted: Claim[];
+  /** The groups that would wait for others, and so are in no count. */
+  held: Set<string>;
 }
 
-/** What submitting a job would do. */
+/** What submitting a job would do, once the jobs that it depends on are ready. */
 export function dryRun(platform: Platform, submitted: Job): Promise<DryRun> {
   return untilFresh(platform, async () => {
     const rows = await readJobRows(platform, { namespace: submitted.Namespace, jobId: submitted.ID }, true);
@@ -92,11 +95,18 @@ export function dryRun(platform: Platform, submitted: Job): Promise<DryRun> {
       current &&
       isSameJob(current.job, job) &&
       !needsRerun(current.head, job, await getCurrentDeployment(platform, current.head));
-    const head = isUnchanged ? current.head : headFor(platform, rows?.head, job);
+    const head = isUnchanged ? { ...current.head, hold: undefined } : headFor(platform, rows?.head, job);
     const state = await stateOf(platform, { versions: [], allocations: [], deployments: [], ...rows, head }, [], job);
     const rehearsal = await rehearse(platform, state);
     const followed = rehearsal.steps.flatMap((step) => (step.kind === 'place' ? step.room.follows : []));
     const preempted = followed.flatMap(({ victim }) => victim ?? []);
-    return { current, job, counts: countsOf(state, rehearsal), failures: failuresOf(rehearsal.unplaced), preempted };
+    return {
+      current,
+      job,
+      counts: countsOf(state, rehearsal),
+      failures: failuresOf(rehearsal.unplaced),
+      preempted,
+      held: heldGroups(state),
+    };
   });
 }

@@ -1,5 +1,7 @@
 import { prepareJob } from '../../jobspec/prepare/prepare.ts';
+import type { Permissions } from '../../model/acl.ts';
 import type { Actor } from '../../model/audit.ts';
+import { AFTER_KEY } from '../../model/dependencies.ts';
 import type { Head, JobRef } from '../../model/head.ts';
 import type { Job, Parameterized } from '../../model/job.ts';
 import { isParameterized, isPeriodic } from '../../model/job-kind.ts';
@@ -10,6 +12,7 @@ import { childByToken, readChildren } from '../../store/children.ts';
 import { advance, getHead } from '../../store/heads.ts';
 import { readLine } from '../../store/queues.ts';
 import { actorOf, type Operator } from '../commit.ts';
+import { checkDependencies } from '../dependencies/admission.ts';
 import { missIncident, skippedLaunch } from '../history/launch-runs.ts';
 import { Rejection } from '../rejection.ts';
 import { requireJob } from './job-view.ts';
@@ -113,7 +116,11 @@ function dispatchedFrom(platform: Platform, parent: Job, request: DispatchReques
 /**
  * Dispatches a child. An idempotency token that has been used answers with the child that it made, and no evaluation.
  */
-export async function dispatchJob(operator: Operator, ref: JobRef, request: DispatchRequest) {
+export async function dispatchJob(
+  operator: Operator & { permissions: Permissions },
+  ref: JobRef,
+  request: DispatchRequest,
+) {
   const { platform } = operator;
   await checkOpenForJobs(platform);
   let jobId = '';
@@ -133,6 +140,7 @@ export async function dispatchJob(operator: Operator, ref: JobRef, request: Disp
     }
     await checkQueueHasRoom(platform, head);
     const [child, author] = [dispatchedFrom(platform, job, request), actorOf(operator)];
+    if (AFTER_KEY in request.meta) await checkDependencies(platform, child, operator.permissions);
     jobId = child.ID;
     const held = await proposeHeld(platform, head, child, author);
     return held ?? proposeVersion(platform, undefined, child, { trigger: 'job-register', author });

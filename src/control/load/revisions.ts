@@ -41,7 +41,7 @@ export interface Surroundings {
 
 /** An explanation also tells of nodes, of passes that fail, and for a blocked job of the room that others take. */
 async function withSurroundings(platform: Platform, job: JobRef, head: Head | undefined, around?: Surroundings) {
-  const tellsOfOthers = head?.blocked !== undefined || (await hasLaunches(platform, head));
+  const tellsOfOthers = head?.blocked !== undefined || head?.hold !== undefined || (await hasLaunches(platform, head));
   const families = tellsOfOthers ? (['jobs', 'nodes'] as const) : (['nodes'] as const);
   // Only a whole explanation tells of target groups, and a list's glance does not.
   const others = around

@@ -13,6 +13,7 @@ import { listHeads } from '../../store/heads.ts';
 import { type JobRows, readJobRows } from '../../store/job-rows.ts';
 import { readAllLedgers } from '../../store/ledgers.ts';
 import { readNodeRows } from '../../store/nodes.ts';
+import { reviewHold } from '../dependencies/hold.ts';
 import { rehearse } from '../jobs/dry-run.ts';
 import { viewOf } from '../jobs/job-view.ts';
 import { readQuotaRecords } from '../quotas/records.ts';
@@ -55,7 +56,7 @@ async function idleWork(platform: Platform, rows: JobRows): Promise<Violation[]>
   if (prompts.length > 0 || head.queued) return [];
   const now = Math.min(platform.clock.now(), (head.timerAt ?? Number.POSITIVE_INFINITY) - 1);
   const { steps, unplaced } = await untilFresh(platform, async () =>
-    rehearse(platform, await stateOf(platform, rows, []), now),
+    rehearse(platform, await stateOf(platform, await reviewHold(platform, rows), []), now),
   );
   const problems = [
     // A placement that would follow or preempt another does not fit yet.

@@ -30,6 +30,7 @@ export async function stateOf(platform: Platform, rows: Rows, causes: Cause[], p
   const latest = deployments.findLast(ours);
   // A rollout that has not succeeded may fall back on the stable version, or hand its promotion on to the next.
   if (latest && latest.status !== 'successful') older.add(latest.version).add(stable?.version ?? latest.version);
+  if (head.hold?.serving !== undefined) older.add(head.hold.serving);
   older.delete(head.version);
   const [job, bodies] = await Promise.all([
     proposed ?? currentSpec(platform, head),

@@ -5,7 +5,7 @@
 export const LEFT_OUT: Record<string, readonly string[]> = {
   'The scheduler makes it anew from the jobs': [
     ...['allocation', 'details', 'evaluation', 'deployment', 'blocked', 'attempts', 'report-count', 'claim', 'ledger'],
-    ...['transfer', 'volume-use', 'volume-progress', 'volume-waiter', 'quota-wait', 'quota-ledger'],
+    ...['transfer', 'volume-use', 'volume-progress', 'volume-waiter', 'quota-wait', 'quota-ledger', 'dependant'],
   ],
   'It belongs to a launch, which must not run again': ['child', 'dispatch-token'],
   'Nodes and their tasks report it': [

@@ -100,7 +100,7 @@ async function proposeAdoption(platform: Platform, ref: JobRef, version: number,
 
 async function proposeRecovered(operator: Operator, ref: JobRef, job: Job) {
   const { platform } = operator;
-  const details = { trigger: 'job-register', author: actorOf(operator) } as const;
+  const details = { trigger: 'job-register', author: actorOf(operator), carried: { stop: false } } as const;
   const { head, operations } = await proposeVersion(platform, await getHead(platform, ref), job, details);
   return { operations, result: head.version };
 }

@@ -13,6 +13,7 @@ import { DEPTHS, type Depth, gather } from './evidence.ts';
 import type { Evidence, Finding } from './finding.ts';
 import { consumers } from './findings/consumers.ts';
 import { unscheduledFinding } from './findings/unscheduled.ts';
+import { explainHeld } from './held.ts';
 import { ADVICE, FINDERS, IN_PROGRESS, NOTES } from './list.ts';
 import { command, lasting } from './phrases.ts';
 
@@ -76,6 +77,8 @@ export async function explainJob(
   permissions: Permissions,
   depth: Depth = DEPTHS.full,
 ): Promise<Explanation> {
+  if (view.head.hold && !view.head.stop)
+    return explainHeld(platform, view, permissions, (inForce) => explainJob(platform, inForce, permissions, depth));
   const unscheduled = await unscheduledFinding(platform, view.head);
   const ofLaunch = depth.quotes > 0 ? DEPTHS.launch : depth;
   const chiefOf = async (launch: JobView) => (await explainJob(platform, launch, permissions, ofLaunch)).chief;

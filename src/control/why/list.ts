@@ -4,6 +4,7 @@ import { canary } from './findings/canary.ts';
 import { check } from './findings/check.ts';
 import { consumers } from './findings/consumers.ts';
 import { crash } from './findings/crash.ts';
+import { cutOff, heldGroup } from './findings/dependency.ts';
 import { diskLost, diskWait } from './findings/disk.ts';
 import { drain } from './findings/drain.ts';
 import { failedRollout, pastRollout } from './findings/failed-rollout.ts';
@@ -70,6 +71,7 @@ export const FINDERS: readonly Finder[] = [
 
 /** Finders for a group in which nothing is wrong. Only the first that finds something is told. */
 export const IN_PROGRESS: readonly Finder[] = [
+  heldGroup,
   rollInProgress,
   comingVolume,
   starting,
@@ -80,6 +82,7 @@ export const IN_PROGRESS: readonly Finder[] = [
 
 /** Finders of what a user should know even of a healthy group. */
 export const NOTES: readonly Finder[] = [
+  cutOff,
   unrenewedToken,
   unfoundService,
   pastRollout,

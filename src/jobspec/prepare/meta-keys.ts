@@ -1,5 +1,6 @@
+import { isDeepStrictEqual } from 'node:util';
 import { parseDuration } from '../../model/job/duration.ts';
-import { blocksIn, type Field, isObject, type Shape } from '../../model/job/field.ts';
+import { blocksIn, defaultOf, type Field, isObject, type Shape } from '../../model/job/field.ts';
 import { type JobLocation, quote } from '../../model/job/findings.ts';
 import { META_KEYS, metaKeysIn } from '../../model/job/meta-keys.ts';
 import { job as jobShape } from '../../model/job/schema/job.ts';
@@ -20,18 +21,21 @@ export function readMetaKeys(job: Job, place: JobLocation): void {
 
 function readBlock(of: Shape, block: Record<string, unknown>, outer: Settings, place: JobLocation): void {
   const settings = withOwn(of, block, outer, place);
+  // A key that sets a field of this block means something else in the blocks within it.
+  const inherited = new Map(settings);
+  for (const { metaKey } of Object.values(of.fields)) if (metaKey) inherited.delete(metaKey);
   for (const [name, field] of Object.entries(of.fields)) {
-    const { form, metaKey, fallback } = field;
+    const { form, metaKey } = field;
     if (metaKey) {
-      const setting = settings.get(metaKey);
+      const [setting, fallback] = [settings.get(metaKey), defaultOf(field)];
       const value = setting ? typed(field, metaKey, setting.text, setting.place) : fallback;
       // The output of `job inspect` has both the key and the field.
-      if (block[name] !== fallback && block[name] !== value)
+      if (![fallback, value].some((each) => isDeepStrictEqual(block[name], each)))
         place.at(name).warn(`has no effect; it is set by the meta key ${quote(metaKey)}`);
       block[name] = value;
     } else if (form.is === 'blocks' && 'Meta' in form.shape.fields) {
       for (const [index, inner] of blocksIn(form, block[name]).entries())
-        readBlock(form.shape, inner, settings, place.at(name, index));
+        readBlock(form.shape, inner, inherited, place.at(name, index));
     }
   }
 }
@@ -66,6 +70,8 @@ function typed(field: Field, key: string, text: string, meta: JobLocation): unkn
         return /^-?\d+$/.test(word) ? Number(word) : wrong('a whole number');
       case 'duration':
         return parseDuration(word) ?? wrong('a duration, such as "30s"');
+      case 'texts':
+        return [...new Set(word.split(',').map((name) => name.trim()))].filter(Boolean);
       default:
         return text;
     }

@@ -3,6 +3,7 @@ import { type JobLocation, quote } from '../../model/job/findings.ts';
 import { JOB_LIMITS } from '../../model/job/limits.ts';
 import type { Job, Parameterized, Periodic } from '../../model/job.ts';
 import { nextLaunch } from '../../model/periodic.ts';
+import { validateDependencies } from './dependencies.ts';
 import { validateGroup } from './group.ts';
 import { checkNoNul, isPrintable, uniqueNames } from './names.ts';
 import { validatePatterns } from './patterns.ts';
@@ -38,6 +39,7 @@ export function validateJob(job: Job, place: JobLocation, now?: number): void {
   validatePlacement(job, job, place);
   validatePatterns(job, place);
   checkGroups(job, place);
+  validateDependencies(job, place);
   warnOfConsul(job, place);
 }
 

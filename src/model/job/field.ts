@@ -151,8 +151,8 @@ export const required = <F extends Field>(field: F): F => ({ ...field, isRequire
 export const withCapability = <F extends Field>(capability: Capability, field: F): F => ({ ...field, capability });
 
 /**
- * A scalar of Drover's own. Nomad's parser would refuse a new word, so a job file sets it by a key in the `meta` of its
- * block, or of a block around that.
+ * A scalar or a list of names that is Drover's own. Nomad's parser would refuse a new word, so a job file sets it by a key
+ * in the `meta` of its block, or of a block around that which has no such field itself.
  */
 export const fromMeta = <F extends Field>(metaKey: `drover_${string}`, field: F): F => ({ ...field, metaKey });
 

@@ -2,6 +2,7 @@ import { type Allocation, isEnded, isStopping, isWanted } from '../../model/allo
 import { type Deployment, isActive, withProgress } from '../../model/deployment.ts';
 import { toMs } from '../../model/job/duration.ts';
 import { isParent, isSystemType } from '../../model/job-kind.ts';
+import { heldGroups, inForce } from '../dependencies.ts';
 import { groupBy } from '../grouping.ts';
 import { followProbations } from '../probation.ts';
 import { grantTurns } from '../roll.ts';
@@ -94,7 +95,8 @@ function newDeployment({ head }: JobState, { index, newId }: PassContext): Deplo
  * Decides what should change in a job. `loads` must hold, freshly read, the nodes of its allocations; for a system job,
  * every node.
  */
-export function reconcile(state: JobState, loads: Loads, context: PassContext): Intent {
+export function reconcile(read: JobState, loads: Loads, context: PassContext): Intent {
+  const state = inForce(read);
   const { head, job } = state;
   const decisions = new Decisions(state, loads, context);
   const groups = head.stop || isParent(job) ? [] : job.TaskGroups;
@@ -124,8 +126,14 @@ export function reconcile(state: JobState, loads: Loads, context: PassContext): 
     for (const each of all.filter(isStopping)) decisions.amend(each, { skipShutdownDelay: true });
   const byGroup = groupBy(all.filter(belongs), (allocation) => allocation.group);
   const reconcileGroup = isSystemType(head.type) ? reconcileSystem : reconcileIndexed;
+  const held = heldGroups(state);
   for (const group of groups) {
     const allocations = byGroup.get(group.Name) ?? [];
+    if (held.has(group.Name)) {
+      // What still runs is of an earlier version, and the groups before it are starting over.
+      for (const each of allocations.filter(isWanted)) decisions.stop(each, 'updated');
+      continue;
+    }
     reconcileGroup(decisions, new GroupUpdate(decisions, group, deployment, opening), allocations);
     grantTurns(decisions, group, allocations, deployment);
   }

@@ -1,4 +1,5 @@
 import type { Allocation } from '../../model/allocation.ts';
+import type { Head } from '../../model/head.ts';
 import { toMs } from '../../model/job/duration.ts';
 import type { ReschedulePolicy } from '../../model/job.ts';
 
@@ -28,6 +29,10 @@ export function nextAttempt(policy: ReschedulePolicy, failed: Allocation): { at:
   const delayMs = delayAfter(policy, reschedules, endedAt);
   return { at: endedAt + delayMs, delayMs };
 }
+
+/** Whether `job retry` has asked for a failed allocation's replacement, which starts with all its attempts. */
+export const isRetried = ({ retriedUpTo }: Head, { endedAt }: Allocation): boolean =>
+  retriedUpTo !== undefined && endedAt !== undefined && endedAt <= retriedUpTo;
 
 export const withAttempt = (policy: ReschedulePolicy, failed: Allocation, at: number, delayMs: number): History =>
   [...(failed.reschedules ?? []), { at, delayMs }].slice(

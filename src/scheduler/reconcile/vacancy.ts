@@ -5,7 +5,7 @@ import { isBatchType } from '../../model/job-kind.ts';
 import type { Ask } from '../state.ts';
 import type { Decisions } from './decisions.ts';
 import type { GroupUpdate } from './group-update.ts';
-import { nextAttempt, withAttempt } from './reschedule.ts';
+import { isRetried, nextAttempt, withAttempt } from './reschedule.ts';
 
 const SECOND_NS = 1e9;
 
@@ -43,6 +43,7 @@ function mayReplaceUnknown(decisions: Decisions, update: GroupUpdate, { disconne
 }
 
 function rescheduled(decisions: Decisions, update: GroupUpdate, failed: Allocation): Ask['reschedules'] {
+  if (isRetried(decisions.state.head, failed)) return [];
   const { now } = decisions.context;
   const policy =
     decisions.state.head.type === 'system' ? SYSTEM_POLICY : update.groupAt(failed.version)?.ReschedulePolicy;

@@ -10,10 +10,11 @@ import { findJobToChange } from '../../find.ts';
 import { followEvaluation } from '../../monitor/evaluation.ts';
 import { promote } from '../../promote.ts';
 import type { Session } from '../../session.ts';
+import { addRetry } from './retry.ts';
 import { versionNamed } from './tag.ts';
 
 export function addChanges(job: Command, session: Session): void {
-  for (const add of [addStart, addScale, addRevert, addPromote, addEval]) add(job, session);
+  for (const add of [addStart, addScale, addRevert, addPromote, addRetry, addEval]) add(job, session);
 }
 
 function addStart(job: Command, session: Session): void {

@@ -8,6 +8,7 @@ import { putHead } from '../../../store/heads.ts';
 import { putVersion } from '../../../store/job-rows.ts';
 import { countHeld } from '../../../store/queues.ts';
 import { putSpec } from '../../../store/specs.ts';
+import { holdFor } from '../../dependencies/hold.ts';
 import { Rejection } from '../../rejection.ts';
 import { headFor, type JobProposal } from '../new-version.ts';
 
@@ -39,7 +40,8 @@ export async function proposeHeld(
   const queue = limitingQueue(parent);
   if (!queue) return undefined;
   const born = headFor(platform, undefined, launch);
-  const head = { ...born, queued: placeInQueue(parent, queue, born, born.createIndex) };
+  const hold = await holdFor(platform, undefined, launch, undefined);
+  const head = { ...born, hold, queued: placeInQueue(parent, queue, born, born.createIndex) };
   const { incarnation, version, jobModifyIndex } = head;
   const operations = [
     putHead(undefined, head),

@@ -41,8 +41,9 @@ export interface Contribution {
 export type ClosingStep = (closing: Closing) => Contribution | Promise<Contribution>;
 
 /** The deployment that the pass's evaluations name: one that is going on, was just made, or is rolling back. */
-export function deploymentIdOf({ outcome: { deployment }, context }: Closing): string | undefined {
-  if (!deployment) return undefined;
+export function deploymentIdOf({ outcome: { deployment }, context, head }: Closing): string | undefined {
+  // A held version has no deployment, and whoever submitted it must not take an earlier one's for its own.
+  if (!deployment || head.hold) return undefined;
   const matters = isActive(deployment) || deployment.createIndex >= context.index || deployment.revertTo !== undefined;
   return matters ? deployment.id : undefined;
 }

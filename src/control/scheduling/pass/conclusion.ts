@@ -1,3 +1,4 @@
+import { isDormant } from '../../../model/dependencies.ts';
 import type { Head } from '../../../model/head.ts';
 import { isSystemType } from '../../../model/job-kind.ts';
 import type { Operation } from '../../../platform/table.ts';
@@ -8,6 +9,7 @@ import { deleteScalingEvents } from '../../../store/scaling-events.ts';
 import { updateBlocked } from './blocking.ts';
 import type { Closing, ClosingStep } from './closing-step.ts';
 import type { Committer } from './committer.ts';
+import { noteCutOff, tieToDependencies, wakeDependants } from './dependencies.ts';
 import { completeEvaluations, sweepEvaluations } from './evaluations.ts';
 import { noticeIncidents } from './incidents.ts';
 import { expireJob, launchPeriodic, updateStatus } from './job-life.ts';
@@ -29,10 +31,13 @@ const STEPS: readonly ClosingStep[] = [
   completeEvaluations,
   updateStatus,
   updateSeat,
+  noteCutOff,
   recordRuns,
   closeFinishedLaunch,
   noticeIncidents,
+  wakeDependants,
   expireJob,
+  tieToDependencies,
   launchPeriodic,
   storeSummary,
 ];
@@ -50,6 +55,8 @@ export async function conclude(pass: Omit<Closing, 'head'>): Promise<void> {
     wakeAt = earliest([wakeAt, contribution.wakeAt]);
   }
 
+  // Old evaluations can wait for the pass that frees the job.
+  if (isDormant(state.head)) wakeAt = outcome.wakeAt;
   const nothingIsLeft = state.head.purged && outcome.bare && patch.sweepAt === undefined;
   if (nothingIsLeft) return forgetJob(committer, operations);
   const timer = updateTimer(

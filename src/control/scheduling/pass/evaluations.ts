@@ -26,6 +26,9 @@ const TRIGGERS: [Cause['kind'], Trigger][] = [
   ['health', 'deployment-watcher'],
 ];
 
+/** Only the evaluations of these wait for a held version. The others are of the version in force. */
+const STARTS_VERSION: readonly Trigger[] = ['job-register', 'job-scaling', 'periodic-job'];
+
 export const hasEvaluation = (cause: Cause): cause is Extract<Cause, { kind: 'evaluation' }> =>
   cause.kind === 'evaluation' && !cause.deleted;
 
@@ -66,7 +69,8 @@ export const completeEvaluations: ClosingStep = async (closing) => {
   const writes = evaluations.map((evaluation) => {
     const modifyIndex = nextIndex(evaluation.modifyIndex, context.now);
     const deploymentId = deploymentIdOf(closing) ?? evaluation.deploymentId;
-    const put = putEvaluation({ ...evaluation, ...verdict, deploymentId, status: 'complete', modifyIndex });
+    const heldFor = !head.stop && STARTS_VERSION.includes(evaluation.trigger) ? head.hold?.for : undefined;
+    const put = putEvaluation({ ...evaluation, ...verdict, deploymentId, heldFor, status: 'complete', modifyIndex });
     const isNew = evaluation.createIndex === context.index;
     return [put, ...addendumFor(isNew ? [put] : [], modifyIndex)];
   });

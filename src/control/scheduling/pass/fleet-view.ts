@@ -1,5 +1,6 @@
 import pMap from 'p-map';
 import { type Claim, isEnded } from '../../../model/allocation.ts';
+import { isDormant } from '../../../model/dependencies.ts';
 import { isSystemType } from '../../../model/job-kind.ts';
 import type { QuotaLedger } from '../../../model/quota.ts';
 import type { SchedulerConfig } from '../../../model/scheduler-config.ts';
@@ -50,10 +51,11 @@ export class FleetView implements Fleet {
     { head, allocations }: Pick<JobState, 'head' | 'allocations'>,
     seed: string,
   ): Promise<FleetView> {
-    const everywhere = isSystemType(head.type) && !head.stop;
+    const isOpen = !head.stop && !isDormant(head);
+    const everywhere = isSystemType(head.type) && isOpen;
     const nodeIds = new Set(allocations.filter((each) => !isEnded(each)).map((each) => each.nodeId));
     // A job that has yet to place anything will need the fleet, so that is not left for a round of its own.
-    const willPlace = !everywhere && !head.stop && head.status === 'pending' && allocations.length === 0;
+    const willPlace = !everywhere && isOpen && head.status === 'pending' && allocations.length === 0;
     const [loads, { config, quota }, all] = await Promise.all([
       everywhere ? readFleet(platform) : readLoads(platform, [...nodeIds]),
       getSchedulingRules(platform, head.namespace),

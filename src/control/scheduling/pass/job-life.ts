@@ -4,6 +4,7 @@ import { endedInFailure, newestFirst } from '../../../model/launch.ts';
 import { latestLaunch, nextLaunch } from '../../../model/periodic.ts';
 import { isForced, RETENTION_MS } from '../../../scheduler/garbage.ts';
 import { readChildren } from '../../../store/children.ts';
+import { readDependants } from '../../../store/dependants.ts';
 import { getHead, unregisterSystemJob } from '../../../store/heads.ts';
 import { putPrompt } from '../../../store/prompts.ts';
 import { missedLaunches } from '../../history/launch-runs.ts';
@@ -40,6 +41,9 @@ export const expireJob: ClosingStep = async (closing) => {
   // A purge would cancel what the job holds, and free its launches of their limit.
   if (await isQueueInUse(platform, head)) return { wakeAt: now + RETENTION_MS };
   if (!isForced(state) && (await isLatestFailure(closing))) return { wakeAt: now + RETENTION_MS };
+  // Without the job, those that depend on it could not tell that it has succeeded.
+  const isNamed = !head.stop && (!head.parent || head.awaited !== undefined);
+  if (isNamed && (await readDependants(platform, 'names', head, 1)).length > 0) return { wakeAt: now + RETENTION_MS };
   const operations = [putPrompt(platform, head, { kind: isForced(state) ? 'collect' : 'again' })];
   if (isSystemType(head.type)) operations.push(unregisterSystemJob(head));
   return { patch: { stop: true, purged: true }, operations };

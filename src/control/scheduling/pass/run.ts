@@ -15,6 +15,7 @@ import { collect, tryWrite, untilFresh, write } from '../../../store/core/access
 import { checkNoHead } from '../../../store/heads.ts';
 import { readJobRows } from '../../../store/job-rows.ts';
 import { putPrompt, settlePrompt } from '../../../store/prompts.ts';
+import { reviewHold } from '../../dependencies/hold.ts';
 import { proposeRevert } from '../../jobs/jobs.ts';
 import { tendQueue } from '../../jobs/queue/tend.ts';
 import { offerQuota } from '../../quotas/offer.ts';
@@ -126,7 +127,8 @@ function nodesActedOn(read: JobState, committed: JobState): Set<string> {
 
 /** One try at a pass. Says whether the prompts have been dealt with. */
 async function attempt(platform: Platform, job: JobRef, prompts: Prompt[], until: number): Promise<boolean | 'paused'> {
-  const rows = await readJobRows(platform, job, true);
+  const stored = await readJobRows(platform, job, true);
+  const rows = stored && (await reviewHold(platform, stored));
   if (!rows) {
     // Either the job has been collected, or its first submission is half visible, and then this write is refused.
     await write(platform, [checkNoHead(job)]);

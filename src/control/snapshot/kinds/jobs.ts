@@ -21,6 +21,8 @@ const SavedJob = z.object({
   submission: Submission.optional(),
   state: z.enum(['running', 'stopped', 'finished']),
   paused: z.boolean().optional(),
+  /** The version had yet to be freed by the jobs that it depends on. */
+  held: z.boolean().optional(),
   /** A job from Nomad has neither. `createIndex` tells the job from another that had its ID before or after. */
   history: z.object({ createIndex: z.int(), version: SavedVersion }).optional(),
 });
@@ -53,6 +55,7 @@ async function save(platform: Platform, listed: Head): Promise<SavedJob | undefi
     submission,
     state,
     paused: head.paused,
+    held: head.hold && true,
     history: version && { createIndex: head.createIndex, version },
   };
 }
@@ -76,10 +79,10 @@ function reasonToWait({ job, state }: SavedJob, { start }: Terms): string | unde
 }
 
 /** A job that is new here keeps its version's number, time, author and tag. */
-function carriedBy({ history, state, paused }: SavedJob, stop: boolean, now: number): Carried {
+function carriedBy({ history, state, paused, held }: SavedJob, stop: boolean, now: number): Carried {
   const waiting = stop && state === 'running' ? { ...WAITING_TAG, index: Math.floor(now * 1000) } : undefined;
   const version = { ...history?.version, tag: history?.version.tag ?? waiting };
-  return { stop, paused, createIndex: history?.createIndex, version };
+  return { stop, paused, held, createIndex: history?.createIndex, version };
 }
 
 function store({ operator, platform }: Loading, saved: SavedJob, index: number, stop: boolean) {

@@ -4,13 +4,14 @@ import { isAmiss, type Run } from '../../../model/run.ts';
 import { timeOfIndex } from '../../../model/stamp.ts';
 import { type Child, readChildren } from '../../../store/children.ts';
 import { collect } from '../../../store/core/access.ts';
+import { wordCutOff } from '../../../wording/dependencies.ts';
 import { counted, some } from '../../../wording/text.ts';
 import { finishedRuns } from '../../history/runs.ts';
 import { type JobView, readJobView } from '../../jobs/job-view.ts';
 import { runWithoutFreeText } from '../discretion.ts';
 import type { Evidence, Finder, Finding } from '../finding.ts';
 import { findingOfRun } from '../past.ts';
-import { ago, clause, command } from '../phrases.ts';
+import { ago, clause, command, sentence } from '../phrases.ts';
 
 /** Bounds the running launches that are looked into, since each is a read of a whole job. */
 const MAX_RUNNING_EXAMINED = 3;
@@ -29,7 +30,7 @@ async function lastFailed(evidence: Evidence, children: Child[]): Promise<Findin
   const launch = last && (await readLaunch(evidence, last));
   if (!launch || !endedInFailure(launch.allocations)) return [];
   const cause = await evidence.chiefOf(launch);
-  const { jobId, statusAt, createIndex } = launch.head;
+  const { jobId, statusAt, createIndex, cutOff } = launch.head;
   const changed = head.jobModifyIndex > createIndex;
   const again = isPeriodic(job)
     ? `To launch it now: ${command(head, 'job periodic force', head.jobId)}.`
@@ -43,6 +44,7 @@ async function lastFailed(evidence: Evidence, children: Child[]): Promise<Findin
       summary: `The ${which} of job "${head.jobId}" failed${cause ? `: ${clause(cause.summary)}` : ''}.`,
       details: [
         `That is job "${jobId}", which ended ${ago(evidence.now - statusAt)}.`,
+        ...(cutOff ? [`${sentence(wordCutOff(cutOff))} ${command(head, 'job retry', jobId)} goes on from there.`] : []),
         ...(cause?.details ?? []),
         ...(changed ? [`Job "${head.jobId}" has changed since, and no launch of the new version has finished.`] : []),
       ],

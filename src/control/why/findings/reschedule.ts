@@ -1,16 +1,17 @@
 import { isDone, isEnded } from '../../../model/allocation.ts';
 import { isBatchType } from '../../../model/job-kind.ts';
 import { shortId } from '../../../model/short-id.ts';
-import { nextAttempt } from '../../../scheduler/reconcile/reschedule.ts';
+import { isRetried, nextAttempt } from '../../../scheduler/reconcile/reschedule.ts';
 import type { Finder } from '../finding.ts';
 import { command, lasting, type Sighting, toldOnce } from '../phrases.ts';
 
 export const reschedule: Finder = ({ current, group, view: { head }, now }) => {
-  const again = command(head, 'job eval --force-reschedule', head.jobId);
+  const again = command(head, isBatchType(head.type) ? 'job retry' : 'job eval --force-reschedule', head.jobId);
   const over = current.filter((each) => isEnded(each) && !(isBatchType(head.type) && isDone(each)));
   const sightings = over.flatMap((allocation): Sighting[] => {
     const { rescheduleAt, id } = allocation;
     const subject = `Allocation ${shortId(id)} ${isDone(allocation) ? 'ended, which a service should not,' : 'failed,'}`;
+    if (isRetried(head, allocation)) return [];
     if (rescheduleAt !== undefined) {
       if (rescheduleAt <= now) return [];
       const summary = `${subject} and will be replaced in ${lasting(rescheduleAt - now)}, after its reschedule delay.`;

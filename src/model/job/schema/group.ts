@@ -1,3 +1,4 @@
+import { AFTER_KEY } from '../../dependencies.ts';
 import {
   block,
   blockMap,
@@ -74,6 +75,8 @@ export const group = shape(
     Migrate: optionalBlock('migrate', migrate),
     /** Whether a drained allocation may run beside its replacement. Null leaves that to the count and the canaries. */
     Overlap: fromMeta('drover_overlap', nullable(flag(null))),
+    /** The groups that must have succeeded before this one starts. */
+    After: fromMeta(AFTER_KEY, texts(null)),
     Disconnect: optionalBlock('disconnect', disconnect),
     ShutdownDelay: nullable(duration('shutdown_delay')),
     MaxRunDuration: nullable(duration('max_run_duration', 0, { min: 1 })),

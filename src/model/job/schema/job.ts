@@ -1,3 +1,4 @@
+import { AFTER_KEY } from '../../dependencies.ts';
 import { MAX_RUNNING_KEY, MAX_SEATS } from '../../queue.ts';
 import {
   anything,
@@ -63,6 +64,8 @@ export const job = shape(
     ParameterizedJob: optionalBlock('parameterized', parameterized),
     /** How many of the job's launches may run at once. */
     MaxRunning: fromMeta(MAX_RUNNING_KEY, nullable(integer(null, 0, { min: 1, max: MAX_SEATS }))),
+    /** The jobs that each new version waits for. */
+    After: fromMeta(AFTER_KEY, texts(null)),
     ParentID: text(null),
     Dispatched: flag(null),
     DispatchIdempotencyToken: text(null),
