@@ -58,6 +58,7 @@ describe('a task that began after the backup', () => {
     await cluster.ok('PUT', '/drover/v1/strays/stop', { IDs: idsOf(cluster.running) });
     await cluster.pass(10);
     expect(cluster.processes().map(({ spec }) => spec.env.NOMAD_JOB_ID)).toEqual(['port']);
+    expect(await cluster.ok('GET', '/drover/v1/audit?job=web')).toMatchObject([{ Action: 'stray.stop' }]);
     expect(await cluster.violations()).toEqual([]);
   });
 

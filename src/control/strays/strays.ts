@@ -55,7 +55,10 @@ export async function stopStrays(caller: Operator, allocIds: readonly string[]):
   const { platform } = caller;
   const strays = (await straysAmong(platform, allocIds)).map(({ stray }) => stray);
   const action = { code: 'stray.stop', count: strays.length } as const;
-  const operator = inSteps(caller, action);
+  // The one entry names a job only if the order is to no other's strays.
+  const [first] = strays;
+  const isOneJob = first && strays.every((each) => each.namespace === first.namespace && each.jobId === first.jobId);
+  const operator = inSteps(caller, isOneJob ? { ...action, namespace: first.namespace, jobId: first.jobId } : action);
   const stop = ({ nodeId, allocId }: Stray) =>
     commit(operator, action, async () => {
       const running = (await readStrays(platform, nodeId)).filter((each) => each.allocId === allocId);
