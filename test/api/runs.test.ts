@@ -1,6 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test, vi } from 'vitest';
 import { sweepExpired } from '../../src/control/history/expiry.ts';
+import { withheldAmong } from '../../src/control/relay/logged-allocations.ts';
 import { RUN_RETENTION_MS } from '../../src/model/run.ts';
 import { putStretch } from '../../src/store/log-archives.ts';
 import { putTails } from '../../src/store/log-tails.ts';
@@ -87,12 +88,15 @@ describe('a finished allocation', () => {
     await putTails(platform, node.id, gzipSync(JSON.stringify([{ ...tail, latin1: 'no such' }])));
     const deletion = `DELETE /drover/v1/allocation/${id}/logs`;
     expect(await send(deletion)).toEqual(refused(409, 'system gc'));
+    expect(await withheldAmong(platform, [id])).toEqual(new Set());
     await collect();
+    expect(await withheldAmong(platform, [id])).toEqual(new Set());
     await ok(deletion);
     await ok(deletion);
+    expect(await withheldAmong(platform, [id])).toEqual(new Set([id]));
     expect(await platform.blobs.list(`logs/${id}/`)).toEqual([]);
     expect(await send(logOf(id))).toMatchObject({ status: 200, text: '' });
-    expect(JSON.stringify(await get(`/drover/v1/allocation/${id}/why`))).not.toContain('no such');
+    expect(JSON.stringify(await get(`/drover/v1/allocation/${id}/why`))).not.toMatch(/no such|alloc logs/);
     expect(await runs('report')).toMatchObject([{ Status: 'failed', LogsDeleted: true }]);
     const entries = await get('/drover/v1/audit?job=report');
     expect(entries.filter(({ Action }) => Action === 'allocation.delete-logs')).toHaveLength(1);
@@ -154,7 +158,7 @@ describe('a finished allocation', () => {
   });
 
   test("is under its namespace's rules, and is not left to a later namespace of that name", async () => {
-    const { ok, send, get, exit, collect, tokenWith, world } = await cluster({ acl: true });
+    const { ok, send, get, exit, collect, tokenWith, world, platform } = await cluster({ acl: true });
     await ok('PUT /v1/namespace/team', {});
     await ok('PUT /v1/jobs?namespace=team', submission('report', NO_RETRY, { Type: 'batch' }));
     const id = await exit(1);
@@ -182,6 +186,8 @@ describe('a finished allocation', () => {
     await ok('DELETE /v1/namespace/team');
     await ok('PUT /v1/namespace/team', {});
     expect([await get('/drover/v1/runs?namespace=team'), (await send(logOf(id))).status]).toEqual([[], 404]);
+    expect(await get('/drover/v1/job/report/logs?namespace=team')).toMatchObject({ Allocations: [] });
+    expect(await withheldAmong(platform, [id])).toEqual(new Set([id]));
   });
 });
 

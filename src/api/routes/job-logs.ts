@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { readLoggedAllocations } from '../../control/relay/logged-allocations.ts';
+import { readLoggedAllocations, withheldAmong } from '../../control/relay/logged-allocations.ts';
 import { FOLLOW_WAIT_MS } from '../../control/relay/reading.ts';
 import { askNode, TooOld, Unreachable } from '../../control/relay/relay.ts';
 import { WantedLog } from '../../protocol/relay.ts';
@@ -37,12 +37,16 @@ async function parts(call: Call): Promise<Sent<typeof LogParts>> {
   const { platform, request } = call;
   const { node_id: nodeId, follow, ...start } = queryOf(request, Reading);
   const { log: logs } = checked(Logs, { log: request.query.getAll('log') });
-  // The agent gives only the logs of this job and its launches, so no allocation is read here.
+  // The agent gives only the logs of this job and its launches, so no allocation that still runs is read here.
   const action = { kind: 'jobLogs' as const, ...jobOf(call), logs, ...start };
   return withReadingSlot(platform, follow, async (waits) => {
     const asking = { signal: request.signal, waitMs: waits ? FOLLOW_WAIT_MS : undefined };
-    const Parts = (await askNode(platform, nodeId, action, asking)).map((part) => {
-      if (!part) return null;
+    const given = await askNode(platform, nodeId, action, asking);
+    const ended = logs.flatMap(({ allocId }, at) => (given[at]?.final && given[at].data ? allocId : []));
+    const withheld = await withheldAmong(platform, ended);
+    const Parts = logs.map(({ allocId }, at) => {
+      const part = given[at];
+      if (!part || withheld.has(allocId)) return null;
       const Offset = part.offset + Buffer.byteLength(part.data, 'base64');
       return { Data: part.data, Offset, Left: Math.max(0, part.size - Offset), Final: part.final };
     });

@@ -44,7 +44,7 @@ export interface PlacedRun {
 }
 
 /** Whether a record still counts. Its sweep comes late, and a namespace that was deleted leaves nothing to its namesake. */
-function keeper(platform: Platform): (run: Run) => Promise<boolean> {
+export function keeper(platform: Platform): (run: Run) => Promise<boolean> {
   const births = new Map<string, Promise<number>>();
   const birthOf = async (name: string) => {
     const namespace = name === 'default' ? { createIndex: 0 } : await namespaces.get(platform, name);

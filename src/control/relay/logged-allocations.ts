@@ -5,10 +5,12 @@ import { launchTime, newestFirst } from '../../model/launch.ts';
 import { RUN_RETENTION_MS } from '../../model/run.ts';
 import { timeOfIndex } from '../../model/stamp.ts';
 import type { Platform } from '../../platform/platform.ts';
+import { findAllocation } from '../../store/allocations.ts';
 import { readChildren } from '../../store/children.ts';
 import { collect } from '../../store/core/access.ts';
 import { readJobRows } from '../../store/job-rows.ts';
 import { listRuns, placeAfter } from '../../store/runs.ts';
+import { findRun, keeper } from '../history/runs.ts';
 import { Rejection } from '../rejection.ts';
 
 /** Finds the allocations whose logs make up a job's: its own, or its launches', whether or not they are collected. */
@@ -42,8 +44,12 @@ const logged = ({ id, jobId, nodeId, report, createIndex, endedAt }: Allocation)
 });
 
 /** One more than was asked for, which shows that there are more. */
-const runsOf = (platform: Platform, job: JobRef, since: number, { ended }: Wanted) =>
-  collect(listRuns(platform, job, { since, upTo: placeAfter(Number.MAX_SAFE_INTEGER) }, ended + 1), ended + 1);
+async function runsOf(platform: Platform, job: JobRef, since: number, { ended }: Wanted) {
+  const places = { since, upTo: placeAfter(Number.MAX_SAFE_INTEGER) };
+  const runs = await collect(listRuns(platform, job, places, ended + 1), ended + 1);
+  const kept = await Promise.all(runs.map(keeper(platform)));
+  return runs.filter((_, at) => kept[at]);
+}
 
 async function ofOneJob(platform: Platform, job: JobRef, wanted: Wanted) {
   const [rows, runs] = await Promise.all([readJobRows(platform, job), runsOf(platform, job, wanted.since, wanted)]);
@@ -96,4 +102,17 @@ export async function readLoggedAllocations(platform: Platform, job: JobRef, ask
     moreEnded: ended.length > wanted.ended,
     launchesLeftOut: launches.leftOut,
   };
+}
+
+/**
+ * Those of some ended allocations whose logs may no longer be shown, since they or their namespace were deleted. A node
+ * keeps an allocation's files for longer than the table does, and knows of neither deletion.
+ */
+export async function withheldAmong(platform: Platform, allocIds: readonly string[]): Promise<Set<string>> {
+  const judge = async (allocId: string) => {
+    if (await findAllocation(platform, allocId)) return [];
+    const run = await findRun(platform, allocId);
+    return run && !run.logsDeleted ? [] : [allocId];
+  };
+  return new Set((await pMap(new Set(allocIds), judge, { concurrency: READS_AT_ONCE })).flat());
 }

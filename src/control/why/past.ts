@@ -54,6 +54,7 @@ function fixFor(run: Run): string | undefined {
   if (!allocation || !task) return undefined;
   if (task.end?.outOfMemory)
     return `Raise the memory of task "${task.name}"${task.memoryMb ? ` above ${task.memoryMb} MiB` : ''}.`;
+  if (run.logsDeleted) return `Correct task "${task.name}". Its logs have been deleted.`;
   return `Correct task "${task.name}". ${command(run, 'alloc logs --stderr', allocation.id, task.name)} has the whole log.`;
 }
 
