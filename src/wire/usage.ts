@@ -60,6 +60,9 @@ export type TaskUsageRow = z.infer<typeof TaskUsageRow>;
 export const NodeUsageRow = z.object({ ID: text, Name: text, Capacity: Resources, Asked: Resources, ...measured });
 export type NodeUsageRow = z.infer<typeof NodeUsageRow>;
 
+/** So many rows fit a reply, even with the longest names. */
+export const MAX_USAGE_ROWS = 2000;
+
 /** The replies of `/drover/v1/usage/tasks` and `/drover/v1/usage/nodes`: what runs now, busiest first. */
 export const TasksUsage = z.object({ At: count, Total: count, Tasks: z.array(TaskUsageRow) });
 export const NodesUsage = z.object({ At: count, Total: count, Nodes: z.array(NodeUsageRow) });

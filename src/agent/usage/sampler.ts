@@ -111,7 +111,6 @@ export class Sampler {
     task.noteMemory(stats.memoryBytes);
     // A run that has just ended reads as using nothing.
     if (task.run !== run || run.hasExited?.()) return undefined;
-    task.noteMemory(stats.memoryBytes);
     const [before, now] = [this.readings.get(run) ?? startOf(task), this.deps.clock.now()];
     this.readings.set(run, { at: now, value: stats });
     if (!before || !isSpan(now - before.at)) return undefined;

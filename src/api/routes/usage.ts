@@ -6,6 +6,7 @@ import { placedTasks } from '../../control/usage/placed-tasks.ts';
 import { currentCensus } from '../../control/usage/shared-census.ts';
 import { UsageWindow } from '../../protocol/usage.ts';
 import type * as wire from '../../wire/index.ts';
+import { MAX_USAGE_ROWS } from '../../wire/usage.ts';
 import { queryOf } from '../input.ts';
 import { json } from '../reply.ts';
 import { byJob, inArea, inNamespace, onObject, toList } from '../requirements.ts';
@@ -14,13 +15,10 @@ import { historyShape, nodeUsageRow, taskUsageRow } from '../shapes/usage.ts';
 import { requireAllocation } from './allocations.ts';
 import { requireView } from './job-reads.ts';
 
-/** So many rows fit a reply, even with the longest names. */
-const MAX_ROWS = 2000;
-
 const Window = z.object({ window: UsageWindow.default('hour') });
 const Ranking = z.object({
   sort: z.enum(['cpu', 'memory']).default('cpu'),
-  limit: z.coerce.number().int().min(1).max(MAX_ROWS).default(MAX_ROWS),
+  limit: z.coerce.number().int().min(1).max(MAX_USAGE_ROWS).default(MAX_USAGE_ROWS),
 });
 const TasksQuery = Ranking.extend({ job: z.string().optional(), node_id: z.string().optional() });
 

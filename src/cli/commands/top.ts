@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type Command, Option } from '@commander-js/extra-typings';
-import { NodesUsage, TasksUsage } from '../../wire/usage.ts';
+import { RETRY, type RetryPolicy, sleep } from '../../client/retry.ts';
+import { MAX_USAGE_ROWS, NodesUsage, TasksUsage } from '../../wire/usage.ts';
 import { positiveNumber } from '../arguments.ts';
 import { reader } from '../declare.ts';
 import { findJob, findNode } from '../find.ts';
@@ -12,7 +12,7 @@ import { nodesUsageView, tasksUsageView } from '../views/usage.ts';
 const WATCH_MS = 10_000;
 const DEFAULT_ROWS = 50;
 
-type Look = () => Promise<{ json: string; view: Block }>;
+type Look = (retry: RetryPolicy) => Promise<{ json: string; view: Block }>;
 
 export function register(top: Command, session: Session): void {
   reader(top, {
@@ -27,15 +27,17 @@ export function register(top: Command, session: Session): void {
     .addOption(new Option('--watch', 'show it again every 10 s').conflicts('json'))
     .action(async (job, { node, nodes, sort, limit, watch }) => {
       if (nodes && job !== undefined) throw new Error('--nodes shows whole hosts, so it takes no job');
-      const look = nodes ? atNodes(session, { sort, limit }) : await atTasks(session, job, node, { sort, limit });
+      const ranking = { sort, limit: Math.min(limit, MAX_USAGE_ROWS) };
+      const look = nodes ? atNodes(session, ranking) : await atTasks(session, job, node, ranking);
       const { terminal, options, shell } = session;
-      if (options.json) return terminal.json((await look()).json);
-      if (!watch) return terminal.print((await look()).view);
-      for (;;) {
-        const { view } = await look();
+      if (options.json) return terminal.json((await look(RETRY.repeatable)).json);
+      if (!watch) return terminal.print((await look(RETRY.repeatable)).view);
+      // A wrong address fails at once, and a cluster that has answered is waited for.
+      for (let retry = RETRY.repeatable; ; retry = RETRY.patient) {
+        const { view } = await look(retry);
         if (terminal.canRedraw) terminal.redraw(view);
         else terminal.say(...view, '');
-        await sleep(WATCH_MS, undefined, { signal: shell.signal });
+        await sleep(WATCH_MS, shell.signal);
       }
     });
 }
@@ -45,9 +47,10 @@ interface Ranking {
   limit: number;
 }
 
-function atNodes(session: Session, { sort, limit }: Ranking): Look {
-  return async () => {
-    const { json, value } = await session.client.get('/drover/v1/usage/nodes', NodesUsage, { query: { sort, limit } });
+function atNodes(session: Session, ranking: Ranking): Look {
+  const query = { ...ranking };
+  return async (retry) => {
+    const { json, value } = await session.client.get('/drover/v1/usage/nodes', NodesUsage, { query, retry });
     return { json, view: nodesUsageView(session, value) };
   };
 }
@@ -58,8 +61,8 @@ async function atTasks(session: Session, job: string | undefined, node: string |
   // A node runs the tasks of every namespace.
   const client = found?.client ?? (nodeId && !session.namespace ? session.client.in('*') : session.client);
   const query = { ...ranking, job: found?.value.ID, node_id: nodeId };
-  return async () => {
-    const { json, value } = await client.get('/drover/v1/usage/tasks', TasksUsage, { query });
+  return async (retry: RetryPolicy) => {
+    const { json, value } = await client.get('/drover/v1/usage/tasks', TasksUsage, { query, retry });
     return { json, view: tasksUsageView(session, value, client.connection.namespace === '*') };
   };
 }

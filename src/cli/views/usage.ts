@@ -1,5 +1,11 @@
 import type { z } from 'zod/mini';
-import type { NodesUsage, NodeUsageRow, TasksUsage, TaskUsageRow } from '../../wire/usage.ts';
+import {
+  MAX_USAGE_ROWS,
+  type NodesUsage,
+  type NodeUsageRow,
+  type TasksUsage,
+  type TaskUsageRow,
+} from '../../wire/usage.ts';
 import { bytes, MIB, span } from '../output/format.ts';
 import { type Column, table } from '../output/layout.ts';
 import { type Block, styled } from '../output/text.ts';
@@ -33,8 +39,9 @@ function columns<R extends Row>(heading: string, resource: Resource, whole: (row
 function remarks(rows: readonly Row[], total: number, at: number): Block {
   const stale = rows.flatMap(({ Usage, MeasuredAt }) => (Usage === 'stale' && MeasuredAt ? [at - MeasuredAt] : []));
   const missing = rows.filter(({ Usage }) => Usage === 'missing').length;
+  const more = rows.length < MAX_USAGE_ROWS ? '--limit shows more' : 'A reply holds no more';
   return [
-    total > rows.length && `The first ${rows.length} of ${total}. --limit shows more.`,
+    total > rows.length && `The first ${rows.length} of ${total}. ${more}.`,
     stale.length > 0 && `No figures for ${stale.length}: the host has sent none for ${span(Math.min(...stale))}.`,
     missing > 0 && `No figures for ${missing}: just started, or on a node that is down or whose agent is too old.`,
   ].flatMap((remark) => (remark ? [styled('dim', remark)] : []));
