@@ -76,6 +76,20 @@ test('a timeline tells once of each thing, with its author, and outlasts the rec
   ]);
 });
 
+test("a job's timeline lists a launch at its start, and says when it ended", async () => {
+  const { get, ok, world } = await apiForTest({ indexLagMs: 0 });
+  const agent = await world.addNode();
+  await ok('PUT /v1/jobs', submission('nightly', {}, { Type: 'batch', Periodic: { Specs: ['0 0 29 2 *'] } }));
+  await ok('PUT /v1/job/nightly/periodic/force');
+  await world.pass(5 * MINUTE);
+  agent.report(agent.running[0].allocId, { status: 'complete' });
+  await world.pass(MINUTE);
+  expect((await get(`${CLUSTER}/job/nightly`)).Entries[0]).toMatchObject({
+    Summary: expect.stringMatching(/^Launch .* completed/),
+    Details: [expect.stringMatching(/^It was launched at this time, and ended [45]m.* later\.$/)],
+  });
+});
+
 test('a token is told only of what it may read', async () => {
   const { get, send, tokenWith } = await badNight();
   const kinds = async (rules) => {

@@ -3,6 +3,7 @@ import { isAmiss, type Run, type RunStatus } from '../../../model/run.ts';
 import { shortId } from '../../../model/short-id.ts';
 import { wordCause } from '../../../wording/runs.ts';
 import { capitalised } from '../../../wording/text.ts';
+import { lasting } from '../../why/phrases.ts';
 import { finishedRuns, type PlacedRun, recentRuns } from '../runs.ts';
 import { eventKey, type Happening, type Inquiry, mayReadJob } from './happening.ts';
 
@@ -13,6 +14,12 @@ function nameOf({ kind, jobId, allocation }: Run): string {
   return allocation ? `Allocation ${shortId(allocation.id)} of job "${jobId}"` : `Job "${jobId}"`;
 }
 
+/** A job's timeline lists a launch at its start, which must not pass for the time of its end. */
+const laterEnd = ({ status, endedAt }: Run, at: number): string[] =>
+  status !== 'missed' && endedAt - at >= 1000
+    ? [`It was launched at this time, and ended ${lasting(endedAt - at)} later.`]
+    : [];
+
 function happeningOf({ run, place }: PlacedRun, at: number): Happening {
   const { kind, namespace, jobId, status, allocation } = run;
   const cause = wordCause(run);
@@ -20,7 +27,7 @@ function happeningOf({ run, place }: PlacedRun, at: number): Happening {
     ...{ id: `run/${place}`, at, kind: 'run' },
     outcome: isAmiss(run) ? 'bad' : 'good',
     summary: `${nameOf(run)} ${ENDS[status] ?? `was ${status}`}${allocation ? ` on node "${allocation.nodeName}"` : ''}`,
-    details: cause ? [capitalised(cause)] : [],
+    details: [...(cause ? [capitalised(cause)] : []), ...laterEnd(run, at)],
     about: { namespace, jobId, allocId: allocation?.id },
     echoes: kind === 'launch' ? eventKey('launch', namespace, jobId) : undefined,
   };
