@@ -133,6 +133,17 @@ describe('a paused schedule', () => {
     expect((await get('/v1/job/cron')).DroverPaused).toBeUndefined();
   });
 
+  test('is told beside the failure of its last launch', async () => {
+    const { run, ok, get, end } = await cluster();
+    await run('cron', NO_RETRY, HOURLY);
+    await ok('PUT /v1/job/cron/periodic/force');
+    await end('failed');
+    await ok('PUT /drover/v1/job/cron/pause');
+    expect((await get('/drover/v1/job/cron/why')).Summary).toMatch(
+      /failed.*Job "cron" is paused.*periodic resume cron/,
+    );
+  });
+
   test('is refused where it would mean nothing', async () => {
     const { run, send } = await cluster();
     await run('web');

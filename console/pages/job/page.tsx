@@ -38,11 +38,11 @@ const OF_OWN_WORK = ['usage', 'runs'];
 /** Away from the Status tab, the explanation gives only the heading's word, and may cost dry runs. */
 const QUIET_INTERVAL_MS = 30_000;
 
-function wordOf({ Stop, Status }: Job, why: Explanation | undefined): string | undefined {
+function wordOf({ Stop, Status, DroverPaused }: Job, why: Explanation | undefined): string | undefined {
   const findings = why && !why.Healthy ? why.Groups.flatMap(({ Findings }) => Findings) : [];
   const problems = findings.filter(({ Kind }) => !isNote(Kind));
   const finding = problems.find(({ Kind }) => toneOf(wordFor(Kind)) === 'bad') ?? problems[0];
-  return why && jobWord(Stop ? 'stopped' : Status, finding?.Kind);
+  return why && jobWord(Stop ? 'stopped' : DroverPaused ? 'paused' : Status, finding?.Kind);
 }
 
 const hasFailedWork = (job: Job, why: Explanation | undefined) =>

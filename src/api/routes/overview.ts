@@ -50,7 +50,7 @@ const inTable = (allocation: Allocation) =>
 type Glance = NonNullable<Awaited<ReturnType<typeof glanceAtJob>>>;
 
 const standing = ({ view, chief }: Glance) => ({
-  Status: view.head.stop ? 'stopped' : view.status,
+  Status: view.head.stop ? 'stopped' : view.head.paused ? 'paused' : view.status,
   Finding: chief && { Kind: chief.kind, Summary: chief.summary },
 });
 

@@ -53,9 +53,12 @@ function whenStopped({ allocations }: JobView): string {
   return `is stopped${exiting}. Run it again to start it.`;
 }
 
+const whenPaused = (head: JobRef): string =>
+  `is paused. To let it launch again: ${command(head, 'job periodic resume', head.jobId)}.`;
+
 function whenWell({ head, job }: JobView, groups: Evidence[], now: number): string {
   if (isParameterized(job)) return 'is parameterized: it runs when it is dispatched.';
-  if (head.paused) return `is paused. To let it launch again: ${command(head, 'job periodic resume', head.jobId)}.`;
+  if (head.paused) return whenPaused(head);
   if (isPeriodic(job)) {
     const next = job.Periodic?.Enabled ? nextLaunch(job.Periodic, now) : undefined;
     return `is periodic, and ${next === undefined ? 'has no launch ahead' : `launches next in ${lasting(next - now)}`}.`;
@@ -117,7 +120,9 @@ export async function explainJob(
   }
   const subject = groups.length > 1 ? `Group "${worst.name}" of job ${id}` : `Job ${id}`;
   const state = worst.desired > 0 ? `${subject} has ${worst.running} of ${worst.desired} running. ` : '';
-  return { healthy: false, summary: state + chief.summary + noted, chief, groups };
+  // A schedule is often paused because its launches fail, and that failure is told until a later launch ends.
+  const paused = view.head.paused ? ` Job ${id} ${whenPaused(view.head)}` : '';
+  return { healthy: false, summary: state + chief.summary + noted + paused, chief, groups };
 }
 
 /** The nodes that would be down, were the network not suspected. One read serves a whole list of jobs. */
