@@ -61,7 +61,7 @@ async function save(platform: Platform, listed: Head): Promise<SavedJob | undefi
 }
 
 function workOf(job: Job): Terms['start'][number] {
-  if (job.Periodic && !job.ParameterizedJob) return 'periodic';
+  if (job.Periodic?.Enabled && !job.ParameterizedJob) return 'periodic';
   return isBatchType(job.Type) && !isParent(job) ? 'batch' : 'services';
 }
 
