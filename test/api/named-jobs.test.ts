@@ -2,7 +2,9 @@ import { describe, expect, test } from 'vitest';
 import { ROUTES } from '../../src/api/routes.ts';
 import { authenticate } from '../../src/control/access/tokens.ts';
 import { NO_ROLLOUT } from '../control/fixtures.ts';
+import { mounting, volumesForTest } from '../control/volume-world.ts';
 import '../identity/quick-keys.ts';
+import { crashing } from '../notifications/listeners.ts';
 import { apiForTest, refused, submission } from './api.ts';
 
 /** In the names of all that belongs to the job which the token does not hold. */
@@ -14,8 +16,8 @@ const serving = (Name) => ({ Services: [{ Name, Provider: 'nomad' }] });
 
 /** Two jobs side by side, each with a service, a deployment and a run that has ended. */
 async function neighbours() {
-  const api = await apiForTest({ acl: true, logsEvents: true });
-  const agent = await api.world.addNode();
+  const api = await volumesForTest({ acl: true, logsEvents: true });
+  const agent = await api.addHost();
   agent.onStart = ({ jobId }) => ({
     status: 'running',
     healthy: true,
@@ -44,6 +46,8 @@ async function neighbours() {
       '/node/pool/': 'default',
       '/node/': agent.id,
       '/namespace/': 'default',
+      '/volume/': 'disk',
+      '/notification/': ids.notification,
       '/client/fs/': ids.allocation,
       '/deployment/': ids.deployment,
       '/evaluation/': ids.evaluation,
@@ -58,11 +62,14 @@ async function neighbours() {
     const body = { ...submission(ids.job), JobHCL: 'job "a" {}', Jobs: [own, other].map(({ job }) => ({ ID: job })) };
     return [line, method === 'PUT' ? body : undefined] as const;
   }
-  return { ...api, own, other, request };
+  return { ...api, agent, own, other, request };
 }
 
 const lineOf = ({ method, path }) => `${method} ${path}`;
 const API = ROUTES.filter(({ path }) => /^\/(drover\/)?v1\//.test(path));
+const READS = API.filter(
+  ({ method, path }) => (method === 'GET' || /search|statuses/.test(path)) && !path.includes('/client/'),
+);
 
 describe('a token for named jobs, on every route', () => {
   test("is shown nothing of another job, and changes nothing of it, but is shown all that the namespace's token is of its own", async () => {
@@ -85,9 +92,8 @@ describe('a token for named jobs, on every route', () => {
     await api.world.settle();
     expect(JSON.stringify(await api.world.view(MARK))).toBe(before);
 
-    const reads = API.filter(({ method, path }) => method === 'GET' || /search|statuses/.test(path));
     let shown = 0;
-    for (const route of reads.filter(({ path }) => !path.includes('/client/'))) {
+    for (const route of READS) {
       const ask = async (sending) =>
         (await api.send(...api.request(route, api.own), sending)).text.includes(api.own.job);
       const [toWhole, toLimited] = [await ask(whole), await ask(limited)];
@@ -96,6 +102,47 @@ describe('a token for named jobs, on every route', () => {
     }
     expect(wrong).toEqual([]);
     expect(shown).toBeGreaterThan(35);
+  });
+
+  test("is shown nothing of another job's crashes, launches, waits or drain", async () => {
+    const api = await neighbours();
+    const { world, agent, run, ok, get } = api;
+    await api.create('disk');
+    await run(`${MARK}-db`, { ...mounting('disk'), ...NO_ROLLOUT });
+    await run(`${MARK}-huge`, { memory: 1e6 });
+    await run(`${MARK}-report`, {}, { Type: 'batch', ParameterizedJob: {} });
+    await ok(`PUT /v1/job/${MARK}-report/dispatch`, {});
+    await world.pass(30_000);
+    for (const { allocId, jobId } of agent.running)
+      if (jobId.startsWith(MARK)) agent.report(allocId, { tasks: [crashing(world.now, 3, { state: 'running' })] });
+    await world.pass(2000);
+    agent.slowToExit = true;
+    await ok(`PUT /v1/node/${agent.id}/drain`, { DrainSpec: { Deadline: 3600e9 } });
+    await world.pass(30_000);
+    const [{ ID: notification }] = await get(`/drover/v1/notifications?job=${MARK}-db`);
+
+    const volumes = 'namespace "default" { capabilities = ["csi-read-volume", "csi-list-volume"] }';
+    const limited = { token: await api.tokenWith(ruleFor('shop-*'), CLUSTER_READS, volumes) };
+    const whole = { token: await api.tokenWith(`namespace "default" {\n${EVERYTHING}\n}`, CLUSTER_READS) };
+    const telling = async (sending) => {
+      const paths = [];
+      for (const route of READS) {
+        const { text } = await api.send(...api.request(route, { ...api.own, notification }), sending);
+        if (text.includes(MARK)) paths.push(route.path);
+      }
+      return paths;
+    };
+    // Whoever is granted a volume is told which job holds it, and no more.
+    expect(await telling(limited)).toEqual(['/v1/volume/csi/:id']);
+    const { Holders, ...volume } = await get('/v1/volume/csi/disk', limited);
+    expect([Holders.length, JSON.stringify(volume).includes(MARK)]).toEqual([1, false]);
+    const newer = ['audit', 'runs', 'events', 'timeline', 'notifications', 'notification/:id', 'usage/tasks'];
+    expect(await telling(whole)).toEqual(
+      expect.arrayContaining([
+        ...[...newer, 'node/:id/why', 'node/:id/forecast'].map((path) => `/drover/v1/${path}`),
+        ...['/v1/metrics', '/v1/search', '/v1/volume/csi/:id'],
+      ]),
+    );
   });
 
   test("may do to its own job whatever the namespace's token may", async () => {
