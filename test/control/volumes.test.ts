@@ -189,6 +189,20 @@ describe('a volume moves', () => {
     expect(api.granted()).toMatchObject([{ nodeId: spare.id }]);
   });
 
+  test("with no error when Auto Scaling's word comes while EC2 is being asked", async () => {
+    const { holder, spare, ...api } = await database();
+    const { ebs } = api.platform;
+    const { instance } = ebs;
+    ebs.instance = async (id) => {
+      if (id === holder.instanceId) await forgetInstance(api.platform, id);
+      return instance.call(ebs, id);
+    };
+    api.terminate(holder);
+    await api.world.pass(3 * MINUTE);
+    expect(api.granted()).toMatchObject([{ nodeId: spare.id }]);
+    expect(api.logged.join()).not.toContain('node not found');
+  });
+
   test('not at all when a silent host returns', async () => {
     const { holder, first, ...api } = await database();
     await api.world.cutOff(holder);

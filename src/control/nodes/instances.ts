@@ -1,5 +1,6 @@
 import type { Platform } from '../../platform/platform.ts';
 import type { Operator } from '../commit.ts';
+import { Rejection } from '../rejection.ts';
 import { drainNode, findNodeByInstance, retireNode } from './nodes.ts';
 
 const MARGIN_MS = 10_000;
@@ -29,7 +30,14 @@ export async function vacateInstance(platform: Platform, instanceId: string, dea
   return false;
 }
 
+/** Auto Scaling's event and a volume's pass both learn of a termination, so the other may have retired the node first. */
+export async function retireTerminated(operator: Operator, nodeId: string): Promise<void> {
+  await retireNode(operator, nodeId, 'instance-terminated').catch((error: unknown) => {
+    if (!(error instanceof Rejection && error.kind === 'notFound')) throw error;
+  });
+}
+
 export async function forgetInstance(platform: Platform, instanceId: string): Promise<void> {
   const node = await findNodeByInstance(platform, instanceId);
-  if (node) await retireNode(autoScaling(platform), node.id, 'instance-terminated');
+  if (node) await retireTerminated(autoScaling(platform), node.id);
 }

@@ -22,7 +22,7 @@ import {
   type VolumeRows,
 } from '../../store/volume-uses.ts';
 import { getVolume, readWaiters } from '../../store/volumes.ts';
-import { retireNode } from '../nodes/nodes.ts';
+import { retireTerminated } from '../nodes/instances.ts';
 import { moveDisk, recoverAttachment } from './attachment.ts';
 import { pauseAfter, VolumePass } from './volume-pass.ts';
 
@@ -49,7 +49,7 @@ async function watch(pass: VolumePass, use: VolumeUse, node: Node): Promise<void
   if (instanceOf(node, platform.settings.platform)) pass.lookAgain(pauseAfter(silentFor(platform, node)));
   if (!(await isGone(platform, node))) return;
   if (use.lost) await pass.save({}, [...deleteUses(volume, [use]), putVolumePrompt(platform, volume)]);
-  else if (node.status !== 'retired') await retireNode({ platform, system: 'volumes' }, node.id, 'instance-terminated');
+  else if (node.status !== 'retired') await retireTerminated({ platform, system: 'volumes' }, node.id);
 }
 
 /** Brings a use that is first in line towards its grant, which is what lets its agent mount. */
