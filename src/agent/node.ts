@@ -1,5 +1,6 @@
 import type { Assignment } from '../model/assignment.ts';
 import type { Fingerprint } from '../model/fingerprint.ts';
+import { Roster } from '../model/gang.ts';
 import { formatMs, toMs } from '../model/job/duration.ts';
 import type { Job } from '../model/job.ts';
 import type { Report } from '../model/report.ts';
@@ -202,6 +203,10 @@ export class NodeAgent implements AllocationOwner, Syncing {
 
   fetchJob(assignment: Assignment): Promise<Job> {
     return this.jobs.fetch(assignment);
+  }
+
+  async fetchRoster(allocId: string): Promise<Roster> {
+    return Roster.parse(await this.link.call('roster', { allocId }));
   }
 
   async fetchToken(request: TokenRequest): Promise<TokenReply> {

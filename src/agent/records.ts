@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Assignment } from '../model/assignment.ts';
 import { DiskNews } from '../model/disk.ts';
+import { Roster } from '../model/gang.ts';
 import { Job } from '../model/job.ts';
 import { CheckResult, Health, TaskReport } from '../model/report.ts';
 import { Turn } from '../model/roll.ts';
@@ -59,6 +60,8 @@ export const AllocationRecord = z.object({
   tasks: z.array(TaskRecord),
   /** When the allocation's wait for others ended and its tasks were allowed to start. */
   startedAt: z.number().optional(),
+  /** Where the members of the allocation's gang are. */
+  roster: Roster.optional(),
   /** Since when the allocation has waited for its disk to come from another node. */
   diskWaitSince: z.number().optional(),
   diskNews: DiskNews.optional(),

@@ -8,6 +8,7 @@ import { rightOfRole, rightOfToken } from '../control/nodes/join-rights.ts';
 import { checkSyncHealth, jobForNode, StaleSync, syncNode } from '../control/nodes/sync.ts';
 import { archiveLog } from '../control/relay/log-archives.ts';
 import { recordAnswer } from '../control/relay/relay.ts';
+import { rosterForNode } from '../control/scheduling/gangs/roster.ts';
 import type { Node } from '../model/node.ts';
 import type { Platform } from '../platform/platform.ts';
 import { GATEWAY } from '../platform/topology.ts';
@@ -16,7 +17,7 @@ import { HostWrite } from '../protocol/host-rows.ts';
 import { TokenRequest } from '../protocol/identity.ts';
 import { Answer, LogArchive } from '../protocol/relay.ts';
 import { SyncEnvelope, salvageSync } from '../protocol/salvage.ts';
-import { AGENT_ROUTES, FromNode, JobRequest, JoinRequest } from '../protocol/sync.ts';
+import { AGENT_ROUTES, FromNode, JobRequest, JoinRequest, RosterRequest } from '../protocol/sync.ts';
 import type { HttpRequest, HttpResponse } from './http.ts';
 import { bodyOf, secretOf } from './input.ts';
 import { errorReply, json, text } from './reply.ts';
@@ -65,6 +66,7 @@ const ROUTES = new Map<string, AgentRoute>([
   [AGENT_ROUTES.joinByRole, joinByRole],
   [AGENT_ROUTES.sync, sync],
   [AGENT_ROUTES.job, fromNode(JobRequest, async (platform, body) => ({ job: await jobForNode(platform, body) }))],
+  [AGENT_ROUTES.roster, fromNode(RosterRequest, rosterForNode)],
   [AGENT_ROUTES.answer, fromNode(FromNode.and(Answer), (platform, body) => recordAnswer(platform, body.nodeId, body))],
   [AGENT_ROUTES.archive, fromNode(FromNode.and(LogArchive), (platform, log) => archiveLog(platform, log.nodeId, log))],
   [

@@ -3,6 +3,7 @@ import { type Amounts, coreResource, portResource } from './amounts.ts';
 import { AssignedPort, Assignment } from './assignment.ts';
 import { WaitKind } from './discovery.ts';
 import { DiskCopy, DiskFault, DiskNews, TransferState } from './disk.ts';
+import { Membership } from './gang.ts';
 import { ClientStatus, Health, TaskStatus } from './report.ts';
 import { Roll } from './roll.ts';
 import { AssignedVolume } from './volume-mount.ts';
@@ -20,6 +21,8 @@ export const StopReason = z.enum([
   'duplicate',
   'lost',
   'preempted',
+  'gang',
+  'unassembled',
 ]);
 export type StopReason = z.infer<typeof StopReason>;
 
@@ -54,6 +57,7 @@ export const Placement = z.object({
   preemptedBy: z.string().optional(),
   follows: z.array(z.string()).optional(),
   previous: z.string().optional(),
+  gang: Membership.optional(),
   /** The allocation that supersedes this one. */
   next: z.string().optional(),
   /**
@@ -97,6 +101,7 @@ export const Reported = z.object({
       portsTaken: z.array(z.int()).optional(),
       hasDisk: z.boolean().optional(),
       diskNews: DiskNews.optional(),
+      isReady: z.boolean().optional(),
       health: Health.optional(),
       roll: Roll.optional(),
       /** The allocation waits for consumers, whom its details name. */
@@ -135,6 +140,8 @@ export const Claim = Assignment.extend({
   priority: z.int(),
   /** Whether the allocation is of a system or sysbatch job, which a drain stops last. */
   system: z.boolean(),
+  /** Whether the allocation ends by itself, so that a gang can wait for its room. */
+  isBatch: z.boolean().optional(),
   /** What the allocation has in the service catalogue, and the sequence of the sync that put it there. */
   services: z.object({ names: z.array(z.string()), digest: z.string(), canary: z.boolean().optional() }).optional(),
   registered: z.int().optional(),

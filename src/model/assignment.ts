@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { Membership } from './gang.ts';
 import { AssignedVolume } from './volume-mount.ts';
 
 export const AssignedPort = z.object({
@@ -50,5 +51,6 @@ export const Assignment = z.object({
    * between the two.
    */
   superseded: z.boolean().optional(),
+  gang: Membership.optional(),
 });
 export type Assignment = z.infer<typeof Assignment>;

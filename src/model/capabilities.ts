@@ -21,6 +21,7 @@ export const CAPABILITIES = {
   offers: 'offer a service to other namespaces, or look one up in another',
   secrets: 'fetch the secret blocks of a task',
   strays: 'say what it runs that the cluster has no record of',
+  gangs: 'start a gang together',
   volumes: 'mount an EBS or EFS volume',
 };
 export type Capability = keyof typeof CAPABILITIES;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Actor } from './audit.ts';
 import { CutOff, Hold } from './dependencies.ts';
+import { GangWait } from './gang.ts';
 import { Told } from './incident.ts';
 import { LaunchQueue, Queued, Seat } from './queue.ts';
 import { Booking } from './quota.ts';
@@ -87,6 +88,8 @@ export const Head = z.object({
     .optional(),
   /** What the job's allocations, of every incarnation, hold of its namespace's quota. */
   booking: Booking.optional(),
+  /** Set while one of the job's gangs is blocked. */
+  gang: GangWait.optional(),
   told: Told.optional(),
   /** Names the job's one timer. */
   timerAt: z.number().optional(),

@@ -15,12 +15,14 @@ export const keepsJobRunning = (allocation: Allocation): boolean =>
 export function jobStatus(head: Head, job: Job, allocations: readonly Allocation[], unscheduled: boolean): JobStatus {
   if (allocations.some(keepsJobRunning)) return 'running';
   if (head.stop) return 'dead';
-  if (head.queued) return 'pending';
+  // A gang is replaced only once such a member is known to be gone, so the job is not over.
+  if (allocations.some((each) => each.gang?.open && !isEnded(each) && each.next === undefined)) return 'running';
+  if (head.queued || head.hold) return 'pending';
   if (isParent(job) || head.type === 'system') return 'running';
   const retrying = allocations.some(
     (each) => each.rescheduleAt !== undefined && each.next === undefined && each.version === head.version,
   );
-  if (unscheduled || retrying || head.hold || head.blocked) return 'pending';
+  if (unscheduled || retrying || head.blocked) return 'pending';
   return allocations.length === 0 && !isBatchType(head.type) ? 'running' : 'dead';
 }
 

@@ -6,12 +6,14 @@ import type { Drain } from './node.ts';
 
 /** Which groups may run a drained allocation beside its replacement. Running twice must never be a surprise. */
 
-export type OverlapBar = 'not-a-service' | 'volume' | 'sticky-disk' | 'runs-once' | 'declined' | 'group-of-one';
+export type OverlapBar =
+  'not-a-service' | 'gang' | 'volume' | 'sticky-disk' | 'runs-once' | 'declined' | 'group-of-one';
 
 /** Why a group's allocations stop before they are replaced. Absent if they may overlap. */
 export function barToOverlap(group: TaskGroup): OverlapBar | undefined {
   const { Migrate, Volumes, Tasks, EphemeralDisk, Disconnect, Overlap, Count, Update } = group;
   if (!Migrate) return 'not-a-service';
+  if (group.Gang) return 'gang';
   const mountsData = Tasks.some(({ Driver, Config }) => Driver === 'docker' && keepsDataOutside(Config));
   if (Object.keys(Volumes).length > 0 || mountsData) return 'volume';
   if (EphemeralDisk.Sticky || EphemeralDisk.Migrate) return 'sticky-disk';

@@ -24,6 +24,7 @@ export const RuleId = z.object({
     'volume-provider',
     'volume-zone',
     'volume',
+    'gang-reservation',
   ]),
   subject: z.string(),
 });
@@ -95,6 +96,11 @@ export const Reason = z.discriminatedUnion('code', [
     limit: z.number(),
   }),
   reason('quota-counting', { quota: z.string() }),
+  // Only `fit` of a gang's members have room. The reasons that follow are those of the rest.
+  reason('gang', { size: z.int(), fit: z.int() }),
+  // There is room, and it is kept for a gang, whose job is named if it is in the same namespace.
+  reason('gang-reservation', { jobId: z.string().optional(), nodes: excerpt }),
+  reason('gang-quota', { jobId: z.string().optional(), quota: z.string() }),
   // Format 1 cut long sentences in the middle, and what is left of one can only be shown as it is.
   reason('verbatim', { text: z.string() }),
 ]);

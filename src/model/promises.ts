@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Allocation, type Claim, holdsOf, isEnded, isLive } from './allocation.ts';
 import { isExclusive, total } from './amounts.ts';
 import type { Evaluation } from './evaluation.ts';
+import { checkMember, checkReservations, type GangRecords } from './gang-promises.ts';
 import type { Head } from './head.ts';
 import { isSystemType } from './job-kind.ts';
 import { capacityOf, isSchedulable, type Ledger, type Node } from './node.ts';
@@ -49,6 +50,7 @@ export interface Records {
   evaluations: Evaluation[];
   volumes: VolumeRecords[];
   quotas?: QuotaRecords;
+  gangs?: GangRecords;
 }
 
 type Found = Generator<[keyof typeof PROMISES, string]>;
@@ -108,6 +110,7 @@ function* checkJob({ head, allocations, prompts }: JobRecords, claims: Map<strin
     }
     if (claim?.desired === 'run' && allocation.desired !== 'run')
       yield ['work', `the agent was not told to stop ${id}`];
+    for (const problem of checkMember(allocation, claim)) yield ['writer', problem];
     if (!isLive(allocation)) continue;
     const { incarnation, group, version, index, nodeId } = allocation;
     const place = JSON.stringify([incarnation, group, version, isSystemType(head.type) ? nodeId : index]);
@@ -138,6 +141,12 @@ function* checkWaits({ jobs, blocked, evaluations }: Records): Found {
   }
 }
 
+function* checkGangs({ gangs, jobs }: Records): Found {
+  if (!gangs) return;
+  const heads = jobs.map(({ head }) => head);
+  for (const problem of checkReservations(gangs, heads)) yield ['numbers', problem];
+}
+
 /** The nodes and jobs that a write has changed. */
 export interface Touched {
   nodeIds: ReadonlySet<string>;
@@ -154,6 +163,7 @@ export function checkRecords(records: Records, touched?: Touched): Violation[] {
     ...nodes.flatMap((node) => [...checkNode(node, allocations)]),
     ...jobs.flatMap((job) => [...checkJob(job, claims)]),
     ...checkWaits(records),
+    ...checkGangs(records),
     ...checkVolumes(records.volumes, claims),
     ...(records.quotas ? [...checkQuotas(records.quotas, records.jobs, claims)] : []).map(
       (each) => ['numbers', each] as const,

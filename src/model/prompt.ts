@@ -60,6 +60,8 @@ export const WantedRoom = z.object({
   /** The group is being updated, so the room of the job's own claims counts as free. */
   replaces: z.boolean().optional(),
   spent: z.array(SpentValues).optional(),
+  /** Room that is reserved for a gang ahead of the job is of no use to the group. */
+  behindGang: z.boolean().optional(),
 });
 export type WantedRoom = z.infer<typeof WantedRoom>;
 

@@ -170,6 +170,8 @@ export const Report = z.object({
   /** The allocation's disk migrates, and is now the one that a replacement should get. */
   hasDisk: z.boolean().optional(),
   diskNews: DiskNews.optional(),
+  /** The allocation is a gang's, and would start now if the gang were open. */
+  isReady: z.boolean().optional(),
   volumes: z.array(VolumeReport).optional(),
   health: Health.optional(),
   roll: Roll.optional(),

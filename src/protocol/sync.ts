@@ -19,6 +19,7 @@ export const AGENT_ROUTES = {
   joinByRole: '/agent/v1/join-by-role',
   sync: '/agent/v1/sync',
   job: '/agent/v1/job',
+  roster: '/agent/v1/roster',
   identity: '/agent/v1/identity',
   answer: '/agent/v1/answer',
   archive: '/agent/v1/archive',
@@ -158,3 +159,7 @@ export type ReceivedReply = ReturnType<typeof readSyncReply>;
  */
 export const JobRequest = FromNode.extend({ allocId: z.uuid(), version: z.int() });
 export type JobRequest = z.infer<typeof JobRequest>;
+
+/** Asks for the roster of an allocation's gang, and is answered with it if the claim is open. Otherwise it is a 404. */
+export const RosterRequest = FromNode.extend({ allocId: z.uuid() });
+export type RosterRequest = z.infer<typeof RosterRequest>;

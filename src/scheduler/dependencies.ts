@@ -6,6 +6,7 @@ import type { Head } from '../model/head.ts';
 import type { Job, TaskGroup } from '../model/job.ts';
 import { isBatchType, isParent, isSystemType } from '../model/job-kind.ts';
 import { keepsJobRunning } from '../model/job-status.ts';
+import { latestFormation, wasTakenAway } from './gang/formation.ts';
 import { groupBy, upsert } from './grouping.ts';
 import { isRetried, nextAttempt } from './reconcile/reschedule.ts';
 import { lastOf } from './reconcile/vacancy.ts';
@@ -23,7 +24,10 @@ const currentOf = <T extends { incarnation: string; version: number }>(head: Hea
   all.filter(({ incarnation, version }) => incarnation === head.incarnation && version === head.version);
 
 /** A group's stage by its own allocations of the current version. */
-function ownStage(head: Head, group: TaskGroup, allocations: readonly Allocation[]): Stage {
+function ownStage(head: Head, group: TaskGroup, all: readonly Allocation[]): Stage {
+  // What a gang's members did in an earlier formation is done again.
+  const allocations = group.Gang ? (latestFormation(all)?.members ?? []) : all;
+  const isExcused = group.Gang && allocations.some(wasTakenAway);
   const system = isSystemType(head.type);
   const places = [...groupBy(allocations, (each) => (system ? each.nodeId : String(each.index))).values()];
   const open = places.filter((history) => !history.some(isDone));
@@ -32,7 +36,7 @@ function ownStage(head: Head, group: TaskGroup, allocations: readonly Allocation
     last.report?.status === 'failed' &&
     !isRetried(head, last) &&
     !(group.ReschedulePolicy && nextAttempt(group.ReschedulePolicy, last));
-  if (open.some((history) => isSpent(lastOf(history)))) return 'failed';
+  if (!isExcused && open.some((history) => isSpent(lastOf(history)))) return 'failed';
   if (allocations.some(keepsJobRunning)) return 'running';
   return places.length - open.length >= group.Count ? 'succeeded' : 'pending';
 }

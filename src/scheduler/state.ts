@@ -2,6 +2,7 @@ import type { Allocation, Claim } from '../model/allocation.ts';
 import type { Amounts } from '../model/amounts.ts';
 import type { Binding } from '../model/binding.ts';
 import type { Deployment } from '../model/deployment.ts';
+import type { Membership, Reservation } from '../model/gang.ts';
 import type { Head, Version } from '../model/head.ts';
 import type { Job, TaskGroup } from '../model/job.ts';
 import type { Node } from '../model/node.ts';
@@ -53,6 +54,8 @@ export interface Fleet {
   quota?: QuotaLedger;
   /** The volumes that the asks name, by ID. One that is left out does not exist. */
   volumes?: ReadonlyMap<string, VolumeLoad>;
+  /** The room that is set aside for gangs which are ahead of the job in line. */
+  reservations?: readonly Reservation[];
   /** A random number in [0, 1). */
   chance(): number;
   /** A node's lane, while workers are meeting. Each tries its own lowest lanes first, which keeps them apart. */
@@ -91,4 +94,6 @@ export interface Ask {
   /** The allocation starts with a turn, since a roll has yet to prove the values that it will read. */
   turn?: number;
   reschedules?: Allocation['reschedules'];
+  /** The asks of one formation are all placed, or none is. */
+  gang?: Membership;
 }

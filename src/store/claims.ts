@@ -28,7 +28,7 @@ export const putClaim = (nodeId: string, claim: Claim): Operation => ({
 
 /** What may change in a claim. `desired` only ever moves to `stop`. */
 export type Order = Partial<
-  Pick<Claim, 'version' | 'priority' | 'deploymentId' | 'canary' | 'superseded' | 'turn' | 'skipShutdownDelay'>
+  Pick<Claim, 'version' | 'priority' | 'deploymentId' | 'canary' | 'superseded' | 'turn' | 'skipShutdownDelay' | 'gang'>
 > & {
   desired?: 'stop';
 };

@@ -20,6 +20,7 @@ export const HANDLED_KINDS = [
   'unsent',
   'quota-ledger',
   'rebooking',
+  'reservation',
 ] as const;
 
 /** The kinds whose changes only raise a revision, in `src/control/triggers/families.ts`. */

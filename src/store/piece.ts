@@ -2,7 +2,7 @@ import { type Allocation, type Claim, type ClaimedVolume, holdsOf, isEnded } fro
 import { type Amounts, combine } from '../model/amounts.ts';
 import type { Deployment } from '../model/deployment.ts';
 import type { Head, Version } from '../model/head.ts';
-import { isSystemType } from '../model/job-kind.ts';
+import { isBatchType, isSystemType } from '../model/job-kind.ts';
 import type { Node } from '../model/node.ts';
 import type { Booking } from '../model/volume-use.ts';
 import { keyOf, type Operation, type Refused } from '../platform/table.ts';
@@ -32,10 +32,12 @@ const claimOf = (allocation: Allocation, head: Head): Claim => ({
   canary: allocation.canary,
   turn: allocation.turn,
   oversubscribed: allocation.oversubscribed,
+  gang: allocation.gang,
   desired: 'run',
   holds: holdsOf(allocation),
   priority: head.priority,
   system: isSystemType(head.type),
+  isBatch: isBatchType(head.type) || undefined,
 });
 
 /** An allocation that is handing over must go on restarting its tasks, so its agent is not told. */
@@ -48,10 +50,12 @@ function orderFor(before: Allocation, after: Allocation, head: Head): Order | un
   if (before.desired !== after.desired || before.skipShutdownDelay !== skipShutdownDelay)
     return { desired: 'stop', skipShutdownDelay };
   const same = before.version === version && before.deploymentId === deploymentId && before.canary === canary;
-  const isNews = !same || before.turn !== turn || isSuperseded(before) !== isSuperseded(after);
+  const opening = before.gang?.open !== after.gang?.open && { gang: after.gang };
+  const isNews = !same || opening || before.turn !== turn || isSuperseded(before) !== isSuperseded(after);
   if (after.desired !== 'run' || !isNews) return undefined;
   const superseded = isSuperseded(after) || undefined;
-  return same ? { superseded, turn } : { version, deploymentId, canary, superseded, turn, priority: head.priority };
+  const always = { superseded, turn, ...opening };
+  return same ? always : { ...always, version, deploymentId, canary, priority: head.priority };
 }
 
 const nameOf = (operation: Operation): string => JSON.stringify(keyOf(operation));

@@ -13,6 +13,8 @@ const InLine = z.object({
   jobId: z.string(),
   /** The least that must be free, for each group that waits. Absent when there is too much to list. */
   needs: z.array(Charge).optional(),
+  /** What is reserved for a gang ahead of the job is of no use to it. */
+  behindGang: z.boolean().optional(),
 });
 export type InLine = z.infer<typeof InLine>;
 

@@ -13,6 +13,8 @@ const KEY: Key = { pk: 'config', sk: 'scheduler' };
  * quota pays no read to find out.
  */
 const quotaAttribute = (namespace: string): string => `quota:${namespace}`;
+/** For the same reason it counts each pool's reservations, in the transactions that write them. */
+const RESERVATIONS = 'reservations:';
 const KIND = { kind: configRecord.kind, format: FIRST_FORMAT };
 
 const configIn = (item: Item | undefined): SchedulerConfig =>
@@ -24,7 +26,34 @@ export const getSchedulerConfig = async (platform: Platform): Promise<SchedulerC
 export async function getSchedulingRules(platform: Platform, namespace: string) {
   const item = await getItem(platform, KEY);
   const quota = item?.[quotaAttribute(namespace)];
-  return { config: configIn(item), quota: typeof quota === 'string' ? quota : undefined };
+  return {
+    config: configIn(item),
+    quota: typeof quota === 'string' ? quota : undefined,
+    reservedPools: [...reservationCountsIn(item).keys()],
+  };
+}
+
+export function reservationCountsIn(item: Item | undefined): Map<string, number> {
+  const counts = Object.entries(item ?? {}).filter(([name, count]) => name.startsWith(RESERVATIONS) && count !== 0);
+  return new Map(counts.map(([name, count]) => [name.slice(RESERVATIONS.length), Number(count)]));
+}
+
+export const getReservationCounts = async (platform: Platform): Promise<Map<string, number>> =>
+  reservationCountsIn(await getItem(platform, KEY));
+
+export const countReservations = (changes: readonly (readonly [pool: string, by: number])[]): Operation => ({
+  kind: 'update',
+  key: KEY,
+  set: KIND,
+  add: Object.fromEntries(changes.map(([pool, by]) => [RESERVATIONS + pool, by])),
+});
+
+export async function getNamespacesUnder(platform: Platform, quota: string): Promise<string[]> {
+  const prefix = quotaAttribute('');
+  const attributes = Object.entries((await getItem(platform, KEY)) ?? {});
+  return attributes.flatMap(([name, value]) =>
+    name.startsWith(prefix) && value === quota ? name.slice(prefix.length) : [],
+  );
 }
 
 export const awaitSchedulingRules = (platform: Platform): Promise<void> => awaitVisible(platform, [KEY]);

@@ -3,6 +3,7 @@ import type { OverlapBar } from '../model/overlap.ts';
 
 const BARS: Record<OverlapBar, string> = {
   'not-a-service': 'the job is not a service',
+  gang: 'the group is a gang, which stops and moves whole',
   volume: 'the group has a volume',
   'sticky-disk': "the group's ephemeral disk is sticky or migrates",
   'runs-once': "the group's disconnect block asks that it never run twice",

@@ -16,6 +16,7 @@ const RULE_LABELS: Record<RuleId['code'], (subject: string) => string> = {
   'volume-provider': (provider) => `cannot mount ${provider.toUpperCase()} volumes`,
   'volume-zone': (zone) => `not in the volume's zone ${zone}`,
   volume: (id) => `unavailable CSI volume ${id}`,
+  'gang-reservation': () => 'room reserved for a gang',
   'host-network': (name) => `missing host network "${name}"`,
   'reserved-port': (port) => `port ${port} is reserved`,
   vault: (cluster) => `missing Vault cluster "${cluster}"`,
@@ -46,6 +47,9 @@ function wordValues({ first, more }: Excerpt, unset: boolean): string {
 }
 
 const wordVault = (cluster: string): string => (cluster === DEFAULT_VAULT ? 'Vault' : `the Vault cluster "${cluster}"`);
+
+const wordGang = (jobId: string | undefined): string =>
+  jobId === undefined ? 'a gang in another namespace' : `the gang of job "${jobId}"`;
 
 export function wordReason(reason: Reason): string {
   switch (reason.code) {
@@ -120,6 +124,12 @@ export function wordReason(reason: Reason): string {
       return wordOverQuota(reason);
     case 'quota-counting':
       return wordCounting(reason.quota);
+    case 'gang':
+      return `the gang starts whole or not at all, and there is room for ${reason.fit} of its ${counted(reason.size, 'member')}`;
+    case 'gang-reservation':
+      return `the room on ${nodeNames(reason.nodes)} is kept for ${wordGang(reason.jobId)}, which is ahead in line`;
+    case 'gang-quota':
+      return `what is free of quota "${reason.quota}" is kept for ${wordGang(reason.jobId)}, which is ahead in line`;
     case 'verbatim':
       return reason.text;
   }

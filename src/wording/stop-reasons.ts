@@ -11,6 +11,8 @@ const STOP_REASONS: Record<Exclude<StopReason, 'preempted'>, string> = {
   unsuited: "its node no longer meets the job's constraints",
   canary: 'its deployment ended without promoting it',
   duplicate: 'another allocation runs in its place',
+  gang: 'its gang has lost a member',
+  unassembled: 'its gang could not start whole, and gave its room back',
   lost: 'its node was down for longer than lost_after',
 };
 

@@ -110,6 +110,10 @@ export class FakeAgent {
       const { assignment } = run;
       if (run.report.status !== 'pending' || run.started || !(assignment.follows ?? []).every(isGone)) continue;
       if (assignment.superseded || assignment.volumes?.some(({ attached }) => !attached)) continue;
+      if (assignment.gang && !assignment.gang.open) {
+        if (!run.report.isReady) this.report(assignment.allocId, { isReady: true });
+        continue;
+      }
       const users = total(
         [...this.running, assignment].flatMap(({ ports }) => ports.map(({ value }) => ({ [value]: 1 }))),
       );
@@ -126,7 +130,7 @@ export class FakeAgent {
         startedAt: this.platform.clock.now(),
         events: [],
       };
-      this.report(assignment.allocId, { tasks: [task], ...outcome });
+      this.report(assignment.allocId, { tasks: [task], isReady: undefined, ...outcome });
       if (outcome.status === 'running') this.#judge(run);
     }
   }

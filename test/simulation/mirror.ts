@@ -2,6 +2,7 @@ import { groupBy, upsert } from '../../src/scheduler/grouping.ts';
 import { unpack } from '../../src/store/core/record.ts';
 import { readLedger } from '../../src/store/ledgers.ts';
 import { readQuotaLedger } from '../../src/store/quotas.ts';
+import { reservationCountsIn } from '../../src/store/scheduler-config.ts';
 
 const PACKED = new Set([
   'node',
@@ -9,11 +10,21 @@ const PACKED = new Set([
   'evaluation',
   'deployment',
   'namespace',
+  'reservation',
   'service',
   'volume',
   'volume-progress',
 ]);
-const OPEN = new Set(['job', 'allocation', 'claim', 'rebooking', 'prompt', 'volume-ledger', 'volume-use']);
+const OPEN = new Set([
+  'job',
+  'allocation',
+  'claim',
+  'rebooking',
+  'prompt',
+  'volume-ledger',
+  'volume-use',
+  'scheduler-config',
+]);
 
 const volumePartition = (id) => `volume-use#default#${encodeURIComponent(id)}`;
 const nameOf = ({ pk, sk }) => `${pk}\n${sk}`;
@@ -130,6 +141,7 @@ export class Mirror {
         uses: this.uses(volume.id),
       })),
       quotas: this.quotas(),
+      gangs: { reservations: this.all('reservation'), counts: reservationCountsIn(this.all('scheduler-config')[0]) },
       evaluations: this.all('evaluation').filter(({ status }) => status === 'pending' || status === 'blocked'),
     };
   }

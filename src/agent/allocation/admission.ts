@@ -28,6 +28,7 @@ export interface AdmissionOwner extends Pick<TaskOwner, 'deps' | 'waits' | 'fact
   readonly record: AllocationRecord;
   readonly tasks: readonly TaskRunner[];
   readonly volumes: { obstacle(): string | undefined } | undefined;
+  readonly gang: { awaitPeers(): Promise<void> } | undefined;
   /** Whether a sync has listed the claim since the agent started. */
   isConfirmed(): boolean;
   end(ending: Omit<Ending, 'at'>): void;
@@ -63,6 +64,7 @@ export async function admit(allocation: AdmissionOwner, node: Neighbours): Promi
     allocation.end({ cause: 'lost', description: `Another process holds port ${portsTaken.join(', ')}`, portsTaken });
   const clash = node.clashOf(record);
   if (clash) allocation.end({ cause: 'lost', description: clash });
+  if (allocation.gang) await allocation.gang.awaitPeers();
   if (record.ending) return;
 
   if (inherits && !isElsewhere) await inheritDisk(allocation, node);

@@ -1,5 +1,6 @@
 import type { Assignment } from '../../model/assignment.ts';
 import { borrowedBridge, driversOf } from '../../model/drivers/of-group.ts';
+import type { Roster } from '../../model/gang.ts';
 import { formatMs, toMs } from '../../model/job/duration.ts';
 import { excessOfVariables } from '../../model/job/variable-count.ts';
 import type { Job } from '../../model/job.ts';
@@ -18,6 +19,7 @@ import { AllocationVolumes, type VolumesOwner } from '../volume/volumes.ts';
 import { backOff, Waits } from '../waits.ts';
 import { type AdmissionOwner, admit, type Holder } from './admission.ts';
 import { Consumers, type ConsumersNode } from './consumers.ts';
+import { GangMember } from './gang.ts';
 import { HealthJudge } from './health.ts';
 import { isMain, isPoststop, isWorker, lifecycleObstacle, naturalEnding } from './lifecycle.ts';
 import { abridge, summarise } from './report.ts';
@@ -37,6 +39,7 @@ export interface AllocationOwner extends ConsumersNode {
   node(): NodeFacts;
   /** Fetches the claim's job, with only the allocation's own group. */
   fetchJob(assignment: Assignment): Promise<Job>;
+  fetchRoster(allocId: string): Promise<Roster>;
   fetchToken(request: TokenRequest): Promise<TokenReply>;
   /** Another allocation of this node. Undefined once that one is gone for good. */
   holder(allocId: string): Holder | undefined;
@@ -59,6 +62,7 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
   readonly roll: RollMember;
   /** Set for an allocation that has EBS or EFS volumes. */
   readonly volumes: AllocationVolumes | undefined;
+  readonly gang: GangMember | undefined;
   /** The allocation's end is on disk, or could not be put there, and so may now be reported. */
   ended: boolean;
   /** The claim as last listed. Until a restarted agent has seen it, it starts nothing: it may have been replaced. */
@@ -83,6 +87,7 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
     this.roll = new RollMember(this, this.health);
     this.consumers = new Consumers(this, node, this.services);
     this.volumes = record.assignment.volumes?.length ? new AllocationVolumes(this, node.deps.mounter) : undefined;
+    this.gang = record.assignment.gang && new GangMember(this, () => node.fetchRoster(this.id));
     this.ended = record.endedAt !== undefined;
     this.tasks.push(...record.tasks.map((task) => new TaskRunner(this, task)));
   }
@@ -98,10 +103,10 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
   }
 
   facts(): AllocationFacts {
-    const { assignment, job } = this.record;
+    const { assignment, job, roster } = this.record;
     const group = job?.TaskGroups[0];
     if (!job || !group) throw new Error(`allocation ${this.id} has no job yet`);
-    return { assignment, job, group, node: this.node.node(), volumePaths: this.volumes?.paths };
+    return { assignment, job, group, roster, node: this.node.node(), volumePaths: this.volumes?.paths };
   }
 
   report(): Report {
@@ -113,6 +118,7 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
       awaiting,
       hasDisk: this.hasDisk || undefined,
       diskNews: this.record.diskNews,
+      isReady: this.gang?.isReady || undefined,
       health: this.record.health,
       roll: this.roll.report(),
       tasks: this.tasks.map((task) => task.report()),
@@ -239,6 +245,8 @@ export class AllocationRunner implements TaskOwner, ShutdownOwner, AdmissionOwne
       const excess = record.startedAt === undefined && excessOfVariables(record.job, this.facts().group);
       if (excess) this.end({ cause: 'failed', description: `Cannot start: ${excess}` });
       else if (record.startedAt === undefined) await admit(this, this.node);
+      // A record that was salvaged has started, and has lost its roster.
+      else if (this.gang) await this.gang.awaitPeers();
       const rolled = this.roll.live();
       const lives = this.tasks.map((task) => task.live());
       const judged = this.health.live();

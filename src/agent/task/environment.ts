@@ -1,6 +1,7 @@
 import { isAbsolute, join } from 'node:path';
 import type { AssignedPort, Assignment } from '../../model/assignment.ts';
 import type { Fingerprint } from '../../model/fingerprint.ts';
+import type { Roster } from '../../model/gang.ts';
 import type { Job, Task, TaskGroup } from '../../model/job.ts';
 import { shortId } from '../../model/short-id.ts';
 import type { RunSpec, TaskDirectories } from '../drivers/driver.ts';
@@ -21,6 +22,7 @@ export interface AllocationFacts {
   job: Job;
   group: TaskGroup;
   node: NodeFacts;
+  roster?: Roster | undefined;
   /** Where the group's EBS and EFS volumes are mounted on the host, by their labels. */
   volumePaths?: ReadonlyMap<string, string> | undefined;
 }
@@ -78,6 +80,26 @@ function portEntries(port: AssignedPort, task: Task | undefined): Entry[] {
   ];
 }
 
+/** What a gang's member knows of its peers. Lists go by rank. */
+function gangEntries({ assignment, roster }: AllocationFacts): Entry[] {
+  const leader = roster?.members[0];
+  if (!roster || !leader) return [];
+  const { id, members } = roster;
+  const addresses = (at: number) =>
+    members.flatMap(({ ports }) => ports.slice(at, at + 1)).map(({ address, value }) => hostAndPort(address, value));
+  return [
+    ['DROVER_GANG_ID', id],
+    ['DROVER_GANG_RANK', String(assignment.index)],
+    ['DROVER_GANG_SIZE', String(members.length)],
+    ['DROVER_GANG_IPS', members.map(({ address }) => address).join()],
+    ['DROVER_GANG_LEADER_IP', leader.address],
+    ...leader.ports.flatMap(({ label, value }, at): Entry[] => [
+      [`DROVER_GANG_LEADER_PORT_${label}`, String(value)],
+      [`DROVER_GANG_ADDRS_${label}`, addresses(at).join()],
+    ]),
+  ];
+}
+
 export function resourcesOf({ assignment, group, node }: AllocationFacts, task: Task): RunSpec['resources'] {
   const { CPU, Cores, MemoryMB, MemoryMaxMB } = task.Resources;
   const { total } = node.fingerprint;
@@ -111,6 +133,7 @@ export function allocationEnvironment(facts: AllocationFacts, task?: Task, ofTas
     ['NOMAD_REGION', job.Region],
     ['NOMAD_DC', node.fingerprint.datacenter],
     ...assignment.ports.flatMap((port) => portEntries(port, task)),
+    ...gangEntries(facts),
     ...ofTask,
   ];
   if (job.ParentID) entries.push(['NOMAD_JOB_PARENT_ID', job.ParentID]);

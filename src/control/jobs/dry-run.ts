@@ -54,6 +54,7 @@ function countsOf({ job }: JobState, { intent, steps }: Rehearsal): Map<string, 
   const counts = new Map(job.TaskGroups.map((group) => [group.Name, { ...NONE }]));
   const of = (group: string) => upsert(counts, group, () => ({ ...NONE }));
   const touched = new Set<string>();
+  const live = new Set(intent.allocations.filter(isLive).map(({ id }) => id));
   for (const { before, after } of intent.changes) {
     if (before.desired !== after.desired && after.stopReason !== 'drained') of(after.group).stop++;
     if (before.version === after.version) continue;
@@ -63,6 +64,14 @@ function countsOf({ job }: JobState, { intent, steps }: Rehearsal): Map<string, 
   for (const { reason, group, previous, canary } of intent.asks) {
     of(group.Name)[reason === 'update' ? (canary ? 'canary' : 'destructive') : reason]++;
     if (previous) touched.add(previous.id);
+  }
+  // A gang that shrinks stops its last members along with those that it replaces.
+  const surplus = steps.flatMap((step) => (step.kind === 'change' && step.after.gang ? step.after : []));
+  for (const { id, group } of surplus.filter(
+    ({ id, desired }) => desired === 'stop' && live.has(id) && !touched.has(id),
+  )) {
+    of(group).stop++;
+    touched.add(id);
   }
   for (const allocation of intent.allocations)
     if (isLive(allocation) && !touched.has(allocation.id)) of(allocation.group).ignore++;

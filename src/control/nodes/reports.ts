@@ -37,6 +37,7 @@ function brief(report: Report, now: number): Brief {
     ...facts,
     hasDisk,
     diskNews,
+    isReady: report.isReady,
     roll,
     awaits,
     loopedAt: restartLoopAt(tasks),
@@ -168,7 +169,9 @@ export async function recordReports(
   const loops = ({ tasks }: Report) => platform.clock.now() - (restartLoopAt(tasks) ?? 0) < RESTARTS_WITHIN_MS;
   const judged = told.filter(
     ({ claim, report }) =>
-      (report.health || report.roll || loops(report)) && claim.desired === 'run' && !hasEnded(report.status),
+      (report.health || report.roll || report.isReady || loops(report)) &&
+      claim.desired === 'run' &&
+      !hasEnded(report.status),
   );
   const jobs = new Map(judged.map(({ claim }) => [jobKey(claim), claim])).values();
   const prompt = (job: Claim) => write(platform, [putPrompt(platform, job, { kind: 'health', nodeId: node.id })]);

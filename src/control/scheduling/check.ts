@@ -18,6 +18,7 @@ import { rehearse } from '../jobs/dry-run.ts';
 import { viewOf } from '../jobs/job-view.ts';
 import { readQuotaRecords } from '../quotas/records.ts';
 import { glanceAtVolume, listVolumes } from '../volumes/reads.ts';
+import { readGangRecords } from './gangs/reservations.ts';
 import { stateOf } from './job-state.ts';
 
 const READS_AT_ONCE = 16;
@@ -47,6 +48,7 @@ export async function readRecords(platform: Platform): Promise<Omit<Records, 'jo
       options,
     ),
     quotas: await readQuotaRecords(platform),
+    gangs: await readGangRecords(platform),
   };
 }
 

@@ -16,6 +16,7 @@ import { readClaims } from '../../store/claims.ts';
 import { untilFresh, write } from '../../store/core/access.ts';
 import { putPrompt } from '../../store/prompts.ts';
 import { getSpec } from '../../store/specs.ts';
+import { reservedAhead } from './gangs/reservations.ts';
 import { readLoads } from './loads.ts';
 
 const WRITES_AT_ONCE = 32;
@@ -41,14 +42,15 @@ async function usageInTheWay({ usage, claims }: Offer, { incarnation }: Blocked,
 }
 
 /** Whether a blocked job could use a node's room. It may say yes wrongly, at the cost of a pass, but never no. */
-async function couldUse(platform: Platform, blocked: Blocked, offer: Offer): Promise<boolean> {
+async function couldUse(platform: Platform, blocked: Blocked, offer: Offer, reserved: Amounts): Promise<boolean> {
   const { needs, nodes, incarnation } = blocked;
   const { node } = offer;
   if (nodes && !nodes.includes(shortId(node.id))) return false;
   if (!needs) return true;
   for (const need of needs) {
     if (need.spent?.some(({ attribute, values }) => values.includes(resolve(attribute, node) ?? null))) continue;
-    const usage = await usageInTheWay(offer, blocked, need);
+    const inTheWay = await usageInTheWay(offer, blocked, need);
+    const usage = need.behindGang ? combine(inTheWay, reserved) : inTheWay;
     if (shortOf(usage, ceilingsFor(node, need.holds))) continue;
     const job = await getSpec(platform, { incarnation, version: need.version });
     const group = job?.TaskGroups.find((each) => each.Name === need.group);
@@ -70,8 +72,10 @@ export async function offerRoom(platform: Platform, nodeId: string, behind?: str
   if (!load || !isSchedulable(load.node)) return;
   let claims: Promise<Claim[]> | undefined;
   const offer: Offer = { ...load, claims: () => (claims ??= readClaims(platform, nodeId)) };
+  const ahead = reservedAhead(platform);
   for await (const { place, blocked } of waitingFor(platform, load.node.fingerprint.pool, behind)) {
-    if (await couldUse(platform, blocked, offer)) {
+    const reserved = blocked.needs?.some(({ behindGang }) => behindGang) ? (await ahead(place)).on(nodeId) : undefined;
+    if (await couldUse(platform, blocked, offer, reserved ?? {})) {
       return write(platform, [putPrompt(platform, blocked, { kind: 'wake', nodeId, place })]);
     }
   }

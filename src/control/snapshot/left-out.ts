@@ -6,8 +6,9 @@ export const LEFT_OUT: Record<string, readonly string[]> = {
   'The scheduler makes it anew from the jobs': [
     ...['allocation', 'details', 'evaluation', 'deployment', 'blocked', 'attempts', 'report-count', 'claim', 'ledger'],
     ...['transfer', 'volume-use', 'volume-progress', 'volume-waiter', 'quota-wait', 'quota-ledger', 'dependant'],
+    ...['roster', 'reservation'],
   ],
-  'It belongs to a launch, which must not run again': ['child', 'dispatch-token'],
+  'It belongs to a launch, which must not run again': ['child', 'dispatch-token', 'held-launch', 'seat', 'queue-tally'],
   'Nodes and their tasks report it': [
     ...['node', 'lease', 'service', 'watcher', 'subscription', 'balancer', 'waiter', 'stray', 'stray-use'],
   ],

@@ -6,6 +6,7 @@ import type { Item, RowChange } from '../../platform/table.ts';
 import { bindingPromptRecord } from '../../store/bindings.ts';
 import { claimRecord } from '../../store/claims.ts';
 import { nodeOfPartition } from '../../store/core/keys.ts';
+import { reservationRecord } from '../../store/gangs.ts';
 import type { HANDLED_KINDS } from '../../store/kinds.ts';
 import { readLedger } from '../../store/ledgers.ts';
 import { nodePromptRecord } from '../../store/nodes.ts';
@@ -79,6 +80,15 @@ const HANDLERS: Record<(typeof HANDLED_KINDS)[number], Handler> = {
     const [was, { name, revision, usage }] = [readQuotaLedger(before), readQuotaLedger(after)];
     const lowered = Object.entries(was.usage).some(([resource, amount]) => (usage[resource] ?? 0) < amount);
     if (lowered || was.revision !== revision) outgoing.add({ kind: 'quota', quota: name });
+  },
+
+  // What a gang no longer sets aside is free for the jobs behind it.
+  reservation({ before, after }, outgoing) {
+    const [was, is] = [before, after].map((item) => item && reservationRecord.read(item));
+    for (const { nodeId } of was?.nodes ?? []) outgoing.add({ kind: 'room', nodeId });
+    if (was?.quota) outgoing.add({ kind: 'quota', quota: was.quota.name });
+    const pool = (was ?? is)?.pool;
+    if (pool !== undefined) outgoing.add({ kind: 'reservation', pool });
   },
 
   rebooking({ after }, outgoing) {

@@ -17,6 +17,7 @@ export const Work = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('node'), nodeId: z.string() }),
   z.object({ kind: z.literal('room'), nodeId: z.string() }),
   z.object({ kind: z.literal('quota'), quota: z.string() }),
+  z.object({ kind: z.literal('reservation'), pool: z.string() }),
   z.object({ kind: z.literal('rebooking'), namespace: z.string() }),
   z.object({ kind: z.literal('notices'), namespace: z.string() }),
   z.object({ kind: z.literal('waits'), namespace: z.string(), service: z.string() }),
@@ -29,6 +30,7 @@ export type Work = z.infer<typeof Work>;
 export function subjectOf(item: Work): string {
   if (item.kind === 'notices' || item.kind === 'rebooking') return `${item.kind}-${digest(item.namespace)}`;
   if (item.kind === 'quota') return `quota-${digest(item.quota)}`;
+  if (item.kind === 'reservation') return `reservation-${digest(item.pool)}`;
   if (item.kind === 'waits') return `waits-${digest([item.namespace, item.service])}`;
   if (item.kind === 'volume') return `volume-${digest([item.namespace, item.id])}`;
   if (item.kind === 'binding') return item.bindingId;

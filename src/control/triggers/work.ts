@@ -6,6 +6,7 @@ import { endWaits } from '../discovery/waits.ts';
 import { processNode } from '../nodes/upkeep.ts';
 import { offerQuota } from '../quotas/offer.ts';
 import { rebookNamespace } from '../quotas/rebook.ts';
+import { passOnReservation } from '../scheduling/gangs/reservations.ts';
 import { runPass } from '../scheduling/pass/run.ts';
 import { offerRoom } from '../scheduling/wake.ts';
 import { processVolume } from '../volumes/reconcile.ts';
@@ -17,6 +18,7 @@ export async function work(platform: Platform, body: string): Promise<void> {
   if (item.kind === 'job') await runPass(platform, { namespace: item.namespace, jobId: item.jobId }, item.upTo);
   else if (item.kind === 'node') await processNode(platform, item.nodeId);
   else if (item.kind === 'quota') await offerQuota(platform, item.quota);
+  else if (item.kind === 'reservation') await passOnReservation(platform, item.pool);
   else if (item.kind === 'rebooking') await rebookNamespace(platform, item.namespace);
   else if (item.kind === 'notices') await announceChanges(platform, item.namespace);
   else if (item.kind === 'waits') await endWaits(platform, serviceTopic(item.namespace, item.service));

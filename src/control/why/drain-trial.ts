@@ -1,13 +1,14 @@
 import pMap from 'p-map';
-import { type Claim, isLive } from '../../model/allocation.ts';
+import { type Allocation, type Claim, holdsOf, isLive, isWanted } from '../../model/allocation.ts';
 import { combine } from '../../model/amounts.ts';
 import type { Node } from '../../model/node.ts';
 import type { SchedulerConfig } from '../../model/scheduler-config.ts';
 import { nextIndex } from '../../model/stamp.ts';
 import type { Platform } from '../../platform/platform.ts';
 import { AllocationCounts } from '../../scheduler/allocation-counts.ts';
+import { placeGangs } from '../../scheduler/gang/placement.ts';
 import type { Unplaced } from '../../scheduler/place/failure.ts';
-import { type Placed, Placer } from '../../scheduler/place/placer.ts';
+import type { Placed } from '../../scheduler/place/placer.ts';
 import { QuotaRoom } from '../../scheduler/place/quota-room.ts';
 import { reconcile } from '../../scheduler/reconcile/job.ts';
 import { seeded } from '../../scheduler/seeded.ts';
@@ -49,8 +50,10 @@ export class DrainTrial implements Fleet {
     this.context = { now, index: nextIndex(0, now), evalId: node.id, newId: () => platform.random.uuid() };
   }
 
-  async move(state: JobState): Promise<Moved> {
-    this.volumes = await this.volumesOnceLeft(state);
+  async move(read: JobState): Promise<Moved> {
+    const members = this.gangMembersOf(read);
+    this.volumes = await this.volumesOnceLeft(read, members);
+    const state = this.without(members, read);
     let tried = this.place(state);
     if (this.config.preemption[state.job.Type] && (await this.inspect(tried.unplaced))) tried = this.place(state);
     for (const { room } of tried.placed) {
@@ -66,6 +69,26 @@ export class DrainTrial implements Fleet {
     };
   }
 
+  /** A gang that has a member on the node leaves all of its nodes. */
+  private gangMembersOf({ allocations }: JobState): Set<Allocation> {
+    const wanted = allocations.filter((each) => each.gang && isWanted(each));
+    const leaving = new Set(wanted.filter(({ nodeId }) => nodeId === this.node.id).map(({ gang }) => gang?.id));
+    return new Set(wanted.filter(({ gang }) => leaving.has(gang?.id)));
+  }
+
+  /** Ends these allocations, and frees their room. */
+  private without(members: ReadonlySet<Allocation>, state: JobState): JobState {
+    for (const member of members) {
+      const load = this.loads.get(member.nodeId);
+      if (load) this.loads.set(member.nodeId, { ...load, usage: combine(load.usage, holdsOf(member), -1) });
+    }
+    const ended = { desired: 'stop', stopReason: 'drained', endedAt: this.context.now } as const;
+    return {
+      ...state,
+      allocations: state.allocations.map((each) => (members.has(each) ? { ...each, ...ended } : each)),
+    };
+  }
+
   /** A job keeps its room in a quota through a drain, but a replacement that runs beside its original needs more. */
   private async withinQuota({ head, allocations }: JobState, placed: Placed[]): Promise<Placed[]> {
     if (!head.booking) return placed;
@@ -75,15 +98,17 @@ export class DrainTrial implements Fleet {
   }
 
   /** The volumes of the job's allocations on the node, as they will be once those have exited. */
-  private async volumesOnceLeft({ head, job, specs, allocations }: JobState): Promise<Fleet['volumes']> {
-    const leaving = allocations.filter((each) => each.nodeId === this.node.id && isLive(each));
+  private async volumesOnceLeft({ head, job, specs, allocations }: JobState, members: ReadonlySet<Allocation>) {
+    const leaving = allocations.filter((each) => (each.nodeId === this.node.id && isLive(each)) || members.has(each));
     const asks = leaving.flatMap(({ version, group: name, index }) =>
       [job, specs.get(version)].flatMap(
         (spec) => spec?.TaskGroups.filter(({ Name }) => Name === name).map((group) => ({ group, index })) ?? [],
       ),
     );
     const loads = await readVolumeLoads(this.platform, head.namespace, asks);
-    for (const load of loads.values()) load.uses = load.uses.filter(({ nodeId }) => nodeId !== this.node.id);
+    const gone = new Set(leaving.map(({ id }) => id));
+    for (const load of loads.values())
+      load.uses = load.uses.filter(({ nodeId, allocId }) => nodeId !== this.node.id && !gone.has(allocId));
     return loads;
   }
 
@@ -104,9 +129,12 @@ export class DrainTrial implements Fleet {
     // The scheduler waits for no exit on a node that is down.
     const own = new Map(this.loads).set(node.id, { node: { ...node, status: 'down', drain }, usage: {} });
     const { allocations, asks } = reconcile(state, own, context);
-    const placer = new Placer(state.head, allocations, this, context);
-    const placed = [...placer.placeAll(asks.filter(({ previous }) => previous?.nodeId === node.id))];
-    return { placed, unplaced: placer.unplaced() };
+    const leaving = asks.filter(({ previous }) => previous?.nodeId === node.id);
+    const formations = new Set(leaving.flatMap(({ gang }) => gang?.id ?? []));
+    const members = asks.filter(({ gang }) => gang && formations.has(gang.id));
+    const gangs = placeGangs(state.head, { allocations, asks: members }, this, context);
+    const placed = [...gangs.placed, ...gangs.placer.placeAll(leaving.filter(({ gang }) => !gang))];
+    return { placed, unplaced: [...gangs.unplaced, ...gangs.placer.unplaced()] };
   }
 
   /** Reads who holds what on the nodes that were too full, and says whether that is news. */

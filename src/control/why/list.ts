@@ -10,6 +10,7 @@ import { drain } from './findings/drain.ts';
 import { failedRollout, pastRollout } from './findings/failed-rollout.ts';
 import { earlierVersion } from './findings/faults.ts';
 import { fullDisk } from './findings/full-disk.ts';
+import { behindGang, gangAssembly, gangExit, gangRoom } from './findings/gang.ts';
 import { missingToken, unrenewedToken } from './findings/identity.ts';
 import { lastRun, launches } from './findings/launches.ts';
 import { noNode } from './findings/no-node.ts';
@@ -51,6 +52,8 @@ export const FINDERS: readonly Finder[] = [
   nodeDown,
   nodeSilent,
   targetGroup,
+  gangRoom,
+  behindGang,
   strayHolders,
   quota,
   resource,
@@ -59,6 +62,7 @@ export const FINDERS: readonly Finder[] = [
   noNode,
   blocked,
   consumers,
+  gangExit,
   predecessor,
   diskWait,
   reschedule,
@@ -74,6 +78,7 @@ export const IN_PROGRESS: readonly Finder[] = [
   heldGroup,
   rollInProgress,
   comingVolume,
+  gangAssembly,
   starting,
   probation,
   rolloutInProgress,

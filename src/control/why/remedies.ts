@@ -17,7 +17,8 @@ export const withGroup = ({ view: { job }, group }: Evidence, patch: Partial<Tas
 
 export function lowerCount(evidence: Evidence): Remedy[] {
   const { group, unplaced, view } = evidence;
-  const Count = group.Count - (unplaced?.asks.filter(({ reason }) => reason === 'place').length ?? 0);
+  const waiting = unplaced?.asks.filter(({ reason }) => reason === 'place').length ?? 0;
+  const Count = unplaced?.trial?.size ?? group.Count - waiting;
   if (isSystemType(view.head.type) || Count < 1 || Count === group.Count) return [];
   return [{ wording: `lower the count of group "${group.Name}" to ${Count}`, job: withGroup(evidence, { Count }) }];
 }

@@ -3,6 +3,7 @@ import type { JobLocation } from '../../model/job/findings.ts';
 import { excessOfVariables } from '../../model/job/variable-count.ts';
 import type { Job, TaskGroup } from '../../model/job.ts';
 import { barToOverlap } from '../../model/overlap.ts';
+import { validateGang } from './gang.ts';
 import { checkName, checkNoNul, uniqueNames } from './names.ts';
 import { validateNetworks } from './networks.ts';
 import { validatePlacement } from './placement.ts';
@@ -22,6 +23,7 @@ export function validateGroup(group: TaskGroup, job: Job, place: JobLocation): v
   }
   checkDisk(group, job, place);
   checkOverlap(group, job, place);
+  validateGang(group, job, place);
   validatePlacement(group, job, place);
   validatePolicies(group, job, place);
   validateNetworks(group, place);
@@ -68,7 +70,9 @@ function checkOverlap(group: TaskGroup, job: Job, place: JobLocation): void {
   const where =
     bar === 'not-a-service'
       ? `in a ${job.Type} job`
-      : 'on a group with a volume, a sticky disk, replace = false or stop_on_client_after, which always stops first';
+      : bar === 'gang'
+        ? 'on a gang, which is replaced whole'
+        : 'on a group with a volume, a sticky disk, replace = false or stop_on_client_after, which always stops first';
   const at = Object.hasOwn(group.Meta, 'drover_overlap') ? place.at('Meta', 'drover_overlap') : place;
   at.warn(`drover_overlap has no effect ${where}`);
 }

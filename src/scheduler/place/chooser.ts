@@ -1,7 +1,9 @@
+import { combine } from '../../model/amounts.ts';
 import type { Job, TaskGroup } from '../../model/job.ts';
 import { isSchedulable, type Node, takesNewWork } from '../../model/node.ts';
 import { ATTACHMENTS } from '../../model/volume-use.ts';
 import type { AllocationCounts, Tally } from '../allocation-counts.ts';
+import { yieldsToGangs } from '../gang/reserved-room.ts';
 import { groupBy, upsert } from '../grouping.ts';
 import { NODE_ID } from '../node-facts.ts';
 import { filterFor, inScope } from '../rules/list.ts';
@@ -90,9 +92,14 @@ export class Chooser {
   consider(load: NodeLoad, ask: Ask, preempt = false): Room | Rule | string {
     const { node } = load;
     const rule = this.filter(node) ?? this.distinct.find((each) => !each.passes(node));
-    return (
-      rule ?? findRoom(this.demand, this.sites.siteFor(load, ask, { alone: this.alone, preempt }), this.fleet.chance)
-    );
+    if (rule) return rule;
+    const { demand, sites, fleet } = this;
+    const site = sites.siteFor(load, ask, { alone: this.alone, preempt });
+    const room = findRoom(demand, site, fleet.chance);
+    const reserved = sites.reserved?.on(node.id);
+    if (typeof room === 'string' || !reserved || !yieldsToGangs(ask)) return room;
+    const beside = findRoom(demand, { ...site, usage: combine(site.usage, reserved) }, fleet.chance);
+    return typeof beside === 'string' ? (sites.reserved?.ruleOn(node.id, this.job.Namespace) ?? beside) : beside;
   }
 
   /**

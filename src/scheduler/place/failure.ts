@@ -7,6 +7,7 @@ import { formatRanges } from '../../model/port-ranges.ts';
 import type { SpentValues } from '../../model/prompt.ts';
 import { shortId } from '../../model/short-id.ts';
 import { ATTACHMENTS } from '../../model/volume-use.ts';
+import { yieldsToGangs } from '../gang/reserved-room.ts';
 import { groupBy, upsert } from '../grouping.ts';
 import { factsOf, NODE_ID, resolve } from '../node-facts.ts';
 import { inDatacenters, inPool } from '../rules/list.ts';
@@ -37,6 +38,10 @@ export interface Unplaced {
   quota?: Shortfall & { only: boolean };
   /** How many of the asks wait for a volume, and so for no room. */
   forVolumes?: number;
+  /** Set if the asks must leave alone what is reserved for a gang. */
+  behindGang?: true;
+  /** For a gang, the nodes on which some of its members would have fitted, by rank. */
+  trial?: ReadonlyMap<number, string>;
 }
 
 const byId = (a: NodeLoad, b: NodeLoad): number => (a.node.id < b.node.id ? -1 : 1);
@@ -173,7 +178,9 @@ export function explain(chooser: Chooser, asks: Unplaced['asks'], fleet: Fleet, 
     reasons: reasons.length > 0 ? reasons.slice(0, MAX_REASONS) : [{ code: 'node-left' }],
   };
   const full = shortages.flatMap(({ loads }) => loads.map(({ node }) => node.id));
-  return { asks, failure, full, shortages, filtered, outOfScope, spent: spentValues(filtered, asks, fleet) };
+  const behindGang = (Boolean(fleet.reservations?.length) && asks.every(yieldsToGangs)) || undefined;
+  const spent = spentValues(filtered, asks, fleet);
+  return { asks, failure, full, shortages, filtered, outOfScope, spent, behindGang };
 }
 
 /** Adds the quota to an explanation. If a node would take the group, what excludes the other nodes is beside the point. */

@@ -195,6 +195,7 @@ export class Placer {
       desired: 'run',
       follows: room.follows.length > 0 ? room.follows.map((leaving) => leaving.allocId) : undefined,
       previous: previous?.id,
+      gang: ask.gang,
       deploymentId: ask.deploymentId,
       probation: probationOn(load.node, ask.deploymentId !== undefined || ask.original !== undefined),
       canary: ask.canary,

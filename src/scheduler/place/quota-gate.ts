@@ -4,6 +4,7 @@ import type { Head } from '../../model/head.ts';
 import type { TaskGroup } from '../../model/job.ts';
 import { takesNewWork } from '../../model/node.ts';
 import { QUOTA_RESOURCES, type QuotaLedger } from '../../model/quota.ts';
+import { ReservedRoom } from '../gang/reserved-room.ts';
 import type { Ask, Fleet } from '../state.ts';
 import type { Choice } from './chooser.ts';
 import type { Unplaced } from './failure.ts';
@@ -29,7 +30,8 @@ export class QuotaGate {
     allocations: readonly Allocation[],
     private readonly fleet: Fleet,
   ) {
-    this.room = new QuotaRoom(ledger, head, allocations, fleet.config.memoryOversubscription);
+    const reserved = fleet.reservations && new ReservedRoom(fleet.reservations);
+    this.room = new QuotaRoom(ledger, head, allocations, fleet.config.memoryOversubscription, reserved);
     this.stoppingOn = new Map(
       allocations.filter(isStopping).map((each) => [placeOf(each.group, each.index), each.nodeId]),
     );

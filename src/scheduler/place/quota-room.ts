@@ -5,6 +5,7 @@ import type { Head } from '../../model/head.ts';
 import type { TaskGroup } from '../../model/job.ts';
 import type { Reason } from '../../model/placement-failure.ts';
 import { bookedOn, QUOTA_RESOURCES, type QuotaLedger } from '../../model/quota.ts';
+import { type ReservedRoom, yieldsToGangs } from '../gang/reserved-room.ts';
 import { groupBy } from '../grouping.ts';
 import type { Ask } from '../state.ts';
 import { demandOf } from './demand.ts';
@@ -68,6 +69,7 @@ export class QuotaRoom {
     head: Head,
     allocations: readonly Allocation[],
     private readonly oversubscribes: boolean,
+    private readonly reserved?: ReservedRoom,
   ) {
     const booked = bookedOn(head.booking, ledger.name);
     this.charges = new Charges(allocations);
@@ -115,9 +117,12 @@ export class QuotaRoom {
     return { ...share, id: '', nodeId: node.id, group: group.Name, index, follows: followed, memoryMax };
   }
 
-  private shortfall({ previous }: Ask, rise: Amounts): Shortfall | undefined {
+  private shortfall(ask: Ask, rise: Amounts): Shortfall | undefined {
+    const { previous, job } = ask;
     const { name: quota, caps, counting } = this.ledger;
     const reasons: Reason[] = [];
+    const forGangs = this.reserved && yieldsToGangs(ask) ? this.reserved.ofQuota(quota) : undefined;
+    let isBehindGang = false;
     for (const resource of QUOTA_RESOURCES) {
       const [asked = 0, limit] = [rise[resource], caps[resource]];
       const own = (this.charges.total[resource] ?? 0) + asked;
@@ -125,7 +130,10 @@ export class QuotaRoom {
       if (counting.length > 0) return { quota, reasons: [{ code: 'quota-counting', quota }], least: rise };
       const needed = (this.taken[resource] ?? 0) + own;
       if (needed > limit) reasons.push({ code: 'quota', quota, resource, asked, needed, limit });
+      isBehindGang ||= needed + (forGangs?.[resource] ?? 0) > limit;
     }
+    if (isBehindGang && reasons.length === 0)
+      reasons.push({ code: 'gang-quota', quota, jobId: this.reserved?.gangInQuota(quota, job.Namespace) });
     return reasons.length > 0 ? { quota, reasons, least: rise } : undefined;
   }
 }

@@ -1,6 +1,7 @@
 import { type Allocation, type Claim, holdsOf, isStopping } from '../../model/allocation.ts';
 import { type Amounts, combine } from '../../model/amounts.ts';
 import type { Head } from '../../model/head.ts';
+import { ReservedRoom } from '../gang/reserved-room.ts';
 import { upsert } from '../grouping.ts';
 import type { Ask, Fleet, NodeLoad } from '../state.ts';
 import type { Leaving, Room, Site } from './room.ts';
@@ -16,6 +17,7 @@ const NONE: readonly Leaving[] = [];
 
 /** The nodes as they will be once the placements planned so far have been committed. */
 export class Sites {
+  readonly reserved: ReservedRoom | undefined;
   private readonly usage = new Map<string, Amounts>();
   private readonly stopping = new Map<string, Own[]>();
   private readonly evicted = new Set<string>();
@@ -28,6 +30,7 @@ export class Sites {
     private readonly fleet: Fleet,
     now: number,
   ) {
+    this.reserved = fleet.reservations && new ReservedRoom(fleet.reservations);
     this.ours = new Set(fleet.claims.size > 0 ? allocations.map((allocation) => allocation.id) : []);
     for (const allocation of allocations) {
       if (isStopping(allocation)) this.stop(allocation);

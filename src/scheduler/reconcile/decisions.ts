@@ -1,4 +1,5 @@
 import { type Allocation, isLive, type StopReason } from '../../model/allocation.ts';
+import type { Roster } from '../../model/gang.ts';
 import type { Node } from '../../model/node.ts';
 import { AllocationCounts } from '../allocation-counts.ts';
 import type { AllocationChange, Ask, JobState, Loads, PassContext } from '../state.ts';
@@ -9,6 +10,8 @@ const LOOK_AGAIN_MS = 10_000;
 /** What reconciling has decided so far. */
 export class Decisions {
   readonly asks: Ask[] = [];
+  /** Those of the gangs that open. */
+  readonly rosters: Roster[] = [];
   readonly counts: AllocationCounts;
   readonly forceReschedule: boolean;
   wakeAt: number | undefined;

@@ -1,8 +1,10 @@
 import { type Allocation, isEnded, isStopping, isWanted } from '../../model/allocation.ts';
 import { type Deployment, isActive, withProgress } from '../../model/deployment.ts';
+import type { Roster } from '../../model/gang.ts';
 import { toMs } from '../../model/job/duration.ts';
 import { isParent, isSystemType } from '../../model/job-kind.ts';
 import { heldGroups, inForce } from '../dependencies.ts';
+import { reconcileCounted } from '../gang/reconcile.ts';
 import { groupBy } from '../grouping.ts';
 import { followProbations } from '../probation.ts';
 import { grantTurns } from '../roll.ts';
@@ -10,13 +12,13 @@ import { reviewed } from '../rollout.ts';
 import type { AllocationChange, Ask, JobState, Loads, PassContext } from '../state.ts';
 import { Decisions } from './decisions.ts';
 import { GroupUpdate, rollsOut } from './group-update.ts';
-import { reconcileIndexed } from './indexed.ts';
 import { reconcileSystem } from './system.ts';
 
 /** What should change. Where new allocations go is the placer's business. */
 export interface Intent {
   changes: AllocationChange[];
   asks: Ask[];
+  rosters: Roster[];
   /** All of the job's allocations, with the changes made. */
   allocations: Allocation[];
   /** The deployment of the current version. */
@@ -125,7 +127,7 @@ export function reconcile(read: JobState, loads: Loads, context: PassContext): I
   if (head.skipShutdownDelay)
     for (const each of all.filter(isStopping)) decisions.amend(each, { skipShutdownDelay: true });
   const byGroup = groupBy(all.filter(belongs), (allocation) => allocation.group);
-  const reconcileGroup = isSystemType(head.type) ? reconcileSystem : reconcileIndexed;
+  const reconcileGroup = isSystemType(head.type) ? reconcileSystem : reconcileCounted;
   const held = heldGroups(state);
   for (const group of groups) {
     const allocations = byGroup.get(group.Name) ?? [];
@@ -143,6 +145,7 @@ export function reconcile(read: JobState, loads: Loads, context: PassContext): I
   return {
     changes: decisions.changes(),
     asks: decisions.asks,
+    rosters: decisions.rosters,
     allocations: decisions.allocations(),
     deployment,
     cancelled: others.filter(isActive).map(cancel),

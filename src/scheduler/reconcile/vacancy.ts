@@ -32,7 +32,7 @@ export const isFinished = (decisions: Decisions, history: readonly Allocation[])
   history.some((each) => isDone(each) && each.version === decisions.state.head.version);
 
 /** A service that exits 0 for good has failed too: replacing it at once would be a tight loop. */
-const hasFailed = (allocation: Allocation): boolean =>
+export const hasFailed = (allocation: Allocation): boolean =>
   allocation.desired === 'run' && (allocation.report?.status === 'failed' || isDone(allocation));
 
 function mayReplaceUnknown(decisions: Decisions, update: GroupUpdate, { disconnectedAt = 0, version }: Allocation) {
@@ -42,7 +42,7 @@ function mayReplaceUnknown(decisions: Decisions, update: GroupUpdate, { disconne
   return !disconnect?.StopOnClientAfter || decisions.reached(disconnectedAt + toMs(disconnect.StopOnClientAfter));
 }
 
-function rescheduled(decisions: Decisions, update: GroupUpdate, failed: Allocation): Ask['reschedules'] {
+export function rescheduled(decisions: Decisions, update: GroupUpdate, failed: Allocation): Ask['reschedules'] {
   if (isRetried(decisions.state.head, failed)) return [];
   const { now } = decisions.context;
   const policy =

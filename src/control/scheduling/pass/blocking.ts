@@ -31,7 +31,7 @@ export const RECHECK_BLOCKED_MS = 5 * 60_000;
 function needsOf(unplaced: readonly Unplaced[], preemptsUpTo: number | undefined): Pick<Blocked, 'needs' | 'nodes'> {
   const listsSpent = JSON.stringify(unplaced.map(({ spent }) => spent)).length <= MAX_SPENT_CHARACTERS;
   const forRoom = unplaced.filter(({ asks, forVolumes = 0 }) => asks.length > forVolumes);
-  const needs = forRoom.map(({ asks, spent }): WantedRoom => {
+  const needs = forRoom.map(({ asks, spent, behindGang }): WantedRoom => {
     const [{ group, version }] = asks;
     return {
       group: group.Name,
@@ -40,6 +40,7 @@ function needsOf(unplaced: readonly Unplaced[], preemptsUpTo: number | undefined
       preemptsUpTo,
       replaces: asks.some((ask) => ask.reason === 'update') || undefined,
       spent: listsSpent && spent.length > 0 ? spent : undefined,
+      behindGang,
     };
   });
   const pinned = new Set(unplaced.flatMap(({ asks }) => asks.map((ask) => ask.nodeId)));
@@ -60,7 +61,8 @@ function sourcesOf(unplaced: readonly Unplaced[]): string[] {
 function quotaWaitOf(unplaced: readonly Unplaced[]) {
   const held = unplaced.flatMap(({ quota }) => quota ?? []);
   const needs = held.length <= MAX_NEEDS ? held.map(({ least }) => least) : undefined;
-  return held[0] && { quota: held[0].quota, needs };
+  const behindGang = unplaced.every((each) => !each.quota || each.behindGang) || undefined;
+  return held[0] && { quota: held[0].quota, needs, behindGang };
 }
 
 const leaving = ({ quota, place }: { quota?: string; place: string }): Operation[] =>
@@ -125,7 +127,10 @@ export const updateBlocked: ClosingStep = async (closing) => {
       operations.push(putWaiter({ namespace, jobId, sources: sources.length > MAX_NEEDS ? undefined : sources }));
     else if (before?.forVolumes) operations.push(deleteWaiter(head));
     (moved || !before ? created : operations).push(putBlocked(blocked, record));
-    if (inLine) operations.push(joinLine(inLine.quota, blocked.place, { namespace, jobId, needs: inLine.needs }));
+    if (inLine) {
+      const { quota, ...wait } = inLine;
+      operations.push(joinLine(quota, blocked.place, { namespace, jobId, ...wait }));
+    }
   }
   if (before?.reasonsDigest !== blocked.reasonsDigest) {
     (before ? operations : created).push(await revised(blocked.evalId, { status: 'blocked', failures }));

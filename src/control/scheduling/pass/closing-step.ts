@@ -5,7 +5,7 @@ import type { Head } from '../../../model/head.ts';
 import type { Platform } from '../../../platform/platform.ts';
 import type { Operation } from '../../../platform/table.ts';
 import type { PlanResult } from '../../../scheduler/plan.ts';
-import type { JobState, NodeLoad, PassContext } from '../../../scheduler/state.ts';
+import type { Fleet, JobState, NodeLoad, PassContext } from '../../../scheduler/state.ts';
 import type { Committer } from './committer.ts';
 /** What the steps that end a pass can see. */
 export interface Closing {
@@ -23,6 +23,8 @@ export interface Closing {
   context: PassContext;
   /** The nodes of the job's allocations. */
   nodes: ReadonlyMap<string, NodeLoad>;
+  /** The fleet as the plan saw it. */
+  fleet: Fleet;
   /** Whether the job may preempt others. */
   preempts: boolean;
   /** The head as the steps before this one have left it. */

@@ -12,6 +12,7 @@ import { logBlobs } from '../../../store/allocations.ts';
 import { mirrorChild } from '../../../store/children.ts';
 import { backOff } from '../../../store/core/access.ts';
 import { perWorker } from '../../../store/core/per-worker.ts';
+import { deleteRoster, putRoster } from '../../../store/gangs.ts';
 import { advance, deleteHead, putHead } from '../../../store/heads.ts';
 import { deleteVersion } from '../../../store/job-rows.ts';
 import { STILL_FITS } from '../../../store/ledgers.ts';
@@ -238,6 +239,7 @@ export class Committer {
       piece.change(step.before, step.after);
       if (drainsDownNode(step)) piece.add(putNodePrompt(this.platform, { nodeId: step.after.nodeId }));
     } else if (step.kind === 'deployment') piece.putDeployment(step.deployment, step.stable);
+    else if (step.kind === 'roster') piece.add(step.roster ? putRoster(step.roster) : deleteRoster(step.id));
     else if (step.kind === 'forget') {
       if (step.allocation) piece.forgetAllocation(step.allocation);
       if (step.allocation) piece.add(...pointToRun(step.allocation, this.platform.clock.now()));
@@ -269,7 +271,7 @@ export class Committer {
       if (step.allocation) this.allocations.delete(step.allocation.id);
       if (step.deployment) this.deployments.delete(step.deployment.id);
       if (step.version) this.versions = this.versions.filter((each) => each !== step.version);
-    } else {
+    } else if (step.kind === 'place') {
       this.placed++;
       this.allocations.set(step.allocation.id, step.allocation);
       if (step.superseded) this.allocations.set(step.superseded.after.id, step.superseded.after);

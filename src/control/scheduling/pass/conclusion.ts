@@ -6,6 +6,7 @@ import { earliest } from '../../../scheduler/plan.ts';
 import { unregisterSystemJob } from '../../../store/heads.ts';
 import { deleteReports } from '../../../store/reports.ts';
 import { deleteScalingEvents } from '../../../store/scaling-events.ts';
+import { updateReservation } from '../gangs/reserving.ts';
 import { updateBlocked } from './blocking.ts';
 import type { Closing, ClosingStep } from './closing-step.ts';
 import type { Committer } from './committer.ts';
@@ -28,6 +29,7 @@ const closeFinishedLaunch: ClosingStep = ({ head }) =>
 const STEPS: readonly ClosingStep[] = [
   sweepEvaluations,
   updateBlocked,
+  updateReservation,
   completeEvaluations,
   updateStatus,
   updateSeat,

@@ -1,18 +1,22 @@
 import pMap from 'p-map';
 import { type Claim, isEnded } from '../../../model/allocation.ts';
 import { isDormant } from '../../../model/dependencies.ts';
+import type { Head } from '../../../model/head.ts';
 import { isSystemType } from '../../../model/job-kind.ts';
+import { ALL_POOLS } from '../../../model/node.ts';
 import type { QuotaLedger } from '../../../model/quota.ts';
 import type { SchedulerConfig } from '../../../model/scheduler-config.ts';
 import type { Platform } from '../../../platform/platform.ts';
 import type { Unplaced } from '../../../scheduler/place/failure.ts';
 import { seeded } from '../../../scheduler/seeded.ts';
 import type { Ask, Fleet, JobState, NodeLoad } from '../../../scheduler/state.ts';
+import { placeInLine } from '../../../store/blocked.ts';
 import { readClaims } from '../../../store/claims.ts';
 import { HalfVisible } from '../../../store/core/access.ts';
 import { getQuotaLedger } from '../../../store/quotas.ts';
 import { getSchedulingRules } from '../../../store/scheduler-config.ts';
 import { readVolumeLoads } from '../../volumes/loads.ts';
+import { firstReservations } from '../gangs/reservations.ts';
 import { cachedFleet, readFleet, readLoads } from '../loads.ts';
 import { laneOrder } from './lane.ts';
 
@@ -32,6 +36,7 @@ export class FleetView implements Fleet {
   lane: Fleet['lane'];
   quota: QuotaLedger | undefined;
   volumes: Fleet['volumes'];
+  reservations: Fleet['reservations'];
   private extent: 'none' | 'cached' | 'fresh' = 'none';
 
   private constructor(
@@ -42,6 +47,9 @@ export class FleetView implements Fleet {
     readonly own: Map<string, NodeLoad>,
     readonly config: SchedulerConfig,
     seed: string,
+    private readonly head: Head,
+    /** The pools in which a gang waits. */
+    private readonly reservedPools: readonly string[],
   ) {
     this.chance = seeded(seed);
   }
@@ -56,12 +64,12 @@ export class FleetView implements Fleet {
     const nodeIds = new Set(allocations.filter((each) => !isEnded(each)).map((each) => each.nodeId));
     // A job that has yet to place anything will need the fleet, so that is not left for a round of its own.
     const willPlace = !everywhere && isOpen && head.status === 'pending' && allocations.length === 0;
-    const [loads, { config, quota }, all] = await Promise.all([
+    const [loads, { config, quota, reservedPools }, all] = await Promise.all([
       everywhere ? readFleet(platform) : readLoads(platform, [...nodeIds]),
       getSchedulingRules(platform, head.namespace),
       willPlace && cachedFleet(platform),
     ]);
-    const fleet = new FleetView(platform, new Map(loads), config, seed);
+    const fleet = new FleetView(platform, new Map(loads), config, seed, head, reservedPools);
     if (quota !== undefined) {
       fleet.quota = await getQuotaLedger(platform, quota);
       if (!fleet.quota) throw new HalfVisible(`quota ${quota} was detached and deleted while it was being read`);
@@ -84,6 +92,17 @@ export class FleetView implements Fleet {
       if (!fresh) this.learn(overtaken ? new Map([...this.own].filter(isNews)) : this.own);
     }
     this.lane = laneOrder(this.platform, this.loads.size);
+    if (this.reservedPools.length > 0) this.reservations ??= await this.reservationsAhead();
+  }
+
+  /** What gangs that are ahead of the job in line have set aside, of its pool or its quota. */
+  private async reservationsAhead(): Promise<Fleet['reservations']> {
+    const { platform, head, quota } = this;
+    const meets = (pool: string) => pool === head.pool || pool === ALL_POOLS || head.pool === ALL_POOLS;
+    const pools = isSystemType(head.type) ? [] : this.reservedPools.filter((pool) => quota || meets(pool));
+    const place = placeInLine(head, head.blocked?.place, platform.clock.now());
+    const firsts = await firstReservations(platform, pools);
+    return firsts.filter((each) => each.place < place && each.place !== head.blocked?.place);
   }
 
   /** Reads the volumes of a plan's asks. Each plan reads them anew, since the last may have booked some. */

@@ -92,6 +92,7 @@ async function planOnce(platform: Platform, pass: Pass): Promise<boolean> {
     preempts,
     context,
     nodes: fleet.own,
+    fleet,
   });
   return true;
 }

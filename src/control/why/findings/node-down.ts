@@ -3,6 +3,7 @@ import { toMs } from '../../../model/job/duration.ts';
 import { isSystemType } from '../../../model/job-kind.ts';
 import { shortId } from '../../../model/short-id.ts';
 import { awaitedUntil } from '../../../scheduler/awaited-nodes.ts';
+import { goneBy } from '../../../scheduler/gang/formation.ts';
 import { glanceAtFleet } from '../../scheduling/loads.ts';
 import type { Evidence, Finder } from '../finding.ts';
 import { lasting, type Sighting, toldOnce } from '../phrases.ts';
@@ -10,6 +11,11 @@ import { lasting, type Sighting, toldOnce } from '../phrases.ts';
 function prospect({ view, group, now, failure }: Evidence, since: number, awaited?: number): string[] {
   if (isSystemType(view.head.type)) return [];
   if (group.Disconnect?.Replace === false) return ["It is not replaced, as the group's `disconnect` block asks."];
+  if (group.Gang) {
+    const at = goneBy(group, { disconnectedAt: since });
+    const until = at === undefined ? 'a member ends or the node is retired' : `${lasting(at - now)} from now at most`;
+    return [`Its gang is left running, until ${until}.`];
+  }
   const left = since + toMs(group.Disconnect?.StopOnClientAfter ?? 0) - now;
   if (left > 0) return [`It is replaced in ${lasting(left)}, when \`stop_on_client_after\` has run out.`];
   if (awaited) {

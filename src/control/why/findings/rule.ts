@@ -42,6 +42,7 @@ function dropConstraint(evidence: Evidence, id: RuleId): Remedy[] {
 export const rule: Finder = async (evidence) => {
   const findings: Finding[] = [];
   for (const [{ kind, id, explain }, nodes] of evidence.unplaced?.filtered ?? []) {
+    if (id.code === 'gang-reservation') continue;
     const remedies = kind === 'constraint' ? dropConstraint(evidence, id) : [];
     if (id.code === 'distinct-hosts' || id.code === 'distinct-property') remedies.push(...lowerCount(evidence));
     findings.push({

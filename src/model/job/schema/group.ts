@@ -77,6 +77,8 @@ export const group = shape(
     Overlap: fromMeta('drover_overlap', nullable(flag(null))),
     /** The groups that must have succeeded before this one starts. */
     After: fromMeta(AFTER_KEY, texts(null)),
+    /** Whether the group's allocations all start or none does, and are replaced together. */
+    Gang: withCapability('gangs', fromMeta('drover_gang', flag(null))),
     Disconnect: optionalBlock('disconnect', disconnect),
     ShutdownDelay: nullable(duration('shutdown_delay')),
     MaxRunDuration: nullable(duration('max_run_duration', 0, { min: 1 })),
