@@ -5,6 +5,7 @@ import { bill, scrapes } from './aws/bill.ts';
 import { quotaRates, rates } from './aws/rates.ts';
 import { costs } from './costs/survey.ts';
 import { growth } from './growth.ts';
+import { costOfHolding, turnover } from './queue.ts';
 import { CHOICE_OPTIONS, CHOICE_USAGE, Choice } from './versus/choice.ts';
 import { compare } from './versus/compare.ts';
 import { compareRequests } from './versus/requests.ts';
@@ -30,6 +31,7 @@ const SECTIONS = new Map([
   ['costs', costs],
   ['aws', rates],
   ['quotas', quotaRates],
+  ['queue', () => turnover().then(() => costOfHolding())],
   ['bill', bill],
   ['scrapes', scrapes],
 ]);

@@ -92,7 +92,7 @@ export const isAdvice = (kind: string): boolean => ['oversized', 'undersized'].i
 
 /** Kinds of finding that are worth knowing, and that a healthy job can have. */
 export const isNote = (kind: string): boolean =>
-  isAdvice(kind) || ['reverted', 'recovered', 'drain', 'overlap'].includes(kind);
+  isAdvice(kind) || ['reverted', 'recovered', 'drain', 'overlap', 'queue'].includes(kind);
 
 /** One word for a kind of finding. */
 export const wordFor = (kind: string): string => BY_FINDING.get(kind) ?? 'waiting';

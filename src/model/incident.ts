@@ -19,7 +19,7 @@ export const Trouble = z.discriminatedUnion('type', [
     type: z.literal('launch.missed'),
     ...ofJob,
     /** `overlap`: the last launch still ran. `late`: a later time had come before this one was launched. */
-    cause: z.enum(['overlap', 'late']),
+    cause: z.enum(['overlap', 'late', 'queue-full']),
     /** The first of the times that were missed. */
     dueAt: z.number(),
   }),

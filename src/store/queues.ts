@@ -124,6 +124,10 @@ export async function readLine(
   return range.from > range.to ? [] : ofKind(heldRecord, await first(platform, parent, { range, descending }, limit));
 }
 
+/** Every row of every line, for a check. */
+export const readAllHeld = async (platform: Platform, parent: JobRef): Promise<HeldLaunch[]> =>
+  ofKind(heldRecord, await queryAll(platform, { partition: partitionOf(parent), range: { prefix: 'line#' } }));
+
 export async function countHeld(platform: Platform, parent: JobRef, line: number): Promise<number> {
   const items = await queryAll(platform, { partition: partitionOf(parent), range: { prefix: tallyPrefix(line) } });
   // The tallies are not read at one instant, so one that has fallen may be seen before another has risen.

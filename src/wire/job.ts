@@ -42,6 +42,7 @@ export const Job = z.object({
   Stable: flag,
   Dispatched: flag,
   DroverPaused: flag,
+  MaxRunning: count,
   JobModifyIndex: count,
   Datacenters: listOf(z.string()),
   NodePool: text,

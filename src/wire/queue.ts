@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { count, listOf, maybe, nanoseconds, text } from './fields.ts';
+import type { Job } from './job.ts';
 
 export const HeldLaunch = z.object({ ID: z.string(), Priority: count, Since: nanoseconds });
 export type HeldLaunch = z.infer<typeof HeldLaunch>;
@@ -15,5 +16,9 @@ export const JobQueue = z.object({
   NextToken: text,
 });
 export type JobQueue = z.infer<typeof JobQueue>;
+
+/** A launch has a copy of its parent's limit, and a job that is of both kinds only hands its own on. */
+export const hasQueue = ({ MaxRunning, Periodic, ParameterizedJob, Dispatched }: Job): boolean =>
+  MaxRunning > 0 && Boolean(Periodic) !== Boolean(ParameterizedJob && !Dispatched);
 
 export const QueueCancelled = z.object({ Cancelled: count });

@@ -11,6 +11,7 @@ const VERBS = new Map(
     apply: '% was saved',
     'apply-meta': 'The meta of % was changed',
     'cancel-drain': 'The drain of % was cancelled',
+    'cancel-held': 'The held launches of % were cancelled',
     collect: '% was collected',
     create: '% was created',
     declare: '% was declared',

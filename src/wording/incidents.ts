@@ -32,7 +32,11 @@ export function wordIncident(incident: Incident): string {
     case 'launch.failed':
       return `Launch ${named(incident)} failed.`;
     case 'launch.missed': {
-      const which = incident.cause === 'overlap' ? 'the last one was still running' : 'a later one was due by then';
+      const which = {
+        overlap: 'the last one was still running',
+        late: 'a later one was due by then',
+        'queue-full': 'its queue was full',
+      }[incident.cause];
       return `Job ${named(incident)} missed its launch of ${iso(incident.dueAt).replace('.000', '')}: ${which}.`;
     }
     case 'job.crash-loop':

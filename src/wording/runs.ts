@@ -42,6 +42,7 @@ export const wordCause = (run: Run): string =>
 
 function wordOwnCause(run: Run): string {
   const { status, allocation, unplaced, overlaps } = run;
+  if (status === 'skipped' && !overlaps) return 'the queue was full';
   if (status === 'skipped') return `${overlaps} had not finished, and the job prohibits overlap`;
   if (status === 'missed') return wordMissed(run);
   if (status === 'unplaced' || (unplaced && (status === 'pending' || status === 'running'))) return wordUnplaced(run);

@@ -86,6 +86,22 @@ const WALKTHROUGHS = {
     expect(await run('job status greet')).toContain(child);
   },
 
+  async queue() {
+    await run(['job', 'run', example('queue')]);
+    const dispatch = async (options) =>
+      /Dispatched Job ID = (\S+)/.exec(await run(`job dispatch ${options} render`))[1];
+    const slow = [];
+    while (slow.length < 4) slow.push(await dispatch('--meta seconds=600'));
+    await until('job queue render', /Running += 2\nHeld += 2/);
+    const urgent = await dispatch('--priority 90 --meta seconds=0');
+    expect(await run(`job status ${urgent}`)).toContain('It is held, number 1 of 3');
+    await run(`job stop ${slow[0]}`);
+    await until('job status render', /Running += 2\nHeld += 1/);
+    expect(await run(`alloc logs --job ${urgent}`)).toBe('rendered in 0 s\n');
+    expect(await run('job queue --cancel-all render')).toBe('Cancelled 1 held launch of "render".\n');
+    await run(['job', 'stop', slow[1], slow[2]]);
+  },
+
   async variables() {
     await run('var put nomad/jobs/worker queue=orders');
     await run(['job', 'run', example('variables')]);

@@ -20,9 +20,12 @@ export async function queueWorld(job) {
   const world = worldForTest();
   const agent = await world.addNode();
   await world.run(job);
+  const sent = [];
   const send = async (request = {}) => {
     await world.platform.clock.sleep(1);
-    return (await dispatchJob(world, ref('work'), { payload: new Uint8Array(), meta: {}, ...request })).jobId;
+    const { jobId } = await dispatchJob(world, ref('work'), { payload: new Uint8Array(), meta: {}, ...request });
+    sent.push(jobId);
+    return jobId;
   };
   return {
     world,
@@ -34,8 +37,8 @@ export async function queueWorld(job) {
       await world.settle();
       return ids;
     },
-    /** The launches that the hosts really run. */
-    running: () => [...new Set(world.agents.flatMap((each) => each.running.map(({ jobId }) => jobId)))],
+    /** The launches that the hosts really run, in the order of their dispatch. */
+    running: () => [...new Set(world.agents.flatMap((each) => each.running.map(({ jobId }) => jobId)))].sort((a, b) => sent.indexOf(a) - sent.indexOf(b)),
     finish: (jobId, status = 'complete') => world.end(world.running(jobId)[0], status),
     queue: () => readQueue(world.platform, ref('work'), 1000),
     line: async () => (await readQueue(world.platform, ref('work'), 1000)).line.map(({ jobId }) => jobId),

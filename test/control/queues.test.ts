@@ -27,7 +27,7 @@ describe('a queue', () => {
     expect(await line()).toEqual([urgent, alsoUrgent, c, d, low]);
     expect(await queue()).toMatchObject({ limit: 2, held: 5 });
     for (const next of [urgent, alsoUrgent, c, d, low]) {
-      await finish(running()[1]);
+      await finish(running().find((jobId) => jobId !== a));
       expect(running()).toEqual([a, next]);
     }
     expect((await queue()).held).toBe(0);
@@ -53,7 +53,8 @@ describe('a queue', () => {
     expect(running()).toEqual(ids.slice(2, 4));
     await world.run(limited(undefined));
     expect(running()).toEqual(ids.slice(2));
-    expect([...running(), ...(await dispatch())]).toEqual(running());
+    const unlimited = await dispatch();
+    expect(running()).toEqual([...ids.slice(2), ...unlimited]);
   });
 
   test('that is new counts what already runs, and holds what was blocked', async () => {
@@ -254,7 +255,8 @@ describe('cancelling', () => {
     await finish(a);
     expect(running()).toEqual([b]);
     await finish(b);
-    await world.outage(9 * HOUR);
+    await world.outage(5 * HOUR);
+    await world.pass(MINUTE);
     expect((await head('work'))?.purged ?? true).toBe(true);
     expect(await rowsOfQueue(world)).toEqual([]);
   });

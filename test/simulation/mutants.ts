@@ -25,6 +25,30 @@ export const MUTANTS = {
     scenario: 'quotas',
     breaks: /true numbers/,
   },
+  'the line for a launch that runs again': {
+    replace: {
+      'src/control/scheduling/pass/seats.ts': { withinLimit: () => async (_platform, _committer, intent) => intent },
+    },
+    scenario: 'queues',
+    breaks: /a queue keeps its limit/,
+  },
+  'the count of seats': {
+    replace: {
+      'src/store/queues.ts': {
+        readSeats:
+          (read) =>
+          async (...args) =>
+            (await read(...args)).slice(1),
+      },
+    },
+    scenario: 'queues',
+    breaks: /a queue keeps its limit/,
+  },
+  'the priority in a line': {
+    replace: { 'src/store/queues.ts': { orderOf: (order) => (held) => order({ ...held, priority: 50 }) } },
+    scenario: 'queues',
+    breaks: /a queue keeps its order/,
+  },
   'the wait for a lost host': {
     replace: { 'src/control/volumes/reconcile.ts': { isGone: () => async () => true } },
     scenario: 'volumes',

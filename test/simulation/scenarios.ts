@@ -5,6 +5,7 @@ import { EVENTS, putVariable, submit } from './events.ts';
 import { briefJob, fleetJob, largeJob, randomJob, rebuilt } from './jobs.ts';
 import { playLocks } from './locks.ts';
 import { OUTAGES } from './outages.ts';
+import { openQueue, QUEUE_EVENTS } from './queues.ts';
 import { openQuotas, QUOTA_EVENTS } from './quotas.ts';
 import { playRoll } from './rolls.ts';
 import { MISHAPS, playTraffic } from './traffic.ts';
@@ -81,6 +82,24 @@ const quotas = {
     for (const jobId of run.jobIds) if (weather.odds(0.7)) void submit(run, jobId);
     const others = Object.keys(EVENTS).filter((name) => name === 'submit' || weather.odds(0.3));
     await burstsOf(run, [...Object.keys(QUOTA_EVENTS), ...others], 20, { ...EVENTS, ...QUOTA_EVENTS });
+  },
+};
+
+const QUEUE_MISHAPS = [
+  ...['stop', 'purge', 'revert', 'collect garbage', 'stop an allocation', 'crash a task', 'pause the scheduler'],
+  ...['drain', 'purge a node', 'restart an agent', 'reboot', 'partition', 'outage'],
+];
+
+/** Launches wait for seats, on hosts that have room for more. */
+const queues = {
+  seeds: 1,
+  faults: Object.keys(FAULTS),
+  hosts: quotas.hosts,
+  async play(run) {
+    await run.pass(SETTLE_MS);
+    await openQueue(run);
+    const others = QUEUE_MISHAPS.filter(() => run.weather.odds(0.3));
+    await burstsOf(run, [...Object.keys(QUEUE_EVENTS), ...others], 20, { ...EVENTS, ...QUEUE_EVENTS });
   },
 };
 
@@ -253,6 +272,7 @@ export const SCENARIOS = {
   locks,
   volumes,
   quotas,
+  queues,
 };
 
 /** The scenarios take turns, so that any round of seeds has them all. */

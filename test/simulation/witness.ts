@@ -7,6 +7,7 @@ import { checkCompany, checkCount } from './invariants/handovers.ts';
 import { checkVerdict } from './invariants/health.ts';
 import { checkLaunch } from './invariants/launches.ts';
 import { checkKill, checkStart } from './invariants/processes.ts';
+import { Queues } from './invariants/queues.ts';
 import { checkQuota } from './invariants/quotas.ts';
 import { checkLoad } from './invariants/restores.ts';
 import { Rolls } from './invariants/rolls.ts';
@@ -46,6 +47,7 @@ export class Witness {
   balancing;
   /** Set in a scenario that has volumes. */
   volumes;
+  #queues = new Queues();
   #rolls = new Rolls();
   #everDrained = new Set();
   #everAway = new Set();
@@ -63,6 +65,7 @@ export class Witness {
     for (const [promise, what] of checkRuns(changes)) this.found(promise, what);
     const records = this.mirror.apply(changes);
     this.#note(checkQuota(records));
+    this.#note(this.#queues.committed(this, records));
     this.#note(checkLoad(this.mirror, changes));
     this.#note(checkTags(this.mirror, changes));
     this.variableWrites += changes.filter(({ after }) => after?.kind === 'variable').length;

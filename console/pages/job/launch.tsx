@@ -8,7 +8,7 @@ import { go, to } from '../../places.ts';
 
 /** Launching a job by hand, and pausing its schedule. */
 
-const LaunchNow = ({ job: { ID, Namespace } }: { job: Job }) => (
+const LaunchNow = ({ job: { ID, Namespace, MaxRunning } }: { job: Job }) => (
   <Action
     needs="launch"
     label="Launch now"
@@ -19,7 +19,8 @@ const LaunchNow = ({ job: { ID, Namespace } }: { job: Job }) => (
       return `Launched ${ID}`;
     }}
   >
-    It starts at once, even if an earlier launch is still running. The schedule stays as it is.
+    {MaxRunning ? 'It takes its turn in the queue.' : 'It starts at once, even if an earlier launch is still running.'}{' '}
+    The schedule stays as it is.
   </Action>
 );
 

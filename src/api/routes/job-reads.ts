@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type JobView, readJob, readJobView } from '../../control/jobs/job-view.ts';
 import { findDormant } from '../../control/jobs/queue/reads.ts';
-import { childrenOf, getScalingEvents, listHeads } from '../../control/jobs/reads.ts';
+import { countLaunches, getScalingEvents, listHeads } from '../../control/jobs/reads.ts';
 import { readSummary, summaryOf } from '../../control/jobs/summaries.ts';
 import {
   type JobAtVersion,
@@ -44,7 +44,7 @@ export function listJobs(call: Call, namespace: string, wanted: (head: Head) => 
     token: (head) => `${head.namespace}.${head.jobId}`,
     async row(head) {
       const summarised = wanted(head) ? await summaryOf(platform, head) : undefined;
-      return summarised && jobStub(summarised, await childrenOf(platform, summarised), meta);
+      return summarised && jobStub(summarised, await countLaunches(platform, summarised), meta);
     },
     // As in Nomad, a filter reads the whole job, where `Periodic` is a block and not a flag.
     async subject(head, row) {
@@ -105,7 +105,7 @@ export const JOB_READS = [
 
   route('GET /v1/job/*id/summary', inNamespace('read-job'), async (call) => {
     const summarised = found(await readSummary(call.platform, jobOf(call)), 'job');
-    const summary = jobSummary(summarised, await childrenOf(call.platform, summarised));
+    const summary = jobSummary(summarised, await countLaunches(call.platform, summarised));
     return json(summary, summary.ModifyIndex);
   }),
 

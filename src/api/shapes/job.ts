@@ -1,9 +1,9 @@
 import type { JobView } from '../../control/jobs/job-view.ts';
-import type { Child } from '../../control/jobs/reads.ts';
+import type { LaunchCounts } from '../../control/jobs/reads.ts';
 import type { Summarised } from '../../control/jobs/summaries.ts';
 import type { JobAtVersion } from '../../control/jobs/versions.ts';
 import { allocationIndex, clientStatus, healthOf, isWanted } from '../../model/allocation.ts';
-import type { Head, JobStatus, ScalingEvent, Submission, Version } from '../../model/head.ts';
+import type { Head, ScalingEvent, Submission, Version } from '../../model/head.ts';
 import type * as wire from '../../wire/index.ts';
 import { wordDependencies } from '../../wording/dependencies.ts';
 import { actorShape } from './audit.ts';
@@ -44,26 +44,25 @@ export function listedVersion(state: JobAtVersion) {
   };
 }
 
-export function jobSummary({ head, summary }: Summarised, children: readonly Child[]) {
+export function jobSummary({ head, summary }: Summarised, launches: LaunchCounts) {
   const groups = summary.groups.map(([name, queued, pending, running, complete, failed, lost, unknown]) => {
     const ended = { Complete: complete, Failed: failed, Lost: lost };
     return [name, { Queued: queued, Starting: pending, Running: running, Unknown: unknown, ...ended }] as const;
   });
-  const count = (status: JobStatus) => children.filter((child) => child.status === status).length;
   return {
     JobID: head.jobId,
     Namespace: head.namespace,
     Summary: Object.fromEntries(groups),
-    Children: { Pending: count('pending'), Running: count('running'), Dead: count('dead') },
+    Children: { Pending: launches.pending, Running: launches.running, Dead: launches.dead },
     CreateIndex: head.createIndex,
     ModifyIndex: Math.max(head.modifyIndex, summary.reportIndex),
   } satisfies wire.Sent<typeof wire.JobSummary>;
 }
 
-export function jobStub(summarised: Summarised, children: readonly Child[], withMeta: boolean) {
+export function jobStub(summarised: Summarised, launches: LaunchCounts, withMeta: boolean) {
   const { head, job, summary } = summarised;
   const { ID, ParentID, Name, Namespace, Datacenters, NodePool, Type, Priority } = job;
-  const JobSummary = jobSummary(summarised, children);
+  const JobSummary = jobSummary(summarised, launches);
   return {
     ...{ ID, ParentID, Name, Namespace, Datacenters, NodePool, Type, Priority },
     Periodic: job.Periodic !== null,

@@ -7,6 +7,7 @@ import { addInit } from './job/init.ts';
 import { addLaunches } from './job/launch.ts';
 import { addLogs } from './job/logs.ts';
 import { addPlan } from './job/plan.ts';
+import { addQueue } from './job/queue.ts';
 import { addReads } from './job/read.ts';
 import { addRestart } from './job/restart.ts';
 import { addRun } from './job/run.ts';
@@ -31,6 +32,7 @@ export function register(job: Command, session: Session): void {
     addRestart,
     addAction,
     addLaunches,
+    addQueue,
   ]) {
     add(job, session);
   }

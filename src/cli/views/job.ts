@@ -7,6 +7,7 @@ import { Deployment } from '../../wire/deployment.ts';
 import { Evaluation } from '../../wire/evaluation.ts';
 import { maybe } from '../../wire/fields.ts';
 import { Explanation, type Job, JobStub, JobSummary } from '../../wire/job.ts';
+import { hasQueue, JobQueue } from '../../wire/queue.ts';
 import type { Found } from '../find.ts';
 import { time } from '../output/format.ts';
 import { fields, section, table } from '../output/layout.ts';
@@ -16,6 +17,7 @@ import { dependenciesView } from './dependencies.ts';
 import { deploymentView } from './deployment.ts';
 import { allocationTable, evaluationTable, jobStatus, jobTable, newestFirst } from './lists.ts';
 import { placementFailures } from './placement.ts';
+import { queueCounts } from './queue.ts';
 
 export interface JobDetail {
   evals?: boolean;
@@ -75,7 +77,10 @@ async function overview(job: Job): Promise<Block> {
 async function children(session: Session, { client, value: job }: Found<Job>): Promise<Block[]> {
   const { value: stubs } = await client.list('/v1/jobs', JobStub, { query: { prefix: `${job.ID}/` } });
   const launched = stubs.filter((stub) => stub.ParentID === job.ID);
-  return [section('Launched Jobs', jobTable(session, launched))];
+  const queue = hasQueue(job)
+    ? await client.read(route`/drover/v1/job/${job.ID}/queue`, JobQueue, { query: { per_page: 1 } })
+    : undefined;
+  return [queue ? section('Queue', queueCounts(queue)) : [], section('Launched Jobs', jobTable(session, launched))];
 }
 
 async function workload(session: Session, { client, value: job }: Found<Job>, detail: JobDetail): Promise<Block[]> {

@@ -92,7 +92,8 @@ function unmade({ namespace, jobId }: Head, at: number, now: number) {
   } as const;
 }
 
-export const skippedLaunch = (parent: Head, at: number, overlaps: string, now: number): Operation =>
+/** Without `overlaps`, the job's queue was full. */
+export const skippedLaunch = (parent: Head, at: number, overlaps: string | undefined, now: number): Operation =>
   putRun({ ...unmade(parent, at, now), status: 'skipped', overlaps });
 
 /** One record for the times that were due before `latest`, and that no pass came for. */
@@ -107,5 +108,9 @@ export function missedLaunches(parent: Head, periodic: Periodic, latest: number,
 }
 
 /** Tells people that the launch which was due at a time was not made. */
-export const missIncident = ({ namespace, jobId }: Head, cause: 'overlap' | 'late', dueAt: number, now: number) =>
-  putUnsent(incidentOf(now, { type: 'launch.missed', namespace, jobId, cause, dueAt }));
+export const missIncident = (
+  { namespace, jobId }: Head,
+  cause: 'overlap' | 'late' | 'queue-full',
+  dueAt: number,
+  now: number,
+) => putUnsent(incidentOf(now, { type: 'launch.missed', namespace, jobId, cause, dueAt }));

@@ -18,7 +18,7 @@ import { Rejection } from '../rejection.ts';
 import { requireJob } from './job-view.ts';
 import { type Accepted, checkOpenForJobs, commitJob, onJob } from './jobs.ts';
 import { type JobProposal, proposeVersion, withEvaluation } from './new-version.ts';
-import { checkQueueHasRoom, proposeHeld } from './queue/hold.ts';
+import { checkQueueHasRoom, isQueueFull, proposeHeld } from './queue/hold.ts';
 
 /** Children of periodic and parameterized jobs. */
 
@@ -49,6 +49,8 @@ export async function unfinishedLaunch(platform: Platform, head: Head): Promise<
 /** The launch for a scheduled time, or a record of what barred it. It commits under the parent's fence. */
 export async function proposeLaunch(platform: Platform, head: Head, job: Job, at: number): Promise<Operation[]> {
   const now = platform.clock.now();
+  if (await isQueueFull(platform, head))
+    return [skippedLaunch(head, at, undefined, now), missIncident(head, 'queue-full', at, now)];
   const busy = job.Periodic?.ProhibitOverlap ? await unfinishedLaunch(platform, head) : undefined;
   if (!busy) return (await proposePeriodicChild(platform, job, at, { holder: head })).operations;
   platform.log.info('passed over a launch, as the last is still running', { job: head.jobId, child: busy.jobId });

@@ -1,6 +1,6 @@
 import { type Allocation, isEnded } from '../../model/allocation.ts';
 import type { Evaluation } from '../../model/evaluation.ts';
-import type { JobRef } from '../../model/head.ts';
+import type { JobRef, JobStatus } from '../../model/head.ts';
 import { isParent } from '../../model/job-kind.ts';
 import { timeOfIndex } from '../../model/stamp.ts';
 import type { Platform } from '../../platform/platform.ts';
@@ -12,6 +12,7 @@ import { listJobEvaluations } from '../../store/evaluations.ts';
 import { getHead } from '../../store/heads.ts';
 import { readJobRows } from '../../store/job-rows.ts';
 import type { JobView } from './job-view.ts';
+import { heldBy } from './queue/hold.ts';
 
 /** Look-ups and lists of what a job owns. None of these decides anything, so they may use the indexes. */
 
@@ -40,8 +41,18 @@ export async function readEvaluations(platform: Platform, job: JobRef, all = fal
   return evaluations.filter(({ createIndex }) => createIndex >= (head?.createIndex ?? 0));
 }
 
+export type LaunchCounts = Record<JobStatus, number>;
+
 export const childrenOf = async (platform: Platform, { head, job }: Pick<JobView, 'head' | 'job'>) =>
   isParent(job) ? readChildren(platform, head) : [];
+
+/** How many of a job's launches have each status. Those that are held are pending. */
+export async function countLaunches(platform: Platform, view: Pick<JobView, 'head' | 'job'>): Promise<LaunchCounts> {
+  const [children, held] = await Promise.all([childrenOf(platform, view), heldBy(platform, view.head)]);
+  const counts = { pending: held, running: 0, dead: 0 };
+  for (const { status } of children) counts[status]++;
+  return counts;
+}
 
 export const allocationsOnNode = (platform: Platform, nodeId: string): Promise<Allocation[]> =>
   collect(listNodeAllocations(platform, nodeId));

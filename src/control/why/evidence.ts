@@ -187,6 +187,7 @@ export async function gather(platform: Platform, read: JobView, permissions: Per
     return {
       ...known,
       ...{ platform, permissions, isDiscreet, nodes, shortOfDisk, bindings },
+      isGlance: !depth.plans,
       sample: rest.filter(({ allocation }) => allocation.version === head.version),
       outdated: rest.filter(({ allocation }) => allocation.version !== head.version),
       culprits: detailed(culprits),

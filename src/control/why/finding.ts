@@ -32,6 +32,8 @@ export interface Evidence {
   permissions: Permissions;
   /** The answer leaves the cluster, so a finder that reads a host's words by itself must keep them back. */
   isDiscreet: boolean;
+  /** The answer is one of many, or a part of another, so a finder reads little. */
+  isGlance: boolean;
   now: number;
   view: JobView;
   group: TaskGroup;

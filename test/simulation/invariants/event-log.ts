@@ -62,7 +62,8 @@ export class EventReader {
 
   committed(changes) {
     for (const { before, after } of changes) {
-      if (after && STORED[after.kind])
+      // A launch that is held from its birth has no events until something is written to it.
+      if (after && STORED[after.kind] && !(after.queued && after.fence === 1))
         note(this.#stored, ...STORED[after.kind](after.data ? unpack(after.data) : after));
       if ((after ?? before).kind !== 'service') continue;
       for (const { allocId, id } of before ? unpack(before.data) : [])

@@ -49,6 +49,10 @@ export function addLaunches(job: Command, session: Session): void {
       });
       session.terminal.print(fields([['Dispatched Job ID', reply.DispatchedJobID]]));
       const { DispatchedJobID, EvalID } = reply;
+      if (parent.MaxRunning && !parent.Periodic)
+        session.terminal.say(
+          `It starts in its turn, under a limit of ${parent.MaxRunning}. For its place: drover why ${DispatchedJobID}`,
+        );
       const facts = { JobID: parent.ID, Namespace: parent.Namespace, DispatchedJobID, EvalID };
       await followToResult(
         session,

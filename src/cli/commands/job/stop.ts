@@ -29,6 +29,12 @@ export function addStop(job: Command, session: Session): void {
           query: { purge, no_shutdown_delay: !shutdownDelay },
         });
         session.terminal.say(`${purge ? 'Purged' : 'Stopping'} job "${job.ID}".`);
+        if (job.MaxRunning && (job.Periodic || (job.ParameterizedJob && !job.Dispatched)))
+          session.terminal.say(
+            purge
+              ? 'Any launches that it held are cancelled.'
+              : `Any launches that it holds still start. To cancel them: drover job queue --cancel-all ${job.ID}`,
+          );
         if (detach && EvalID) session.terminal.say(`Evaluation ID: ${EvalID}`);
         if (!detach) stopping.push({ client, job, allocations, EvalID });
       }
