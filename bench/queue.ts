@@ -2,6 +2,7 @@ import pMap from 'p-map';
 import { dispatchJob } from '../src/control/jobs/launch.ts';
 import { minute } from '../src/control/triggers/timers.ts';
 import { startDev } from '../src/dev/start.ts';
+import { Permissions } from '../src/model/acl.ts';
 import { MAX_HELD, MAX_RUNNING_KEY } from '../src/model/queue.ts';
 import { silentLog } from '../src/platform/embedded/platform.ts';
 import { PRICES } from './aws/prices.ts';
@@ -75,8 +76,9 @@ export function costOfHolding(depth = MAX_HELD): Promise<void> {
       const { readUnits, writeUnits } = platform.table.usage;
       return { ms, reads: readUnits - before.readUnits, writes: writeUnits - before.writeUnits };
     };
+    const operator = { platform, permissions: Permissions.ALL };
     const request = { payload: new Uint8Array(), meta: {} };
-    const dispatch = () => dispatchJob({ platform }, { namespace: 'default', jobId: 'work' }, request);
+    const dispatch = () => dispatchJob(operator, { namespace: 'default', jobId: 'work' }, request);
     const reading = (path: string) => () => client.text('GET', path);
     const routine = async (launch: string) => {
       const calls = {

@@ -80,7 +80,8 @@ describe('held launches', () => {
     expect(await get(QUEUE)).toMatchObject({ Held: 0, Line: [], Running: [{ ID: ids[0] }] });
     expect(await get(`/drover/v1/job/${ids[1]}/outcome`)).toMatchObject({ Status: 'stopped' });
     await run('web');
-    expect(await send('GET /drover/v1/job/web/queue')).toEqual(refused(400, 'job "web" has no queue'));
+    expect(await get('/drover/v1/job/web/queue')).toMatchObject({ Limit: null, Held: 0 });
+    expect(await send('DELETE /drover/v1/job/web/queue')).toEqual(refused(400, 'job "web" has no queue'));
   });
 
   test("are pending jobs to Nomad's clients, which find them by their whole ID", async () => {

@@ -5,6 +5,7 @@ import { evaluateJob, revertJob, submitJob } from '../../src/control/jobs/jobs.t
 import { forceLaunch } from '../../src/control/jobs/launch.ts';
 import { findLiveJob } from '../../src/control/jobs/live-jobs.ts';
 import { cancelHeld } from '../../src/control/jobs/queue/cancel.ts';
+import { retryJob } from '../../src/control/jobs/retry.ts';
 import { scaleJob } from '../../src/control/jobs/scale.ts';
 import { MAX_HELD } from '../../src/model/queue.ts';
 import { collect, queryAll } from '../../src/store/core/access.ts';
@@ -155,6 +156,16 @@ describe('a seat', () => {
     expect(running()).toEqual([b]);
   });
 
+  test('does not free a launch of the jobs that it waits for', async () => {
+    const job = limited(1, {}, { Meta: { drover_max_running: '1', drover_after: 'setup' } });
+    const { world, dispatch, running, finish, line } = await queueWorld(job);
+    await world.run(jobOf('setup', {}, { Type: 'batch' }));
+    const [a, b] = await dispatch(2);
+    expect([running(), await line()]).toEqual([['setup'], [b]]);
+    await finish('setup');
+    expect(running()).toEqual([a]);
+  });
+
   test('still counts after its job is purged and submitted again', async () => {
     const { world, dispatch, running, finish } = await queueWorld(limited(1));
     const [a] = await dispatch();
@@ -174,6 +185,7 @@ describe('a seat', () => {
     Object.entries({
       'a forced run': ({ runAgain }, jobId) => runAgain(jobId, { force: true }),
       'a scale': scale,
+      'a retry': ({ world }, jobId) => retryJob(world, ref(jobId)),
       'a forced reschedule': ({ world }, jobId) => evaluateJob(world, ref(jobId), { forceReschedule: true }),
       async 'a stop and a run'({ world, runAgain }, jobId) {
         await world.stop(jobId);

@@ -3,7 +3,7 @@ import { briefJob } from './jobs.ts';
 /** Short launches rush a queue whose limit keeps changing, while they and their job are stopped, purged and run again. */
 
 const PARENT = 'a';
-const RETRIES = { Unlimited: true, Delay: 5e9, DelayFunction: 'constant' };
+const RETRIES = { Attempts: 0, Unlimited: true, Delay: 5e9, DelayFunction: 'constant' };
 
 function queuedJob(weather, limit) {
   const job = briefJob(PARENT, 200, weather.pick([1, 4, 15]));

@@ -49,6 +49,7 @@ async function lastWords(platform: Platform, permissions: Permissions, run: Run,
 
 function fixFor(run: Run): string | undefined {
   const { allocation, status } = run;
+  if (status === 'skipped' && !run.overlaps) return 'Raise `drover_max_running`, or cancel what the job holds.';
   if (status === 'skipped') return 'Make the job finish sooner, launch it less often, or turn `prohibit_overlap` off.';
   const task = allocation && status === 'failed' ? tellingTask(allocation.tasks) : undefined;
   if (!allocation || !task) return undefined;

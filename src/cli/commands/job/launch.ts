@@ -3,6 +3,7 @@ import { RETRY } from '../../../client/retry.ts';
 import { route } from '../../../client/route.ts';
 import { Scheduled } from '../../../wire/fields.ts';
 import { Dispatched, Forced } from '../../../wire/job.ts';
+import { hasQueue } from '../../../wire/queue.ts';
 import { keyValues, positiveNumber, repeated } from '../../arguments.ts';
 import { group, remote, scheduling, yesOption } from '../../declare.ts';
 import { findJobToChange } from '../../find.ts';
@@ -49,7 +50,7 @@ export function addLaunches(job: Command, session: Session): void {
       });
       session.terminal.print(fields([['Dispatched Job ID', reply.DispatchedJobID]]));
       const { DispatchedJobID, EvalID } = reply;
-      if (parent.MaxRunning && !parent.Periodic)
+      if (hasQueue(parent))
         session.terminal.say(
           `It starts in its turn, under a limit of ${parent.MaxRunning}. For its place: drover why ${DispatchedJobID}`,
         );

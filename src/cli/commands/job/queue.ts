@@ -1,6 +1,7 @@
 import { type Command, Option } from '@commander-js/extra-typings';
 import { route } from '../../../client/route.ts';
 import { JobQueue, QueueCancelled } from '../../../wire/queue.ts';
+import { wordNoQueue } from '../../../wording/queues.ts';
 import { positiveNumber } from '../../arguments.ts';
 import { reader, yesOption } from '../../declare.ts';
 import { findJob, findJobToChange } from '../../find.ts';
@@ -36,8 +37,9 @@ export function addQueue(job: Command, session: Session): void {
       const { client, value } = await findJob(session, name);
       const query = { per_page: options.perPage ?? USUAL_PAGE, next_token: options.pageToken };
       const reply = await client.get(route`/drover/v1/job/${value.ID}/queue`, JobQueue, { query });
+      const { Limit, Held, Running, NextToken } = reply.value;
+      if (!Limit && Held + Running.length === 0) throw new Error(wordNoQueue(value.ID));
       await session.show(reply, queueView);
-      const { NextToken } = reply.value;
       if (NextToken) session.terminal.note(`There are more. For the next page, add --page-token ${NextToken}`);
     });
 }

@@ -2,6 +2,7 @@ import type { Command } from '@commander-js/extra-typings';
 import { route } from '../../../client/route.ts';
 import { Scheduled } from '../../../wire/fields.ts';
 import type { Job } from '../../../wire/job.ts';
+import { hasQueue } from '../../../wire/queue.ts';
 import { scheduling, yesOption } from '../../declare.ts';
 import { type Found, findJobToChange } from '../../find.ts';
 import { settledEvaluation } from '../../monitor/evaluation.ts';
@@ -29,7 +30,7 @@ export function addStop(job: Command, session: Session): void {
           query: { purge, no_shutdown_delay: !shutdownDelay },
         });
         session.terminal.say(`${purge ? 'Purged' : 'Stopping'} job "${job.ID}".`);
-        if (job.MaxRunning && (job.Periodic || (job.ParameterizedJob && !job.Dispatched)))
+        if (hasQueue(job))
           session.terminal.say(
             purge
               ? 'Any launches that it held are cancelled.'

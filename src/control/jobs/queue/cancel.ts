@@ -8,14 +8,15 @@ import { deleteVersion } from '../../../store/job-rows.ts';
 import { clearingTallies, deleteHeld, heldLaunchOf, readCancelled } from '../../../store/queues.ts';
 import { putRun } from '../../../store/runs.ts';
 import { deleteSpec, specBlobs } from '../../../store/specs.ts';
+import { wordNoQueue } from '../../../wording/queues.ts';
 import { commit, type Operator } from '../../commit.ts';
 import { launchRun } from '../../history/launch-runs.ts';
+import { Rejection } from '../../rejection.ts';
 import { requireJob } from '../job-view.ts';
 import { onJob } from '../jobs.ts';
 import { withEvaluation } from '../new-version.ts';
 import type { QueueFence } from './fence.ts';
 import { heldBy } from './hold.ts';
-import { requireQueue } from './reads.ts';
 import { LAUNCHES_AT_ONCE, readStanding } from './standing.ts';
 
 /** A line has seventeen tallies. */
@@ -26,7 +27,8 @@ export function cancelHeld(operator: Operator, ref: JobRef): Promise<{ cancelled
   const { platform } = operator;
   return commit(operator, onJob('cancel-held', ref), async () => {
     const { head: read } = await requireJob(platform, ref);
-    const queue = requireQueue(read);
+    const { queue } = read;
+    if (!queue) throw new Rejection('invalid', wordNoQueue(ref.jobId));
     const cancelled = await heldBy(platform, read);
     const next = advance(read, platform.clock.now());
     const head = { ...next, summary: read.summary, queue: { ...queue, line: next.modifyIndex } };

@@ -1,20 +1,11 @@
 import type { Head, JobRef } from '../../../model/head.ts';
 import { familyOf } from '../../../model/launch.ts';
-import { isDormant, type LaunchQueue, MAX_RUNNING_KEY, type Queued } from '../../../model/queue.ts';
+import { isDormant, type LaunchQueue, type Queued } from '../../../model/queue.ts';
 import type { Platform } from '../../../platform/platform.ts';
 import { getHeads } from '../../../store/heads.ts';
 import { countHeld, heldLaunchOf, orderOf, readLine, readSeats } from '../../../store/queues.ts';
-import { Rejection } from '../../rejection.ts';
 import { readNamespaces } from '../../settings/namespaces.ts';
 import { requireJob } from '../job-view.ts';
-
-export function requireQueue({ jobId, queue }: Head): LaunchQueue {
-  if (queue) return queue;
-  throw new Rejection(
-    'invalid',
-    `job "${jobId}" has no queue; ${MAX_RUNNING_KEY} gives one to a job that has launches`,
-  );
-}
 
 /** A queue's seats, oldest first, and how many it holds. */
 export async function readOccupancy(platform: Platform, parent: JobRef, { line }: LaunchQueue) {
@@ -30,10 +21,11 @@ export async function isQueueInUse(platform: Platform, head: Head): Promise<bool
   return held.length > 0 || (await readSeats(platform, head)).length > 0;
 }
 
-/** A queue, with a page of its line. `from` is the `next` of the page before. */
+/** A queue, with a page of its line. `from` is the `next` of the page before. A job without one holds nothing. */
 export async function readQueue(platform: Platform, ref: JobRef, size: number, from?: string) {
   const { head } = await requireJob(platform, ref);
-  const queue = requireQueue(head);
+  const { queue } = head;
+  if (!queue) return { head, seats: [], held: 0, line: [] };
   const [occupancy, line] = await Promise.all([
     readOccupancy(platform, head, queue),
     readLine(platform, head, queue.line, { limit: size + 1, from }),
