@@ -31,7 +31,8 @@ const SECTIONS = new Map([
   ['costs', costs],
   ['aws', rates],
   ['quotas', quotaRates],
-  ['queue', () => turnover().then(() => costOfHolding())],
+  ['queue', () => turnover().then(() => costOfHolding(10_000))],
+  ['full-queue', () => costOfHolding()],
   ['bill', bill],
   ['scrapes', scrapes],
 ]);

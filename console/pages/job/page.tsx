@@ -2,6 +2,7 @@ import { route } from '../../../src/client/route.ts';
 import { Scheduled } from '../../../src/wire/fields.ts';
 import { Explanation, hasDependencies, Job } from '../../../src/wire/job.ts';
 import { AllocationRow } from '../../../src/wire/overview.ts';
+import { hasQueue } from '../../../src/wire/queue.ts';
 import { AllowedHere, readAllowed } from '../../api/allowed.ts';
 import { type Live, useLive } from '../../api/live.ts';
 import { isMissing, ONCE } from '../../api/session.ts';
@@ -18,6 +19,7 @@ import { DependencyGraph, Retry } from './dependencies.tsx';
 import { EditJob } from './editor.tsx';
 import { Groups, isParent } from './groups.tsx';
 import { Launch } from './launch.tsx';
+import { Queue } from './queue.tsx';
 import { Rollout } from './rollout.tsx';
 import { Runs } from './runs.tsx';
 import { Versions } from './versions.tsx';
@@ -65,6 +67,7 @@ const StatusTab = ({ job, why }: { job: Job; why: Live<Explanation> }) => (
       {(explanation) => <Why explanation={explanation} />}
     </Loaded>
     {hasDependencies(job) && <DependencyGraph job={job} />}
+    {hasQueue(job) && <Queue job={job} />}
     <div class="halves">
       <Groups job={job} explanation={why.value} />
       {!isParent(job) && <Rollout job={job} />}

@@ -49,3 +49,11 @@ export class Queues {
     if (passed) yield [ORDER, `${jobId} is seated before ${passed.jobId}`];
   }
 }
+
+/** At rest, a launch is held only behind others that have every seat, as when no host takes work. */
+export function* heldProblems(mirror, { jobId, queued }) {
+  const parent = mirror.head(queued.parentId);
+  const limit = parent && !parent.purged && parent.queue?.line === queued.line && mirror.spec(parent).MaxRunning;
+  const busy = (head) => head.seat?.parentId === queued.parentId && head.status !== 'dead';
+  if (!limit || mirror.all('job').filter(busy).length < limit) yield `${jobId} is held while a seat is free`;
+}

@@ -4,6 +4,7 @@ import { isParent } from '../../../src/model/job-kind.ts';
 import { isSchedulable } from '../../../src/model/node.ts';
 import { shortId } from '../../../src/model/short-id.ts';
 import { hookOf, isSidecar } from '../tasks.ts';
+import { heldProblems } from './queues.ts';
 import { memoryLeft } from './quotas.ts';
 import { rollProblems } from './rolls.ts';
 
@@ -99,6 +100,7 @@ function* jobProblems(mirror, hosts, head) {
   if (stray) yield `${shortId(stray.id)} outlives its job`;
   const job = mirror.spec(head);
   if (head.stop || isParent(job)) return;
+  if (head.queued) return yield* heldProblems(mirror, head);
   // A launch that has finished owes nothing to nodes that open later.
   if (head.parent && head.type === 'sysbatch' && head.status === 'dead') return;
   const deployment = mirror.deployment(head);
