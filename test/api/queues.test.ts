@@ -112,7 +112,7 @@ describe('held launches', () => {
   test('are told their place by why, and their parent stays healthy', async () => {
     const { why, ids, world, agent } = await queued(4);
     expect((await why(ids[2])).Summary).toContain(
-      'It is held, number 2 of 3 in the queue of "work": `drover_max_running` is 1, and 1 launch has a seat.',
+      'It is held, number 2 of 3 in the queue of "work": the limit is 1, and 1 launch has a seat.',
     );
     expect(await why('work')).toMatchObject({ Healthy: true, Summary: expect.stringContaining('It holds 3 launches') });
     await world.cutOff(agent);

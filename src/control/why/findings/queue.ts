@@ -37,7 +37,7 @@ async function idleSeats(platform: Platform, { namespace }: JobRef, seats: Seate
 const useOf = (limit: number | undefined, seats: SeatedLaunch[]): string =>
   limit === undefined
     ? 'the limit has been removed'
-    : `\`${MAX_RUNNING_KEY}\` is ${digits(limit)}, and ${digits(seats.length)} ${seats.length === 1 ? 'launch has a seat' : 'launches have seats'}`;
+    : `the limit is ${digits(limit)}, and ${digits(seats.length)} ${seats.length === 1 ? 'launch has a seat' : 'launches have seats'}`;
 
 async function placeFinding({ platform, view: { head }, now, isGlance }: Evidence, queued: Queued): Promise<Finding> {
   const parent = await getHead(platform, { namespace: head.namespace, jobId: queued.parentId });
