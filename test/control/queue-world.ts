@@ -38,7 +38,10 @@ export async function queueWorld(job) {
       return ids;
     },
     /** The launches that the hosts really run, in the order of their dispatch. */
-    running: () => [...new Set(world.agents.flatMap((each) => each.running.map(({ jobId }) => jobId)))].sort((a, b) => sent.indexOf(a) - sent.indexOf(b)),
+    running: () =>
+      [...new Set(world.agents.flatMap((each) => each.running.map(({ jobId }) => jobId)))].sort(
+        (a, b) => sent.indexOf(a) - sent.indexOf(b),
+      ),
     finish: (jobId, status = 'complete') => world.end(world.running(jobId)[0], status),
     queue: () => readQueue(world.platform, ref('work'), 1000),
     line: async () => (await readQueue(world.platform, ref('work'), 1000)).line.map(({ jobId }) => jobId),

@@ -16,6 +16,7 @@ import { readNodeRows } from '../../store/nodes.ts';
 import { reviewHold } from '../dependencies/hold.ts';
 import { rehearse } from '../jobs/dry-run.ts';
 import { viewOf } from '../jobs/job-view.ts';
+import { checkQueues } from '../jobs/queue/check.ts';
 import { readQuotaRecords } from '../quotas/records.ts';
 import { glanceAtVolume, listVolumes } from '../volumes/reads.ts';
 import { readGangRecords } from './gangs/reservations.ts';
@@ -89,7 +90,7 @@ export async function checkAtRest(platform: Platform) {
   const idle = await pMap(records.jobs, ofJob, { concurrency: READS_AT_ONCE });
   const allocations = records.jobs.reduce((sum, job) => sum + job.allocations.length, 0);
   return {
-    violations: [...checkRecords(records), ...idle.flat()],
+    violations: [...checkRecords(records), ...idle.flat(), ...(await checkQueues(platform, records.jobs))],
     checked: { jobs: records.jobs.length, nodes: records.nodes.length, allocations },
   };
 }

@@ -20,6 +20,7 @@ import { overlap } from './findings/overlap.ts';
 import { port } from './findings/port.ts';
 import { predecessor } from './findings/predecessor.ts';
 import { probation } from './findings/probation.ts';
+import { heldLaunch, queueInUse } from './findings/queue.ts';
 import { quota } from './findings/quota.ts';
 import { reschedule } from './findings/reschedule.ts';
 import { resource } from './findings/resource.ts';
@@ -40,6 +41,7 @@ import { comingVolume, stuckVolume, volumeBar } from './findings/volume.ts';
  * answer.
  */
 export const FINDERS: readonly Finder[] = [
+  heldLaunch,
   fullDisk,
   haltedRoll,
   missingToken,
@@ -92,6 +94,7 @@ export const NOTES: readonly Finder[] = [
   unfoundService,
   pastRollout,
   overlap,
+  queueInUse,
   drain,
   diskLost,
   awaitedTurn,
