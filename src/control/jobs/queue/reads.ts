@@ -25,7 +25,7 @@ export async function isQueueInUse(platform: Platform, head: Head): Promise<bool
 export async function readQueue(platform: Platform, ref: JobRef, size: number, from?: string) {
   const { head } = await requireJob(platform, ref);
   const { queue } = head;
-  if (!queue) return { head, seats: [], held: 0, line: [] };
+  if (!queue) return { head, limit: undefined, seats: [], held: 0, line: [], next: undefined };
   const [occupancy, line] = await Promise.all([
     readOccupancy(platform, head, queue),
     readLine(platform, head, queue.line, { limit: size + 1, from }),
