@@ -72,6 +72,23 @@ describe('groups', () => {
     expect(await groups('etl')).toEqual(['c']);
   });
 
+  test('wait for the whole of a gang, whose retry runs all of it again', async () => {
+    const { run, groups, end, retry, states } = await cluster();
+    const gang = { Count: 2, Meta: { drover_after: 'fetch', drover_gang: 'true' } };
+    await run('ml', {}, graph(step('fetch'), step('train', '', gang), step('publish', 'train')));
+    expect(await groups('ml')).toEqual(['fetch']);
+    await end('ml', 'complete', 'fetch');
+    await end('ml', 'complete', 'train');
+    await end('ml', 'failed', 'train');
+    expect(await states('ml')).toEqual(['succeeded', 'failed', 'skipped']);
+    await retry('ml');
+    expect(await groups('ml')).toEqual(['train', 'train']);
+    await end('ml', 'complete', 'train');
+    expect(await groups('ml')).toEqual(['train']);
+    await end('ml', 'complete', 'train');
+    expect(await groups('ml')).toEqual(['publish']);
+  });
+
   test('start over in order when a new version comes', async () => {
     const { run, groups, end } = await cluster();
     await run('etl', {}, graph(step('a'), step('b', 'a')));
@@ -224,6 +241,7 @@ describe('a job that names others', () => {
     const { versions, end, release, ok, world, platform } = await heldRelease();
     await end('migrate', 'complete');
     await ok('PUT /v1/system/gc');
+    expect((await release('two')).Warnings).toBe('');
     expect((await release('three')).Warnings).toContain('on an earlier success of job "migrate"');
     await world.pass(MINUTE);
     expect(versions('web')).toEqual([2]);
@@ -236,16 +254,17 @@ describe('a job that names others', () => {
   });
 
   test.each([
-    ['with', {}, { healthy: true }],
-    ['without', NO_ROLLOUT, {}],
-  ])('waits for a service %s deployments to be healthy', async (_, group, verdict) => {
+    ['with', {}],
+    ['without', NO_ROLLOUT],
+  ])('waits for a service %s deployments to be healthy', async (_, group) => {
     const { run, versions, node, world, states } = await cluster();
     node.onStart = () => ({ status: 'pending' });
     await run('db', group);
     await run('web', {}, after('db'));
     expect([await states('web'), versions('web')]).toEqual([['deploying'], []]);
     node.onStart = () => ({ status: 'running', healthy: true });
-    node.report((await world.live('db'))[0].id, { status: 'running', ...verdict });
+    const [{ id, deploymentId }] = await world.live('db');
+    node.report(id, { status: 'running', health: deploymentId && { deploymentId, healthy: true, at: world.now } });
     await world.pass(20 * SECOND);
     expect(versions('web')).toEqual([0]);
   });

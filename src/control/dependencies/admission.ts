@@ -1,19 +1,22 @@
 import type { Permissions } from '../../model/acl.ts';
 import { AFTER_KEY, findCycle, isReady } from '../../model/dependencies.ts';
 import { quote } from '../../model/job/findings.ts';
-import type { Job } from '../../model/job.ts';
+import { isSameJob, type Job } from '../../model/job.ts';
 import { isParent } from '../../model/job-kind.ts';
 import { familyOf } from '../../model/launch.ts';
 import type { Platform } from '../../platform/platform.ts';
-import { getHead } from '../../store/heads.ts';
 import { wordNames, wordStanding } from '../../wording/dependencies.ts';
 import { denied } from '../access/tokens.ts';
+import { withRightOfWay } from '../commit.ts';
 import { readJob } from '../jobs/job-view.ts';
 import { Rejection } from '../rejection.ts';
 import { readDependencies } from './hold.ts';
 
 /** Bounds the search for a cycle, which reads each job that can be reached. */
 const MAX_JOBS_REACHED = 200;
+
+/** Another job's submission may be half visible just now, and this one waits that out as long as it would a rival. */
+const persisting = <T>(platform: Platform, read: () => Promise<T>) => withRightOfWay(platform, undefined, read);
 
 const refusal = (text: string) => new Rejection('invalid', `${AFTER_KEY}: ${text}`);
 
@@ -37,7 +40,7 @@ export async function checkDependencies(platform: Platform, job: Job, permission
   const mayRead = (jobId: string) => permissions.onJob({ namespace: job.Namespace, jobId }, 'read-job');
   const hidden = job.After.find((name) => !mayRead(name));
   if (hidden !== undefined) throw denied(`this needs read-job on job ${quote(hidden)}, which ${AFTER_KEY} names`);
-  const reached = await readReachable(platform, job);
+  const reached = await persisting(platform, () => readReachable(platform, job));
   for (const name of job.After) {
     const found = reached.get(name);
     if (found && isParent(found))
@@ -54,14 +57,23 @@ export async function checkDependencies(platform: Platform, job: Job, permission
  * is told of too, since a pipeline that submits the two in the wrong order would not wait at all.
  */
 export async function holdWarnings(platform: Platform, job: Job): Promise<string[]> {
-  const dependencies = await readDependencies(platform, job);
+  if (job.After.length === 0) return [];
+  const current = await persisting(platform, () => readJob(platform, { namespace: job.Namespace, jobId: job.ID }));
+  const own = current?.head;
+  // The same job again makes no version to hold.
+  if (current && !own?.hold && !own?.stop && isSameJob(current.job, job)) return [];
+  const dependencies = await persisting(platform, () => readDependencies(platform, job));
   const subject = isParent(job) ? 'each launch is' : 'a new version is';
   const unready = dependencies.filter(({ standing }) => !isReady(standing));
   if (unready.length > 0)
     return unready.map(({ jobId, standing }) => `${subject} held for job "${jobId}", which ${wordStanding(standing)}`);
   const done = isParent(job) ? [] : dependencies.filter(({ standing }) => standing === 'succeeded');
-  const own = done.length > 0 ? await getHead(platform, { namespace: job.Namespace, jobId: job.ID }) : undefined;
-  if (!own || own.purged || own.hold || done.some(({ head }) => head && head.jobModifyIndex > own.jobModifyIndex))
+  if (
+    done.length === 0 ||
+    !own ||
+    own.hold ||
+    done.some(({ head }) => head && head.jobModifyIndex > own.jobModifyIndex)
+  )
     return [];
   const names = wordNames(
     'job',

@@ -36,17 +36,21 @@ export interface Dependency {
   head?: Head;
 }
 
-export function readDependency(platform: Platform, ref: JobRef): Promise<Dependency> {
+/** Only a pass needs the job's last commit `whole`. A reader that insisted could be kept waiting by a busy job. */
+export function readDependency(platform: Platform, ref: JobRef, whole = false): Promise<Dependency> {
   const { jobId } = ref;
   return untilFresh(platform, async () => {
-    const rows = await readJobRows(platform, ref, true);
+    const rows = await readJobRows(platform, ref, whole);
     if (!rows || rows.head.purged) return { jobId, standing: 'missing', head: rows?.head };
     return { jobId, standing: standingOf({ ...rows, job: await currentSpec(platform, rows.head) }), head: rows.head };
   });
 }
 
-export const readDependencies = (platform: Platform, { Namespace: namespace, After }: Job): Promise<Dependency[]> =>
-  Promise.all(After.map((jobId) => readDependency(platform, { namespace, jobId })));
+export const readDependencies = (
+  platform: Platform,
+  { Namespace: namespace, After }: Job,
+  whole = false,
+): Promise<Dependency[]> => Promise.all(After.map((jobId) => readDependency(platform, { namespace, jobId }, whole)));
 
 /**
  * A held job's rows, with the hold brought up to date or lifted. That is stored by the pass's first commit, so nothing of
@@ -55,7 +59,7 @@ export const readDependencies = (platform: Platform, { Namespace: namespace, Aft
 export async function reviewHold(platform: Platform, rows: JobRows): Promise<JobRows> {
   const { head } = rows;
   if (!head.hold || head.stop) return rows;
-  const dependencies = await readDependencies(platform, await currentSpec(platform, head));
+  const dependencies = await readDependencies(platform, await currentSpec(platform, head), true);
   const unready = dependencies.flatMap(({ jobId, standing }) => (isReady(standing) ? [] : jobId));
   return { ...rows, head: { ...head, hold: unready.length > 0 ? { ...head.hold, for: unready } : undefined } };
 }

@@ -26,11 +26,10 @@ export const heldGroup: Finder = ({ view, group }) => {
   ];
 };
 
-/** Told once, under a group that failed. */
+/** Told once, under a group that failed, whose own findings say how to retry it. */
 export const cutOff: Finder = ({ view: { head }, group }) => {
   if (head.cutOff?.failed.first[0] !== group.Name) return [];
-  const fix = `To run only what failed and what depends on it: ${command(head, 'job retry', head.jobId)}.`;
-  return [{ kind: 'cut-off', summary: sentence(wordCutOff(head.cutOff)), fix }];
+  return [{ kind: 'cut-off', summary: sentence(wordCutOff(head.cutOff)) }];
 };
 
 function remedyFor(own: Head, { jobId, standing, head }: Dependency): string {
