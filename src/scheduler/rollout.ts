@@ -44,8 +44,8 @@ export function failed(
   const version = lastStable(state)?.version;
   const stable = version === undefined ? undefined : state.specs.get(version);
   if (version === undefined || !stable) return { ...ended, noRevert: { code: 'no-stable-version' } };
-  // Going back to the same job would fail the same way, for ever.
-  return isSameJob(stable, state.job)
+  // Going back to the same job would fail the same way, for ever. A forced version differs by its order to replace.
+  return isSameJob(stable, state.job) && (state.head.forced ?? 0) <= version
     ? { ...ended, noRevert: { code: 'same-job', version } }
     : { ...ended, revertTo: version };
 }

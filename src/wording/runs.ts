@@ -46,7 +46,8 @@ function wordOwnCause(run: Run): string {
   if (status === 'skipped') return `${overlaps} had not finished, and the job prohibits overlap`;
   if (status === 'missed') return wordMissed(run);
   if (status === 'unplaced' || (unplaced && (status === 'pending' || status === 'running'))) return wordUnplaced(run);
-  if (!allocation) return status === 'stopped' ? 'it was stopped before it was placed' : '';
+  if (!allocation)
+    return status === 'stopped' ? `it was stopped before ${run.allocations ? 'all of it' : 'it'} was placed` : '';
   const task = tellingTask(allocation.tasks);
   if (status === 'failed')
     return task?.failed && task.end ? wordTask(task) : (allocation.description ?? 'a task failed');

@@ -54,6 +54,20 @@ describe('a forced submission', () => {
     expect([before > 0, kept()]).toEqual([true, before]);
   });
 
+  test('is taken back by auto_revert, which spares what it had not reached', async () => {
+    const { run, force, ids, world, node, ok, get } = await cluster();
+    const group = { Count: 2, Update: { Canary: 1, AutoRevert: true } };
+    await run('web', group);
+    await world.pass(30 * SECOND);
+    const old = ids('web');
+    node.onStart = () => ({ status: 'running' });
+    await force('web', group);
+    const { ID } = await get('/v1/job/web/deployment');
+    expect((await ok(`PUT /v1/deployment/fail/${ID}`, { DeploymentID: ID })).RevertedJobVersion).toBe(0);
+    await world.pass(30 * SECOND);
+    expect([ids('web'), (await get('/v1/job/web')).Version]).toEqual([old, 2]);
+  });
+
   test.each(['batch', 'sysbatch'])('does the finished work of a %s job again', async (Type) => {
     const { run, force, ids, end } = await cluster();
     await run('once', {}, { Type });
@@ -95,6 +109,32 @@ describe('an outcome', () => {
     await end('complete');
     await ok('PUT /v1/system/gc');
     expect((await outcome(DispatchedJobID)).Status).toBe('failed');
+  });
+
+  test('is no success if the job was stopped with work still to place', async () => {
+    const { run, ok, end, outcome } = await cluster();
+    const { Job } = submission('two', {}, BATCH);
+    const [first] = Job.TaskGroups;
+    const nowhere = [{ LTarget: '${meta.absent}', Operand: '=', RTarget: 'x' }];
+    const TaskGroups = [first, { ...first, Name: 'later', Constraints: nowhere }];
+    await ok('PUT /v1/jobs', { Job: { ...Job, TaskGroups } });
+    await end('complete');
+    await ok('DELETE /v1/job/two');
+    expect(await outcome('two')).toMatchObject({
+      Status: 'stopped',
+      Cause: 'it was stopped before all of it was placed',
+    });
+
+    await run('whole', {}, BATCH);
+    await end('complete');
+    await ok('DELETE /v1/job/whole');
+    expect((await outcome('whole')).Status).toBe('complete');
+  });
+
+  test('is a success if there is nothing to run', async () => {
+    const { run, outcome } = await cluster();
+    await run('none', { Count: 0 }, BATCH);
+    expect(await outcome('none')).toMatchObject({ Status: 'complete', Cause: '' });
   });
 
   test('is refused for a service', async () => {

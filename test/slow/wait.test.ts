@@ -1,3 +1,6 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { operatorOf } from '../cli/drover.ts';
 import { clusterForTest } from '../support/cluster.ts';
@@ -41,6 +44,19 @@ test('--wait shows all of the logs once, and exits by the outcome', async () => 
   expect(failed.stderr).toMatch(/t stderr\] no table\nJob "work" failed: task "t" exited with code 3/);
   const refusal = await attempt('job run --wait -', fileOf('true', '', 'service'));
   expect([refusal.code, refusal.stderr]).toEqual([1, expect.stringContaining('a service job never ends')]);
+
+  const gate = join(mkdtempSync(join(tmpdir(), 'drover-wait-')), 'open');
+  onTestFinished(() => rmSync(dirname(gate), { recursive: true }));
+  await run('job stop --purge --yes work');
+  await run('job run -', fileOf(`until [ -e ${gate} ]; do sleep 0.1; done`, 'periodic { crons = ["@yearly"] }'));
+  const outlasting = launch('job periodic force --wait --json work', onTestFinished);
+  await expect.poll(outlasting.stderr, PATIENCE).toContain('placed on');
+  await run('system gc');
+  const evaluation = /Evaluation (\w+)/.exec(outlasting.stderr())[1];
+  await expect.poll(async () => (await attempt(`eval status ${evaluation}`)).code, PATIENCE).toBe(1);
+  writeFileSync(gate, '');
+  expect(await outlasting.done).toBe(0);
+  expect(JSON.parse(outlasting.stdout())).toMatchObject({ Status: 'complete', JobID: 'work', Evaluation: null });
 
   await run('job stop --purge --yes work');
   await run('job run -', fileOf('echo begun; exec sleep 600', 'parameterized {}'));

@@ -10,6 +10,7 @@ import { EXIT } from '../shell.ts';
 import { placementFailures } from '../views/placement.ts';
 import { followHold } from './hold.ts';
 import { type Followed, followRollout } from './rollout.ts';
+import { whyCommand } from './why-command.ts';
 
 /** Bounds the placements shown, or a job of a thousand would push everything else off the screen. */
 const MAX_PLACEMENTS_SHOWN = 10;
@@ -38,7 +39,7 @@ export async function followToEnd(session: Session, client: Client, id: string, 
   if (evaluation.DroverHeldFor.length > 0) return followHold(session, client, evaluation);
   if (DeploymentID && DeploymentID !== abandoned) return followRollout(session, client, DeploymentID);
   if (evaluation.FailedTGAllocs.size === 0) return { status: 'placed' };
-  session.terminal.say(`For what would fix it: drover why ${evaluation.JobID}`);
+  session.terminal.say(`For what would fix it: ${whyCommand(evaluation.JobID, evaluation.Namespace)}`);
   session.exitCode = EXIT.unplaced;
   return { status: 'unplaced' };
 }

@@ -7,19 +7,24 @@ import type { Evaluation } from '../../wire/evaluation.ts';
 import type { Session } from '../session.ts';
 import { EXIT } from '../shell.ts';
 import { type Followed, followRollout } from './rollout.ts';
+import { whyCommand } from './why-command.ts';
 
 /**
  * Follows a version that is held for other jobs, and then its rollout, so that the exit code still says whether the release
  * went well. It does not wait for a job that needs someone's help, unless `--wait` asks, and never for one that has failed.
  */
-export async function followHold(session: Session, client: Client, { JobID, Type }: Evaluation): Promise<Followed> {
+export async function followHold(
+  session: Session,
+  client: Client,
+  { JobID, Namespace, Type }: Evaluation,
+): Promise<Followed> {
   const { terminal, options } = session;
   const leave = (status: Followed['status'], exitCode: number, words: string): Followed => {
     terminal.say(words);
     session.exitCode = exitCode;
     return { status };
   };
-  const stays = `Job "${JobID}" stays held, and starts by itself once that has changed. For more: drover why ${JobID}`;
+  const stays = `Job "${JobID}" stays held, and starts by itself once that has changed. For more: ${whyCommand(JobID, Namespace)}`;
   const updates = client.watch((call) => client.get(route`/drover/v1/job/${JobID}/dependencies`, Dependencies, call));
   const told = new Map<string, string>();
   for (let version: number | undefined; ; ) {

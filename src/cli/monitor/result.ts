@@ -1,4 +1,5 @@
 import type { Client } from '../../client/client.ts';
+import { unlessMissing } from '../../client/errors.ts';
 import { RETRY } from '../../client/retry.ts';
 import { route } from '../../client/route.ts';
 import { Anything } from '../../wire/fields.ts';
@@ -19,8 +20,12 @@ export async function followToResult(
   const { status, deploymentId, rollbackId } = await followToEnd(session, client, facts.EvalID);
   const ending = work && status !== 'failed' ? await awaitWork(session, client, work) : undefined;
   if (!session.options.json) return;
-  const record = async (kind: 'evaluation' | 'deployment', id: string | undefined) =>
-    id ? (await client.get(route`/v1/${kind}/${id}`, Anything, { retry: RETRY.patient })).json : 'null';
+  // Work can outlast its evaluation, which is collected meanwhile.
+  const record = async (kind: 'evaluation' | 'deployment', id: string | undefined) => {
+    if (!id) return 'null';
+    const reply = await client.get(route`/v1/${kind}/${id}`, Anything, { retry: RETRY.patient }).catch(unlessMissing);
+    return reply?.json ?? 'null';
+  };
   const [evaluation, deployment, rollback] = await Promise.all([
     record('evaluation', status === 'submitted' ? undefined : facts.EvalID),
     record('deployment', deploymentId),

@@ -1,6 +1,6 @@
 import { Option } from '@commander-js/extra-typings';
 import { Client } from '../../client/client.ts';
-import { ApiError } from '../../client/errors.ts';
+import { ApiError, ConnectionError } from '../../client/errors.ts';
 import { JobLogReader } from '../../client/job-logs/reader.ts';
 import { route } from '../../client/route.ts';
 import { timeOfIndex } from '../../model/stamp.ts';
@@ -9,6 +9,7 @@ import { Run } from '../../wire/run.ts';
 import type { Session } from '../session.ts';
 import { EXIT } from '../shell.ts';
 import { logSink } from '../views/job-logs.ts';
+import { whyCommand } from './why-command.ts';
 
 /** Follows batch work to its end, for `--wait`. */
 
@@ -31,11 +32,13 @@ export interface Ending {
   run?: Run;
 }
 
-async function endOf(client: Client, { jobId, version }: Work): Promise<Ending> {
+async function endOf(client: Client, { jobId, version, index }: Work): Promise<Ending> {
   try {
     const updates = client.watch((call) => client.get(route`/drover/v1/job/${jobId}/outcome`, Run, call));
     for (;;) {
       const { value: run } = await updates.next();
+      // A job that was made later is another of the same name, whose versions count from 0 again.
+      if (run.CreatedAt > timeOfIndex(index)) return { status: 'purged' };
       if (version !== undefined && run.JobVersion !== version) return { status: 'replaced' };
       if (!['pending', 'running'].includes(run.Status)) return { status: run.Status, run };
     }
@@ -55,7 +58,7 @@ async function showLogs(session: Session, client: Client, { jobId, index }: Work
     await reader.readPast();
     await reader.follow(until);
   } catch (error) {
-    if (!(error instanceof ApiError)) throw error;
+    if (!(error instanceof ApiError || error instanceof ConnectionError)) throw error;
     session.terminal.warn(`The logs are not shown: ${error.message}`);
   }
 }
@@ -66,7 +69,7 @@ function worded(jobId: string, { status, run }: Ending): string {
   if (status === 'replaced') return `${job} was given another version before this one had ended.`;
   if (status === 'purged') return `${job} was purged.`;
   const how = status === 'failed' ? 'failed' : status === 'unplaced' ? 'did not run' : `was ${status}`;
-  return `${job} ${how}${run?.Cause ? `: ${run.Cause}` : ''}. For more: drover why ${jobId}`;
+  return `${job} ${how}${run?.Cause ? `: ${run.Cause}` : ''}. For more: ${whyCommand(jobId, run?.Namespace)}`;
 }
 
 /** Shows the logs until the work has ended, and sets the exit code by how. */

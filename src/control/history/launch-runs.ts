@@ -1,7 +1,7 @@
 import { type Allocation, isEnded } from '../../model/allocation.ts';
 import type { Head } from '../../model/head.ts';
 import { incidentOf } from '../../model/incident.ts';
-import type { Periodic } from '../../model/job.ts';
+import type { Job, Periodic } from '../../model/job.ts';
 import { periodicId } from '../../model/launch.ts';
 import { latestLaunch, nextLaunch } from '../../model/periodic.ts';
 import type { Failure } from '../../model/placement-failure.ts';
@@ -9,6 +9,7 @@ import { type Run, type RunStatus, runOfAllocation, statusOfAllocation } from '.
 import { timeOfIndex } from '../../model/stamp.ts';
 import type { Platform } from '../../platform/platform.ts';
 import type { Operation } from '../../platform/table.ts';
+import { stagesOf } from '../../scheduler/dependencies.ts';
 import { awaitVisible } from '../../store/core/access.ts';
 import { putUnsent } from '../../store/outbox.ts';
 import { getRunOf, putRun, runKeyOf } from '../../store/runs.ts';
@@ -73,12 +74,17 @@ export function openLaunch(head: Head, allocations: readonly Allocation[], failu
 
 export async function endedLaunch(
   platform: Platform,
-  head: Head,
-  allocations: readonly Allocation[],
+  records: { head: Head; job: Job; allocations: readonly Allocation[] },
   failures: readonly Failure[],
 ): Promise<Run> {
+  const { head, allocations } = records;
   const telling = tellingOf(allocations);
-  return launchRun(head, allocations, failures, telling && (await recordOf(platform, telling)));
+  const run = launchRun(head, allocations, failures, telling && (await recordOf(platform, telling)));
+  // Only the job can tell whether work is left that never had an allocation, as a later group's or one without room.
+  const isWhole = [...stagesOf(records).values()].every((stage) => stage === 'succeeded');
+  if (run.status === 'complete' && head.stop && !isWhole) return { ...run, status: 'stopped', allocation: undefined };
+  // A job whose counts are all 0 has nothing to do.
+  return !telling && !head.stop && isWhole ? { ...run, status: 'complete' } : run;
 }
 
 function unmade({ namespace, jobId }: Head, at: number, now: number) {

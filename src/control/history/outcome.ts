@@ -21,7 +21,7 @@ export async function readOutcome(platform: Platform, ref: JobRef): Promise<{ ru
   const allocations = view.allocations.filter(({ version }) => version === head.version);
   const run =
     head.status === 'dead'
-      ? await endedLaunch(platform, head, allocations, failures)
+      ? await endedLaunch(platform, { head, job, allocations }, failures)
       : openLaunch(head, allocations, failures);
   return { run, index: head.modifyIndex };
 }

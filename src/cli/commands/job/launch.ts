@@ -9,6 +9,7 @@ import { group, remote, scheduling, yesOption } from '../../declare.ts';
 import { findJobToChange } from '../../find.ts';
 import { readInput } from '../../input.ts';
 import { followToResult } from '../../monitor/result.ts';
+import { whyCommand } from '../../monitor/why-command.ts';
 import { waitOption } from '../../monitor/work.ts';
 import { fields } from '../../output/layout.ts';
 import type { Session } from '../../session.ts';
@@ -52,7 +53,7 @@ export function addLaunches(job: Command, session: Session): void {
       const { DispatchedJobID, EvalID } = reply;
       if (hasQueue(parent))
         session.terminal.say(
-          `It starts in its turn, under a limit of ${parent.MaxRunning}. For its place: drover why ${DispatchedJobID}`,
+          `It starts in its turn, under a limit of ${parent.MaxRunning}. For its place: ${whyCommand(DispatchedJobID, parent.Namespace)}`,
         );
       const facts = { JobID: parent.ID, Namespace: parent.Namespace, DispatchedJobID, EvalID };
       await followToResult(
@@ -70,17 +71,15 @@ export function addLaunches(job: Command, session: Session): void {
   })
     .argument('<job>')
     .addOption(waitOption())
+    .option('--json', 'print the result as JSON')
     .addOption(yesOption())
     .action(async (name, options) => {
       const { client, value: parent } = await findJobToChange(session, name, 'launch');
       const reply = await client.write('PUT', route`/v1/job/${parent.ID}/periodic/force`, Forced);
       session.terminal.say(`Launched "${parent.ID}".`);
-      await followToResult(
-        session,
-        client,
-        reply,
-        options.wait && { jobId: reply.LaunchID, index: reply.JobModifyIndex },
-      );
+      const { LaunchID, EvalID } = reply;
+      const facts = { JobID: parent.ID, Namespace: parent.Namespace, LaunchID, EvalID };
+      await followToResult(session, client, facts, options.wait && { jobId: LaunchID, index: reply.JobModifyIndex });
     });
 
   for (const [verb, summary, done] of SWITCHES)

@@ -16,7 +16,8 @@ export const recordRuns: ClosingStep = async ({ platform, state, outcome, head, 
   const failures = wait?.failures ?? [];
   if (head.parent) {
     const present = outcome.allocations.filter(({ incarnation }) => incarnation === head.incarnation);
-    return { operations: [putRun(await endedLaunch(platform, head, present, failures))] };
+    const run = await endedLaunch(platform, { head, job: state.job, allocations: present }, failures);
+    return { operations: [putRun(run)] };
   }
   const { namespace, jobId, version } = head;
   const unplaced = unplacedOf(failures);
