@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { jobOf } from '../control/fixtures.ts';
+import { jobOf, MINUTE } from '../control/fixtures.ts';
 import { atBothWidths, button, confirm, panel, photograph, shows } from './browser.ts';
-import { staged } from './staged.ts';
+import { poll, signIn, staged } from './staged.ts';
 
 test('a periodic job is launched by hand', async () => {
   const { world, page, get } = await staged();
@@ -13,6 +13,49 @@ test('a periodic job is launched by hand', async () => {
   expect((await get('/v1/jobs')).map(({ ParentID }) => ParentID)).toEqual(['', 'backup']);
   await confirm(page, 'Stop');
   await button(page, 'Launch now').waitFor({ state: 'detached' });
+});
+
+const EACH_MINUTE = { Type: 'batch', Periodic: { Specs: ['* * * * *'] } };
+
+test('a schedule is paused and resumed, and the times between are not launched', async () => {
+  const { world, page, get } = await staged();
+  const launches = async () => (await get('/v1/jobs')).filter(({ ParentID }) => ParentID).length;
+  await world.addNode();
+  await world.run(jobOf('backup', {}, EACH_MINUTE));
+  await page.goto('/ui/jobs/backup@default');
+  await confirm(page, 'Pause');
+  await shows(page, '* * * * * (paused)');
+  await shows(panel(page, 'Explanation'), 'is paused');
+  await shows(page.getByRole('main'), /^paused$/);
+  await atBothWidths(page, 'paused');
+  await world.pass(3 * MINUTE);
+  expect(await launches()).toBe(0);
+
+  await page.goto('/ui');
+  await shows(panel(page, 'Jobs'), /^paused$/);
+  await page.goto('/ui/jobs/backup@default');
+  await confirm(page, 'Resume');
+  await shows(panel(page, 'Explanation'), 'launches next');
+  await world.pass(MINUTE);
+  expect(await launches()).toBe(1);
+});
+
+test('a question about pausing is withdrawn if someone else pauses first, and a reader may not resume', async () => {
+  const { world, page, ok } = await staged({ acl: true });
+  const grant = (policy) => ok('PUT /v1/acl/policy/held', { Rules: `namespace "default" { policy = "${policy}" }` });
+  await world.run(jobOf('backup', {}, EACH_MINUTE));
+  await grant('write');
+  const { SecretID } = await ok('PUT /v1/acl/token', { Type: 'client', Policies: ['held'] });
+  await signIn(page, '/ui/jobs/backup@default', SecretID);
+  await button(page, 'Pause').click();
+  await ok('PUT /drover/v1/job/backup/pause');
+  await poll(page);
+  await shows(page, 'Nothing was done');
+  expect(await page.getByRole('dialog').count()).toBe(0);
+
+  await grant('read');
+  await poll(page);
+  await expect.poll(() => button(page, 'Resume').getAttribute('title')).toContain('submit-job');
 });
 
 test('a dispatch carries its meta and its payload byte for byte, and is made once', async () => {
