@@ -10,15 +10,17 @@ const Resources = z.object({ CPU: count, MemoryMB: count });
 const Points = z.array(z.nullable(count));
 
 export const UsageSeries = z.object({
-  /** A job's group, an allocation's task, or a node. */
+  /** A task or a node. */
   Name: text,
-  /** What one allocation of the group asks for today, what the task asks for, or what the node's allocations do. */
+  /** Only in a job's chart: the task's group. */
+  Group: z.optional(text),
+  /** What the task asks for, in a job's present version, or what the node's allocations do. */
   Asked: Resources,
   /** Only for a node: all that its host has. */
   Capacity: z.optional(Resources),
-  /** The mean of each step. For a group, that is also the mean of its allocations. */
+  /** The mean of each step. For a job, that is also the mean of its allocations. */
   CPU: Points,
-  /** The most of each step. For a group, that of the allocation which used the most. */
+  /** The most of each step. For a job, that of the allocation which used the most. */
   MemoryMB: Points,
 });
 export type UsageSeries = z.infer<typeof UsageSeries>;

@@ -24,8 +24,8 @@ test('a schedule is paused and resumed, and the times between are not launched',
   await world.run(jobOf('backup', {}, EACH_MINUTE));
   await page.goto('/ui/jobs/backup@default');
   await confirm(page, 'Pause');
-  await shows(page, '* * * * * (paused)');
-  await shows(panel(page, 'Explanation'), 'is paused');
+  await shows(page, '* * * * * in UTC (paused)');
+  await shows(panel(page, 'Explanation'), 'is paused. To let it launch again: drover job periodic resume backup.');
   await shows(page.getByRole('main'), /^paused$/);
   await atBothWidths(page, 'paused');
   await world.pass(3 * MINUTE);

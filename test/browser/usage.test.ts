@@ -15,14 +15,14 @@ test('a chart draws no line across a gap, and says when its last figure is old',
   const Start = Date.now() - STEPS * STEP_MS;
   const isSilent = (at) => at >= 40 && at < 66;
   const api = {
-    ...{ Name: 'api', Asked: { CPU: 1000, MemoryMB: 1024 } },
+    ...{ Name: 'api', Group: 'front', Asked: { CPU: 1000, MemoryMB: 1024 } },
     CPU: points((at) =>
       isSilent(at) ? null : 420 + 160 * Math.sin(at / 9) + ((at * 37) % 70) + (at === 90 ? 700 : 0),
     ),
     MemoryMB: points((at) => (isSilent(at) ? null : 512 + (at % 66) * 8)),
   };
   const worker = {
-    ...{ Name: '<b>worker</b>', Asked: { CPU: 500, MemoryMB: 2048 } },
+    ...{ Name: '<b>worker</b>', Group: 'back', Asked: { CPU: 500, MemoryMB: 2048 } },
     CPU: points((at) => (at < 99 ? 30 + ((at * 13) % 25) : null)),
     MemoryMB: points((at) => (at < 99 ? 180 : null)),
   };
@@ -33,7 +33,8 @@ test('a chart draws no line across a gap, and says when its last figure is old',
   });
   await page.goto('/ui/jobs/checkout@default');
   await link(page, 'Usage').click();
-  for (const text of ['A sample of 6 of its 40 nodes', ...Problems, 'Group <b>worker</b>']) await shows(page, text);
+  for (const text of ['A sample of 6 of its 40 nodes', ...Problems, 'Task <b>worker</b> of group back'])
+    await shows(page, text);
 
   const [live, stale] = await page.getByRole('figure', { name: 'Memory' }).all();
   expect(await live.locator('figcaption').textContent()).toBe('Memory936 MiBpeak 936 MiB, 91% of asked');

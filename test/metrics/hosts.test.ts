@@ -198,7 +198,7 @@ describe('a chart', () => {
     expect(job).toMatchObject({ StepMs: 30_000, NodesAsked: 2, Nodes: 2, Problems: [] });
     const [{ Name, Asked, CPU, MemoryMB }] = job.Series;
     expect([Name, Asked, CPU.length, CPU[100], CPU.at(-10), CPU.at(-2)]).toEqual([
-      'g',
+      't',
       { CPU: 300, MemoryMB: 400 },
       120,
       null,
@@ -213,6 +213,20 @@ describe('a chart', () => {
     const [node] = (await get(`/drover/v1/usage/node/${hosts[0].nodeId}`)).Series;
     expect(node).toMatchObject({ Asked: { CPU: 300, MemoryMB: 400 }, Capacity: { CPU: 8000, MemoryMB: 640 } });
     expect([measured(node.CPU), measured(node.MemoryMB)]).toEqual([[2400], [2048]]);
+  });
+
+  test('of a job shows a task at its limit, though its group has room to spare', async () => {
+    const { run, pass, get } = await clusterOf(1);
+    const taskOf = (Name, memory, mib) => ({ ...groupOf({ memory, ...using(0.1, mib) }).Tasks[0], Name });
+    await run('web', { Tasks: [taskOf('roomy', 500, 10), taskOf('tight', 100, 95)] });
+    await pass(MINUTE);
+    const { Series } = await get('/drover/v1/usage/job/web');
+    expect(Series.map(({ Group, Name, Asked, MemoryMB }) => [Group, Name, Asked.MemoryMB, measured(MemoryMB)])).toEqual(
+      [
+        ['g', 'roomy', 500, [10]],
+        ['g', 'tight', 100, [95]],
+      ],
+    );
   });
 
   test('leaves out a node whose answer is nonsense', async () => {

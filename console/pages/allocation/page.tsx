@@ -175,7 +175,6 @@ function Shown({ allocation }: { allocation: Allocation }) {
       {TaskStates.size > 0 && (
         <UsagePanel
           path={route`/drover/v1/usage/allocation/${ID}`}
-          each="Task"
           note="What each task uses, against what it asked for"
         />
       )}

@@ -50,6 +50,10 @@ function wordOf({ Stop, Status, DroverPaused }: Job, why: Explanation | undefine
 const hasFailedWork = (job: Job, why: Explanation | undefined) =>
   job.Type.endsWith('batch') && why?.Groups.some(({ Findings }) => Findings.some(({ Kind }) => Kind === 'reschedule'));
 
+/** Times on the page are in the browser's zone, which the schedule's need not be. */
+const scheduleOf = ({ Periodic, DroverPaused }: Job) =>
+  Periodic && `${Periodic.Specs.join(', ')} in ${Periodic.TimeZone || 'UTC'}${DroverPaused ? ' (paused)' : ''}`;
+
 function JobAllocations({ job: { ID, Namespace } }: { job: Job }) {
   const allocations = useLive('allocations', (client) =>
     client.in(Namespace).list(route`/drover/v1/overview/job/${ID}`, AllocationRow, ONCE),
@@ -129,7 +133,7 @@ export function JobPage({ job: ref, tab }: { job: Ref; tab: string }) {
               ['Priority', job.Priority],
               ['Pool', job.NodePool],
               ['Datacenters', job.Datacenters.join(', ')],
-              ['Schedule', job.Periodic?.Specs.join(', ').concat(job.DroverPaused ? ' (paused)' : '')],
+              ['Schedule', scheduleOf(job)],
               ['Launched by', job.ParentID && <a href={to.job({ ...ref, id: job.ParentID })}>{job.ParentID}</a>],
               ['Submitted', <When time={job.SubmitTime} />],
             ]}
@@ -150,7 +154,6 @@ export function JobPage({ job: ref, tab }: { job: Ref; tab: string }) {
             <UsagePanel
               path={route`/drover/v1/usage/job/${ref.id}`}
               namespace={ref.namespace}
-              each="Group"
               note="Per allocation: mean CPU and highest memory, against what is asked for now"
             />
           )}

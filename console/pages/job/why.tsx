@@ -1,5 +1,6 @@
 import type { Explanation } from '../../../src/wire/job.ts';
 import { Told } from '../../parts/finding.tsx';
+import { Prose } from '../../parts/layout.tsx';
 import { Notice } from '../../parts/states.tsx';
 import { isAdvice } from '../../parts/status.tsx';
 import { to } from '../../places.ts';
@@ -19,7 +20,13 @@ export function Why({ explanation: { Healthy, Summary, Groups, Namespace } }: { 
   const isAllWell = Groups.every(({ Findings }) => Findings.every(({ Kind }) => isAdvice(Kind)));
   return (
     <section class="stack" aria-label="Explanation">
-      {isAllWell && <Notice tone={Healthy ? 'good' : 'plain'}>{Summary}</Notice>}
+      {isAllWell && (
+        <Notice tone={Healthy ? 'good' : 'plain'}>
+          <span>
+            <Prose text={Summary} />
+          </span>
+        </Notice>
+      )}
       {findings.length > 0 && <ul class="panel findings">{findings}</ul>}
     </section>
   );

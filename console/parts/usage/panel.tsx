@@ -19,12 +19,10 @@ const WINDOWS = [
 interface UsageProps {
   path: string;
   namespace?: string;
-  /** What each series is of. A node's one series needs no name. */
-  each?: 'Group' | 'Task';
   note: string;
 }
 
-function Charts({ history, each }: { history: UsageHistory; each: UsageProps['each'] }) {
+function Charts({ history }: { history: UsageHistory }) {
   const { Series, StepMs: stepMs, Problems } = history;
   const skipped = stepsToSkip(Series.flatMap(({ CPU, MemoryMB }) => [CPU, MemoryMB]));
   const start = history.Start + (skipped ?? 0) * stepMs;
@@ -37,11 +35,12 @@ function Charts({ history, each }: { history: UsageHistory; each: UsageProps['ea
           each minute.
         </Empty>
       ) : (
-        Series.map(({ Name, Asked, Capacity, CPU, MemoryMB }) => (
-          <div key={Name} class="charts">
-            {each && (
+        Series.map(({ Name, Group, Asked, Capacity, CPU, MemoryMB }) => (
+          <div key={JSON.stringify([Group, Name])} class="charts">
+            {!Capacity && (
               <h3>
-                <span class="muted">{each}</span> {Name}
+                <span class="muted">Task</span> {Name}{' '}
+                {Group !== undefined && <span class="muted">of group {Group}</span>}
               </h3>
             )}
             <Chart
@@ -61,7 +60,7 @@ function Charts({ history, each }: { history: UsageHistory; each: UsageProps['ea
   );
 }
 
-export function UsagePanel({ path, namespace = '', each, note }: UsageProps) {
+export function UsagePanel({ path, namespace = '', note }: UsageProps) {
   const [window, setWindow] = useState<(typeof WINDOWS)[number][0]>('hour');
   const call = { ...ONCE, query: { window } };
   const live = useLive(window, (client) => client.in(namespace).read(path, UsageHistory, call), INTERVAL_MS);
@@ -73,7 +72,7 @@ export function UsagePanel({ path, namespace = '', each, note }: UsageProps) {
       tools={<Segments choices={WINDOWS} value={window} onChange={(chosen) => setWindow(chosen)} />}
     >
       <Loaded live={live} what="the usage">
-        {(history) => <Charts history={history} each={each} />}
+        {(history) => <Charts history={history} />}
       </Loaded>
     </Panel>
   );

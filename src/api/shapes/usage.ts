@@ -50,8 +50,9 @@ export function nodeUsageRow(node: CountedNode, { state, at, value }: Measured<U
 export const historyShape = ({ start, stepMs, lines, nodesAsked, nodes, problems }: History): wire.UsageHistory => ({
   Start: start,
   StepMs: stepMs,
-  Series: lines.map(({ name, asked, capacity, steps }) => ({
+  Series: lines.map(({ name, group, asked, capacity, steps }) => ({
     Name: name,
+    Group: group,
     Asked: resources(asked),
     Capacity: capacity && resources(capacity),
     CPU: steps.map((step) => step?.cpu ?? null),

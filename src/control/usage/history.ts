@@ -1,6 +1,5 @@
 import { ZodError } from 'zod';
 import { type Allocation, isEnded } from '../../model/allocation.ts';
-import type { TaskGroup } from '../../model/job.ts';
 import type { Node } from '../../model/node.ts';
 import { shortId } from '../../model/short-id.ts';
 import type { Platform } from '../../platform/platform.ts';
@@ -13,7 +12,6 @@ import {
   WINDOWS,
 } from '../../protocol/usage.ts';
 import { groupBy } from '../../scheduler/grouping.ts';
-import { demandOf } from '../../scheduler/place/demand.ts';
 import { getLedgers } from '../../store/ledgers.ts';
 import { getSpec } from '../../store/specs.ts';
 import type { JobView } from '../jobs/job-view.ts';
@@ -36,6 +34,7 @@ interface Resources {
 
 export interface Line {
   name: string;
+  group?: string;
   asked: Resources;
   capacity?: Resources;
   /** The mean MHz of an allocation, and the most MiB of any, in each step. */
@@ -115,7 +114,10 @@ function nodesInTurn(allocations: readonly Allocation[]): string[] {
   return [...new Set(turns.sort((a, b) => a.turn - b.turn).map(({ nodeId }) => nodeId))];
 }
 
-/** A line for each group. Ended allocations count too, so that a rollout does not cut the chart short. */
+/**
+ * A line for each task, since limits are a task's and a group's sum would hide one that is short of memory. Ended
+ * allocations count too, so that a rollout does not cut the chart short.
+ */
 export function jobHistory(platform: Platform, { job, allocations }: JobView, asking: Asking): Promise<History> {
   const { steps, stepMs } = WINDOWS[asking.window];
   const now = platform.clock.now();
@@ -124,18 +126,18 @@ export function jobHistory(platform: Platform, { job, allocations }: JobView, as
     .filter((each) => each.report && lastAt(each) > now - steps * stepMs)
     .sort((a, b) => lastAt(b) - lastAt(a) || (a.id < b.id ? -1 : 1));
   const byNode = groupBy(recent, ({ nodeId }) => nodeId);
-  const subjectOf = (nodeId: string, { Name }: TaskGroup) => {
+  const tasks = job.TaskGroups.flatMap((group) => group.Tasks.map((task) => ({ group, task })));
+  const subjectOf = (nodeId: string, { group: { Name }, task }: (typeof tasks)[number]) => {
     const allocIds = (byNode.get(nodeId) ?? []).flatMap(({ id, group }) => (group === Name ? [id] : []));
-    return allocIds.length > 0 ? { allocIds: allocIds.slice(0, MAX_SERIES_ALLOCATIONS) } : undefined;
+    return allocIds.length > 0 ? { allocIds: allocIds.slice(0, MAX_SERIES_ALLOCATIONS), task: task.Name } : undefined;
   };
-  const lineOf = (group: TaskGroup) => {
-    const { cpu, memory, cores } = demandOf(group);
+  const lines = tasks.map(({ group, task }) => {
     // What reserved cores come to depends on the node.
-    const placed = cores > 0 ? recent.find((each) => each.group === group.Name && !isEnded(each)) : undefined;
-    return { name: group.Name, asked: { cpu: placed?.cpu ?? cpu, memory } };
-  };
-  const questions: Questions = nodesInTurn(recent).map((id) => [id, job.TaskGroups.map((each) => subjectOf(id, each))]);
-  return chart(platform, job.TaskGroups.map(lineOf), questions, asking);
+    const placed = recent.find((each) => each.group === group.Name && !isEnded(each));
+    return { name: task.Name, group: group.Name, asked: askedBy(task, group, placed ?? { cpu: 0 }) };
+  });
+  const questions: Questions = nodesInTurn(recent).map((id) => [id, tasks.map((each) => subjectOf(id, each))]);
+  return chart(platform, lines, questions, asking);
 }
 
 /** A line for each task. */
