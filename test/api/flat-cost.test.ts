@@ -72,12 +72,13 @@ describe('a list of jobs', () => {
 });
 
 /** A cluster with `size` of nearly everything, and a path for each route that reads it. */
-async function clusterOf(size) {
+async function clusterOf(size, { withBatch = false } = {}) {
   const api = await apiForTest({ acl: true, indexLagMs: 0 });
   const nodes = await api.world.addNodes(size);
   const services = [{ id: 's', name: 'web', address: '127.0.0.1', port: 80, tags: [], meta: {}, passing: true }];
   for (const node of nodes) node.onStart = () => ({ status: 'running', services });
   const { EvalID } = await api.run('web', { Count: 3 * size, cpu: 10, memory: 10, Update: { ProgressDeadline: 0 } });
+  if (withBatch) await api.run('report', { Count: size, ...TINY }, { Type: 'batch' });
   for (let at = 0; at < size; at++) {
     await api.run(`job${at}`, { Count: 0, ...TINY });
     await api.ok(`PUT /v1/var/v${at}`, { Items: { key: 'value' } });
@@ -97,6 +98,7 @@ async function clusterOf(size) {
     [/\/plugin\//, 'efs'],
     [/\/policy\//, 'policy-1'],
     [/\/token\//, (await api.get('/v1/acl/tokens'))[0].AccessorID],
+    [/\/outcome/, 'report'],
     [/./, 'web'],
   ] as const;
   const pathOf = (pattern) =>
@@ -110,7 +112,7 @@ const READS = ROUTES.filter(
 );
 
 async function idleCosts(size) {
-  const { api, pathOf } = await clusterOf(size);
+  const { api, pathOf } = await clusterOf(size, { withBatch: true });
   for (const path of ['/v1/services', '/v1/vars', '/drover/v1/job/web/why']) await settledPoll(api, path);
   const costs = { blocking: {}, polled: {} };
   for (const route of READS) {
