@@ -1,6 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { dryRun } from '../../src/control/jobs/dry-run.ts';
 import { submitJob } from '../../src/control/jobs/jobs.ts';
+import { retryJob } from '../../src/control/jobs/retry.ts';
 import { drainNode, retireNode } from '../../src/control/nodes/nodes.ts';
 import { checkAtRest } from '../../src/control/scheduling/check.ts';
 import { rosterForNode } from '../../src/control/scheduling/gangs/roster.ts';
@@ -8,7 +9,7 @@ import { runPass } from '../../src/control/scheduling/pass/run.ts';
 import { deleteReservation, getRoster, readReservations } from '../../src/store/gangs.ts';
 import { apiForTest } from '../api/api.ts';
 import { get, why } from '../why/ask.ts';
-import { DYNAMIC_PORT, HOUR, jobOf, MINUTE, NO_ROLLOUT, ns, SECOND } from './fixtures.ts';
+import { DYNAMIC_PORT, groupOf, HOUR, jobOf, MINUTE, NO_ROLLOUT, ns, SECOND } from './fixtures.ts';
 import { ref } from './world.ts';
 
 const GANG = { Meta: { drover_gang: 'true' } };
@@ -294,6 +295,34 @@ describe('breaking up', () => {
     await world.end(world.running('a')[0], 'failed');
     await world.pass(MINUTE);
     expect([count('a'), starts(), (await world.view('a')).status]).toEqual([0, 6, 'dead']);
+  });
+
+  test('a retry runs it whole, and what depends on it waits until one run has all succeeded', async () => {
+    const { world, starts, finish } = await cluster(3);
+    const TaskGroups = [
+      groupOf({ ...GANG, Count: 2, memory: 600, ...retries(0) }),
+      groupOf({ Name: 'report', Meta: { drover_after: 'g' } }),
+    ];
+    await world.run(jobOf('a', {}, { ...BATCH, TaskGroups }));
+    const [first, second] = world.running('a');
+    await world.end(first, 'complete');
+    await world.end(second, 'failed');
+    expect(await world.after(retryJob(world, ref('a')))).toMatchObject({ failed: 2, dependants: ['report'] });
+    await world.end(world.running('a')[1], 'complete');
+    expect([starts(), world.running('a').map(({ group }) => group)]).toEqual([4, ['g']]);
+    await finish('a');
+    expect(world.running('a').map(({ group }) => group)).toEqual(['report']);
+  });
+
+  test('each launch of a parameterized job is a gang of its own', async () => {
+    const { world, ok, starts, finish } = await cluster(3);
+    await world.run(gangOf('a', 2, {}, { ParameterizedJob: { Payload: 'optional' } }));
+    const first = (await ok('PUT /v1/job/a/dispatch', {})).DispatchedJobID;
+    const second = (await ok('PUT /v1/job/a/dispatch', {})).DispatchedJobID;
+    await world.settle();
+    expect(starts()).toBe(2);
+    await finish(first);
+    expect(world.running(second)).toHaveLength(2);
   });
 
   test('a gang that has succeeded never runs again, and its roster is collected with it', async () => {

@@ -15,7 +15,7 @@ import { withEvaluation } from './new-version.ts';
 
 export interface Retried extends Accepted {
   version: number;
-  /** How many failed allocations are replaced. */
+  /** How many allocations are replaced. */
   failed: number;
   /** Their groups, and those that will follow if they succeed. */
   groups: string[];
@@ -64,7 +64,10 @@ export async function retryJob(operator: Operator, ref: JobRef): Promise<Retried
     const stages = [...stagesOf({ ...rows, job })];
     const groups = [...new Set(failed.map(({ group }) => group))].sort();
     const dependants = stages.flatMap(([name, stage]) => (stage === 'skipped' ? name : []));
-    found = { version: read.version, failed: failed.length, groups, dependants };
+    // A gang runs again whole, however many of its members failed.
+    const sizes = new Map(failed.map(({ id, gang }) => [gang?.id ?? id, gang?.size ?? 1]));
+    const allocations = [...sizes.values()].reduce((sum, size) => sum + size, 0);
+    found = { version: read.version, failed: allocations, groups, dependants };
     const now = platform.clock.now();
     const head = {
       ...advance(read, now),
@@ -74,7 +77,7 @@ export async function retryJob(operator: Operator, ref: JobRef): Promise<Retried
       // A launch that fails again is news again.
       told: read.told && { ...read.told, launch: undefined },
     };
-    const facts = { version: read.version, allocations: failed.length };
+    const facts = { version: read.version, allocations };
     return { ...withEvaluation(platform, read, head, { trigger: 'job-register' }), facts };
   });
   return { ...accepted, ...found };

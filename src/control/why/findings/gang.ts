@@ -6,7 +6,6 @@ import { wordReason } from '../../../wording/placement.ts';
 import { counted } from '../../../wording/text.ts';
 import type { Evidence, Finder, Finding } from '../finding.ts';
 import { idsOf, lasting, onNode, sentence } from '../phrases.ts';
-import { lowerCount, prescribe } from '../remedies.ts';
 import { downNodeFix } from './node-down.ts';
 
 const OUTLOOKS: Record<GangWait['outlook'], { detail: string; advice: string }> = {
@@ -30,8 +29,7 @@ const OUTLOOKS: Record<GangWait['outlook'], { detail: string; advice: string }> 
 };
 
 /** Finds a gang that is blocked, and says how much room it lacks. The other finders say of what kind. */
-export const gangRoom: Finder = async (evidence) => {
-  const { failure, group, view } = evidence;
+export const gangRoom: Finder = ({ failure, group, view }) => {
   const reason = failure?.reasons.find((each) => each.code === 'gang');
   if (!reason) return [];
   const { cpu, memory, cores } = demandOf(group);
@@ -44,7 +42,7 @@ export const gangRoom: Finder = async (evidence) => {
       kind: 'gang',
       summary: sentence(wordReason(reason)),
       details: [lack, ...(outlook ? [outlook.detail] : [])],
-      fix: await prescribe(evidence, lowerCount(evidence), outlook?.advice ?? 'make room for the rest'),
+      fix: outlook && sentence(outlook.advice),
     },
   ];
 };
