@@ -64,6 +64,13 @@ const WALKTHROUGHS = {
     expect(await json('job allocs etl')).toHaveLength(4);
   },
 
+  async gang() {
+    expect(await run(['job', 'run', '--wait', example('gang')])).toContain('sum of 3 shares: 6');
+    await run(['job', 'run', '--detach', '--var', 'members=1000', '--var', 'memory=4096', example('gang')]);
+    await until('job status reduce', /room for \d+ of its 1000 members/);
+    await run('job stop reduce');
+  },
+
   async canary() {
     await run(['job', 'run', example('canary')]);
     await run(['job', 'run', '--detach', '--var', 'release=green', example('canary')]);
