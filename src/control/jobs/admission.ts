@@ -28,10 +28,11 @@ function checkHostVolumes(job: Job, permissions: Permissions): void {
 /** As in Nomad, a token that may write volumes may mount them too. */
 function checkCsiVolumes(job: Job, permissions: Permissions): void {
   const [volume] = job.TaskGroups.flatMap(csiVolumesOf);
+  if (!volume) return;
   const mayMount = (['csi-mount-volume', 'csi-write-volume'] as const).some((each) =>
     permissions.inNamespace(job.Namespace, each),
   );
-  if (volume && !mayMount) throw denied(`this needs csi-mount-volume, for volume ${JSON.stringify(volume.Source)}`);
+  if (!mayMount) throw denied(`this needs csi-mount-volume, for volume ${JSON.stringify(volume.Source)}`);
 }
 
 function checkNamespace(job: Job, { name, drivers, networkModes, pools }: Namespace): void {
