@@ -4,6 +4,7 @@ import { isParent } from '../../../src/model/job-kind.ts';
 import { isSchedulable } from '../../../src/model/node.ts';
 import { shortId } from '../../../src/model/short-id.ts';
 import { hookOf, isSidecar } from '../tasks.ts';
+import { isExcused, needlessHold } from './dependencies.ts';
 import { heldProblems } from './queues.ts';
 import { memoryLeft } from './quotas.ts';
 import { rollProblems } from './rolls.ts';
@@ -52,6 +53,7 @@ function hasRoom(host, group) {
 
 /** After a failed deployment, old versions may stay, and any version may fill an empty place. */
 function* groupProblems(mirror, hosts, head, group, hasFailedRollout) {
+  if (isExcused(mirror, head, group)) return;
   const name = `${head.jobId}.${group.Name}`;
   const ours = mirror
     .allocations(head)
@@ -100,6 +102,12 @@ function* jobProblems(mirror, hosts, head) {
   if (stray) yield `${shortId(stray.id)} outlives its job`;
   const job = mirror.spec(head);
   if (head.stop || isParent(job)) return;
+  if (head.hold) {
+    if (needlessHold(mirror, head)) yield `${head.jobId} is held for jobs that are ready`;
+    const version = head.hold.serving;
+    if (version !== undefined) yield* jobProblems(mirror, hosts, { ...head, version, hold: undefined });
+    return;
+  }
   if (head.queued) return yield* heldProblems(mirror, head);
   // A launch that has finished owes nothing to nodes that open later.
   if (head.parent && head.type === 'sysbatch' && head.status === 'dead') return;
