@@ -74,6 +74,7 @@ export function addLaunches(job: Command, session: Session): void {
     .option('--json', 'print the result as JSON')
     .addOption(yesOption())
     .action(async (name, options) => {
+      if (options.json) session.terminal.prose = 'stderr';
       const { client, value: parent } = await findJobToChange(session, name, 'launch');
       const reply = await client.write('PUT', route`/v1/job/${parent.ID}/periodic/force`, Forced);
       session.terminal.say(`Launched "${parent.ID}".`);
