@@ -45,6 +45,25 @@ async function launch(run) {
   if (child && !witness.storedJobs.has(child)) witness.found('work', `${child} was acknowledged and not stored`);
 }
 
+/** Submits a job with `--force`, mostly unchanged. */
+function force(run) {
+  const { weather, jobs } = run;
+  const job = weather.pick([...jobs.values()].filter((each) => !each.Periodic && !each.ParameterizedJob));
+  return job && run.submit(weather.odds(0.8) ? job : revised(weather, job), { Force: true });
+}
+
+/** Few jobs are periodic, so this makes one if need be. Some pauses are never ended. */
+async function pauseSchedule(run) {
+  const { weather, jobs } = run;
+  const known = weather.pick([...jobs.values()].filter((each) => each.Periodic));
+  const job = known ?? randomJob(weather, 'cron', { Type: 'batch', Periodic: { Specs: ['*/20 0-2 0 * * * *'] } });
+  if (!known) await run.submit(job);
+  await run.call('PUT', `/drover/v1/job/${job.ID}/pause`);
+  if (weather.odds(0.2)) return;
+  await run.timeline.sleep(weather.span(100, 45_000));
+  await run.call('PUT', `/drover/v1/job/${job.ID}/resume`);
+}
+
 /** Simulated agents answer no request, so this tries the writes that open a session, and their clearing away. */
 function askForExec(run) {
   const allocation = run.weather.pick(run.mirror.all('allocation').filter(isLive));
@@ -120,6 +139,7 @@ async function pauseScheduler(run) {
 
 export const EVENTS = {
   submit: [10, submit],
+  force: [3, force],
   scale: [
     3,
     (run) =>
@@ -189,6 +209,7 @@ export const EVENTS = {
   'fail a check': [2, sicken],
   'change a variable': [2, putVariable],
   launch: [4, launch],
+  'pause a schedule': [1, pauseSchedule],
   'rotate the signing key': [1, (run) => run.call('PUT', `/drover/v1/identity/rotate?now=${run.weather.odds(0.7)}`)],
   'ask for any token': [1, askForAnyToken],
   exec: [1, askForExec],

@@ -105,6 +105,7 @@ const queues = {
 
 const ROLLOUT_EVENTS = [
   'submit',
+  'force',
   'scale',
   'promote',
   'fail a deployment',

@@ -111,10 +111,10 @@ class Simulation {
     return reply;
   }
 
-  async submit(Job) {
+  async submit(Job, options = {}) {
     const { witness } = this;
     this.jobs.set(Job.ID, Job);
-    const reply = await this.call('PUT', '/v1/jobs', { Job });
+    const reply = await this.call('PUT', '/v1/jobs', { Job, ...options });
     if (reply?.status === 400 && !reply.body.includes('purge it first'))
       witness.found('a valid job is taken', reply.body);
     if (reply?.status === 200 && !witness.storedIndexes.has(JSON.parse(reply.body).JobModifyIndex))

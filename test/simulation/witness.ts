@@ -6,6 +6,7 @@ import { checkAudit } from './invariants/audit.ts';
 import { checkCompany, checkCount } from './invariants/handovers.ts';
 import { checkVerdict } from './invariants/health.ts';
 import { checkLaunch } from './invariants/launches.ts';
+import { checkForced, checkResumed } from './invariants/operators.ts';
 import { checkKill, checkStart } from './invariants/processes.ts';
 import { Queues } from './invariants/queues.ts';
 import { checkQuota } from './invariants/quotas.ts';
@@ -140,6 +141,7 @@ export class Witness {
   }
 
   #headChanged(before, after, records) {
+    this.#note(checkResumed(before, after));
     this.storedJobs.add(after.jobId);
     this.storedIndexes.add(after.jobModifyIndex);
     if (after.parent && after.type === 'sysbatch' && after.status === 'dead')
@@ -159,6 +161,7 @@ export class Witness {
     const id = shortId(after.id);
     if (!head) return this.found('writer', `${id} has no job`);
     this.#rolls.changed(before, after);
+    this.#note(checkForced(head, before, after));
     const place = placeOf(after, head.type);
     if (!before && (this.#finished.has(place) || this.#finishedLaunches.has(after.incarnation)))
       this.found('writer', `${id} does finished work again`);

@@ -7,6 +7,7 @@ export function* checkLaunch(witness, child) {
   const launch = `${parent.incarnation}/${child.jobId}`;
   if (witness.launched.has(launch)) yield ['writer', `${child.jobId} is launched twice`];
   if (parent.stop) yield ['writer', `${child.jobId} is launched by a job that is stopped`];
+  if (parent.paused) yield ['a pause is kept', `${child.jobId} is launched by a job that is paused`];
   const busy = mirror
     .all('allocation')
     .find((each) => isLive(each) && witness.launched.has(`${parent.incarnation}/${each.jobId}`));
