@@ -8,6 +8,7 @@ import { isBatchType, isParent, isSystemType } from '../model/job-kind.ts';
 import { keepsJobRunning } from '../model/job-status.ts';
 import { latestFormation, wasTakenAway } from './gang/formation.ts';
 import { groupBy, upsert } from './grouping.ts';
+import { rollsOut } from './reconcile/group-update.ts';
 import { isRetried, nextAttempt } from './reconcile/reschedule.ts';
 import { lastOf } from './reconcile/vacancy.ts';
 import type { JobState } from './state.ts';
@@ -38,7 +39,9 @@ function ownStage(head: Head, group: TaskGroup, all: readonly Allocation[]): Sta
     !(group.ReschedulePolicy && nextAttempt(group.ReschedulePolicy, last));
   if (!isExcused && open.some((history) => isSpent(lastOf(history)))) return 'failed';
   if (allocations.some(keepsJobRunning)) return 'running';
-  return places.length - open.length >= group.Count ? 'succeeded' : 'pending';
+  // A sysbatch job has no count that would miss a node on which it failed, and where a retry could not be placed.
+  const isOwed = system && open.some((history) => lastOf(history)?.report?.status === 'failed');
+  return !isOwed && places.length - open.length >= group.Count ? 'succeeded' : 'pending';
 }
 
 /** The stage of each group of a batch job. */
@@ -100,21 +103,33 @@ function standingOfBatch(records: Records): Standing {
   const stages = [...stagesOf(records).values()];
   if (stages.includes('failed')) return 'failed';
   if (records.head.blocked) return 'blocked';
-  return records.head.status === 'dead' && stages.every((stage) => stage === 'succeeded') ? 'succeeded' : 'running';
+  if (records.head.status !== 'dead' || stages.includes('running')) return 'running';
+  return stages.every((stage) => stage === 'succeeded') ? 'succeeded' : 'failed';
+}
+
+/** Whether a main task has yet to start. Its allocation already counts as running while a prestart task does. */
+export function isStarting(job: Job, { group, report }: Allocation): boolean {
+  const tasks = job.TaskGroups.find(({ Name }) => Name === group)?.Tasks ?? [];
+  const isMain = (name: string) => tasks.some(({ Name, Lifecycle }) => Name === name && !Lifecycle);
+  return (
+    (report?.status ?? 'pending') === 'pending' ||
+    (report?.tasks ?? []).some(({ name, state, restarts }) => state === 'pending' && restarts === 0 && isMain(name))
+  );
 }
 
 function standingOfService({ head, job, allocations }: Records, deployments: readonly Deployment[]): Standing {
   const [deployment] = currentOf(head, deployments);
   if (deployment?.status === 'failed') return 'failed';
-  if (deployment ? isActive(deployment) : head.status === 'pending') return 'deploying';
+  // A version that is rolled out has no deployment until its first pass.
+  if (deployment ? isActive(deployment) : job.TaskGroups.some(rollsOut)) return 'deploying';
+  if (!deployment && head.status === 'pending') return head.blocked ? 'blocked' : 'deploying';
   const reachable = currentOf(head, allocations).filter((each) => isLive(each) && each.disconnectedAt === undefined);
   const byGroup = groupBy(reachable, (each) => each.group);
   const isWhole = ({ Name, Count }: TaskGroup) => (byGroup.get(Name)?.length ?? 0) >= Count;
   if (reachable.length === 0 || !job.TaskGroups.every(isWhole)) return 'unhealthy';
-  if (reachable.every(isUp)) return 'healthy';
-  return reachable.every((each) => isUp(each) || (each.report?.status ?? 'pending') === 'pending')
-    ? 'deploying'
-    : 'unhealthy';
+  const started = reachable.filter((each) => !isStarting(job, each));
+  if (!started.every(isUp)) return 'unhealthy';
+  return started.length < reachable.length ? 'deploying' : 'healthy';
 }
 
 /** How a job stands for those that depend on it. */

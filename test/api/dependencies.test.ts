@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { drainNode } from '../../src/control/nodes/nodes.ts';
+import { readClaims } from '../../src/store/claims.ts';
 import { queryAll } from '../../src/store/core/access.ts';
 import { getHead } from '../../src/store/heads.ts';
 import { groupOf, HOUR, MINUTE, NO_ROLLOUT, ns, SECOND } from '../control/fixtures.ts';
@@ -190,6 +191,65 @@ describe('a job that names others', () => {
     await retry('migrate');
     await end('migrate', 'complete');
     expect(versions('web')).toEqual([9]);
+  });
+
+  test('leaves the version in force its own pool and priority', async () => {
+    const { run, ok, migrate, end, world, node, versions } = await cluster();
+    await ok('PUT /v1/node/pools', { Name: 'gpu' });
+    await run('web', { memory: 6000, ...NO_ROLLOUT }, { Priority: 80 });
+    await migrate();
+    await run('web', { memory: 6000, ...NO_ROLLOUT }, { Priority: 10, NodePool: 'gpu', ...after('migrate') });
+    await world.after(drainNode(world, node.id, { deadlineMs: 1, ignoreSystemJobs: false }));
+    await world.pass(10 * SECOND);
+    expect(versions('web')).toEqual([]);
+    const [plain, gpu] = [await world.addNode(), await world.addNode({ pool: 'gpu' })];
+    const priorityOn = async ({ id }) =>
+      (await readClaims(world.platform, id)).filter(({ jobId }) => jobId === 'web').map(({ priority }) => priority);
+    expect(await priorityOn(plain)).toEqual([80]);
+    await end('migrate', 'complete');
+    expect(await priorityOn(gpu)).toEqual([10]);
+  });
+
+  test('waits for the main task of a service, and not only for its prestart task', async () => {
+    const { run, versions, node, world, states } = await cluster();
+    const tasks = (state) => [{ name: 't', state, failed: false, restarts: 0, events: [] }];
+    node.onStart = () => ({ status: 'pending' });
+    await run('db', NO_ROLLOUT);
+    const [{ id }] = await world.live('db');
+    node.report(id, { status: 'running', tasks: tasks('pending') });
+    await world.settle();
+    node.onStart = () => ({ status: 'running', healthy: true });
+    await run('web', {}, after('db'));
+    await world.pass(20 * SECOND);
+    expect([await states('web'), versions('web')]).toEqual([['deploying'], []]);
+    node.report(id, { tasks: tasks('running') });
+    await world.pass(20 * SECOND);
+    expect(versions('web')).toEqual([0]);
+  });
+
+  test('tells a service that is yet to be planned from one that has no room', async () => {
+    const { run, send, states } = await cluster();
+    await run('db');
+    await run('cache', { memory: 60_000, ...NO_ROLLOUT });
+    await run('web', {}, after('db, cache'));
+    await send('PUT /v1/jobs', submission('db', { image: 'two' }));
+    expect(await states('web')).toEqual(['deploying', 'blocked']);
+  });
+
+  test('is not freed by a retry of a sysbatch job that the node could not take', async () => {
+    const { run, ok, world, end, retry, states, versions } = await cluster();
+    await world.addNode();
+    await run('patch', {}, { Type: 'sysbatch' });
+    await run('web', {}, after('patch'));
+    await end('patch', 'complete');
+    const [{ nodeId }] = await world.live('patch');
+    await end('patch', 'failed');
+    await ok(`PUT /v1/node/${nodeId}/eligibility`, { Eligibility: 'ineligible' });
+    for (const _ of [1, 2]) await retry('patch');
+    expect([await states('web'), versions('web')]).toEqual([['failed'], []]);
+    await ok(`PUT /v1/node/${nodeId}/eligibility`, { Eligibility: 'eligible' });
+    await end('patch', 'complete');
+    expect(versions('web')).toEqual([0]);
   });
 
   test('is not held again by a scale or a rollback', async () => {

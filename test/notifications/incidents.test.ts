@@ -66,6 +66,14 @@ describe('a crash loop', () => {
     expect(await crash(12)).toHaveLength(3);
   });
 
+  test('is told of the version in force while a newer one is held', async () => {
+    const { run, told, node, world } = await withNode();
+    await run('web', NO_ROLLOUT);
+    await run('web', { image: 'two', ...NO_ROLLOUT }, { Meta: { drover_after: 'migrate' } });
+    node.report(node.running[0].allocId, { tasks: [crashing(world.now, 3)] });
+    expect(await told()).toEqual(['job.crash-loop']);
+  });
+
   test('is not made of restarts that were asked for', async () => {
     const { run, told, node, world } = await withNode();
     await run('web', NO_ROLLOUT);

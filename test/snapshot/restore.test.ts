@@ -356,6 +356,17 @@ describe('into the same cluster', () => {
   });
 });
 
+test('a version that was held is held again when it replaces the job here', async () => {
+  const { file } = await saved((source) =>
+    submit(source, 'web', { image: 'two' }, { Meta: { drover_after: 'migrate' } }),
+  );
+  const target = await clusterForTest();
+  await submit(target, 'web');
+  await file.restore(target);
+  expect((await target.get('/v1/job/web')).StatusDescription).toContain('Version 1 is held');
+  expect(target.running()).toMatchObject([{ version: 0 }]);
+});
+
 test('only a management token saves or plans', async () => {
   const { source, file } = await saved(async () => {});
   const env = {

@@ -35,6 +35,21 @@ async function expectAdopted(cluster, jobId = 'web') {
   expect(await cluster.violations()).toEqual([]);
 }
 
+test('a version that was freed after the backup is adopted, and not stopped for its hold', async () => {
+  const cluster = await restored({
+    before: (cluster) => cluster.run(web({}, { Meta: { drover_after: 'db' } })),
+    later: async (cluster) => {
+      await cluster.run(jobOf('db', QUICK));
+      await cluster.pass(30);
+    },
+  });
+  await cluster.adopt('web');
+  await cluster.pass(40);
+  expect(cluster.processes('web')).toHaveLength(1);
+  await cluster.adopt('db');
+  await expectAdopted(cluster);
+});
+
 describe('a task that began after the backup', () => {
   const later = (cluster) =>
     cluster.run(

@@ -30,6 +30,17 @@ export async function holdFor(
   return { for: job.After, serving: read.hold ? read.hold.serving : read.version };
 }
 
+/** A head with the hold that its new version begins with. It keeps the pool and priority of the version in force. */
+export const withHold = (head: Head, read: Head | undefined, hold: Hold | undefined): Head =>
+  read && hold?.serving !== undefined ? { ...head, hold, pool: read.pool, priority: read.priority } : { ...head, hold };
+
+export const withoutHold = (head: Head, job: Job): Head => ({
+  ...head,
+  hold: undefined,
+  pool: job.NodePool,
+  priority: job.Priority,
+});
+
 export interface Dependency {
   jobId: string;
   standing: Standing;
@@ -59,7 +70,11 @@ export const readDependencies = (
 export async function reviewHold(platform: Platform, rows: JobRows): Promise<JobRows> {
   const { head } = rows;
   if (!head.hold || head.stop) return rows;
-  const dependencies = await readDependencies(platform, await currentSpec(platform, head), true);
+  const job = await currentSpec(platform, head);
+  const dependencies = await readDependencies(platform, job, true);
   const unready = dependencies.flatMap(({ jobId, standing }) => (isReady(standing) ? [] : jobId));
-  return { ...rows, head: { ...head, hold: unready.length > 0 ? { ...head.hold, for: unready } : undefined } };
+  return {
+    ...rows,
+    head: unready.length > 0 ? { ...head, hold: { ...head.hold, for: unready } } : withoutHold(head, job),
+  };
 }

@@ -13,6 +13,7 @@ import { type Intent, reconcile } from '../../scheduler/reconcile/job.ts';
 import type { JobState } from '../../scheduler/state.ts';
 import { untilFresh } from '../../store/core/access.ts';
 import { getCurrentDeployment, readJobRows } from '../../store/job-rows.ts';
+import { withoutHold } from '../dependencies/hold.ts';
 import { failuresOf } from '../scheduling/failures.ts';
 import { stateOf } from '../scheduling/job-state.ts';
 import { FleetView } from '../scheduling/pass/fleet-view.ts';
@@ -104,7 +105,7 @@ export function dryRun(platform: Platform, submitted: Job): Promise<DryRun> {
       current &&
       isSameJob(current.job, job) &&
       !needsRerun(current.head, job, await getCurrentDeployment(platform, current.head));
-    const head = isUnchanged ? { ...current.head, hold: undefined } : headFor(platform, rows?.head, job);
+    const head = isUnchanged ? withoutHold(current.head, job) : headFor(platform, rows?.head, job);
     const state = await stateOf(platform, { versions: [], allocations: [], deployments: [], ...rows, head }, [], job);
     const rehearsal = await rehearse(platform, state);
     const followed = rehearsal.steps.flatMap((step) => (step.kind === 'place' ? step.room.follows : []));

@@ -17,7 +17,7 @@ import { putVersion } from '../../store/job-rows.ts';
 import { putPrompt } from '../../store/prompts.ts';
 import { getSpec, putSpec } from '../../store/specs.ts';
 import type { Facts } from '../commit.ts';
-import { holdFor } from '../dependencies/hold.ts';
+import { holdFor, withHold } from '../dependencies/hold.ts';
 
 /** A change to a job, as one transaction that is not yet written. */
 export interface JobProposal {
@@ -96,7 +96,7 @@ export function headFor(platform: Platform, read: Head | undefined, job: Job): H
   };
 }
 
-/** What a version brings with it from a snapshot or from Nomad. Only a job that is new here takes more than `stop`. */
+/** What a version brings with it from a snapshot or from Nomad. Only a job that is new here takes more than `stop` and `held`. */
 export interface Carried {
   stop: boolean;
   held?: boolean | undefined;
@@ -123,13 +123,13 @@ export async function proposeVersion(
     force,
   }: { trigger: Trigger; submission?: Submission; origin?: Origin; author?: Actor; carried?: Carried; force?: boolean },
 ): Promise<JobProposal> {
-  const next = headFor(platform, read, job);
+  // What comes from a snapshot, from Nomad or from a host has been running already.
+  const hold = !carried || carried.held ? await holdFor(platform, read, job, origin) : undefined;
+  const next = withHold(headFor(platform, read, job), read, hold);
   const head = carried ? carrying(next, carried) : next;
   if (force) head.forced = head.version;
   // Going back past a forced version also takes back its order, so that what it had not reached is left running.
   else if (origin && origin.from < (head.forced ?? 0)) head.forced = undefined;
-  // What comes from a snapshot, from Nomad or from a host has been running already.
-  if (!carried || carried.held) head.hold = await holdFor(platform, read, job, origin);
   if (job.Periodic) {
     // A new schedule starts now. An unchanged one still owes whatever launch is due.
     const before = read && !read.stop ? await getSpec(platform, read) : undefined;

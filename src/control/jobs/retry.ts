@@ -53,7 +53,8 @@ export async function retryJob(operator: Operator, ref: JobRef): Promise<Retried
     if (!isBatchType(read.type)) throw refusal('is no batch job; "job run" tries a failed rollout again');
     if (read.stop) throw refusal('is stopped; "job start" runs all of it again');
     if (read.hold) throw refusal(`has not started. ${wordDependencies(read)}`);
-    const failed = failedOf(rows).filter((each) => !isRetried(read, each));
+    // A retry stands while the job lives. A sysbatch job can end without it, if the node takes no work.
+    const failed = failedOf(rows).filter((each) => read.status === 'dead' || !isRetried(read, each));
     if (failed.length === 0) {
       const remedy = '"job run --force" runs all of it again';
       throw refusal(

@@ -1,11 +1,13 @@
 import type { Permissions } from '../../model/acl.ts';
 import type { Charged } from '../../model/charges.ts';
+import { isDormant } from '../../model/dependencies.ts';
 import { digest } from '../../model/digest.ts';
 import type { JobRef } from '../../model/head.ts';
 import { isSameJob, Job } from '../../model/job.ts';
 import { isParent } from '../../model/job-kind.ts';
 import type { Stray } from '../../model/stray.ts';
 import type { Platform } from '../../platform/platform.ts';
+import { headInForce } from '../../scheduler/dependencies.ts';
 import { groupBy } from '../../scheduler/grouping.ts';
 import { inScope } from '../../scheduler/rules/list.ts';
 import { getHead } from '../../store/heads.ts';
@@ -47,15 +49,25 @@ async function fetchJob(platform: Platform, { stray }: Located): Promise<Job> {
   return job;
 }
 
-/** The stored version that a stray runs, if any: the current one, or the one with its number. */
+/** The stored version that a stray runs, if any: the one in force, or the one with its number. */
 async function storedVersionOf(platform: Platform, stray: Stray, job: Job): Promise<number | undefined> {
   const head = await getHead(platform, stray);
-  if (!head || head.purged || head.stop) return undefined;
-  for (const version of head.incarnation === stray.incarnation ? [head.version, stray.version] : [head.version]) {
+  if (!head || head.purged || head.stop || isDormant(head)) return undefined;
+  const { version: inForce } = headInForce(head);
+  const hasItsNumber = head.incarnation === stray.incarnation && stray.version <= inForce;
+  for (const version of hasItsNumber ? [inForce, stray.version] : [inForce]) {
     const stored = await getSpec(platform, { ...head, version });
     if (stored && isSameJob(withOnly(stored, stray.group), job)) return version;
   }
   return undefined;
+}
+
+/** The version that strays are laid over. No group of a held one is carried on, since it would start before its turn. */
+async function readBase(platform: Platform, ref: JobRef): Promise<Job | undefined> {
+  const head = await getHead(platform, ref);
+  if (!head || head.purged) return undefined;
+  const job = await getSpec(platform, head.stop ? head : headInForce(head));
+  return job && isDormant(head) ? { ...job, TaskGroups: [] } : job;
 }
 
 /** A version from the groups that run. Any other group stays as it was in the version before. */
@@ -103,8 +115,7 @@ export async function planAdoption(
   };
   await Promise.all([...kinds.values()].map((alike) => sort(alike).catch((error) => refuse(alike, error))));
 
-  const head = await getHead(platform, ref);
-  let over = head && !head.purged ? await getSpec(platform, head) : undefined;
+  let over = await readBase(platform, ref);
   unstored.sort((a, b) => a.from.version - b.from.version || a.from.group.localeCompare(b.from.group));
   for (const parts of groupBy(unstored, ({ from }) => `${from.incarnation}/${from.version}`).values()) {
     const [jobs, joining] = [parts.map(({ job }) => job), parts.flatMap((part) => part.strays)];

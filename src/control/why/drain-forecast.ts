@@ -9,6 +9,7 @@ import { barToOverlap } from '../../model/overlap.ts';
 import type { Reason } from '../../model/placement-failure.ts';
 import { shortId } from '../../model/short-id.ts';
 import type { Platform } from '../../platform/platform.ts';
+import { inForce } from '../../scheduler/dependencies.ts';
 import { groupBy } from '../../scheduler/grouping.ts';
 import type { Unplaced } from '../../scheduler/place/failure.ts';
 import type { Placed } from '../../scheduler/place/placer.ts';
@@ -37,7 +38,7 @@ const NO_OTHER_NODE: Reason['code'][] = ['no-nodes', 'empty-pool', 'empty-datace
 function readState(platform: Platform, claim: Claim): Promise<JobState | undefined> {
   return untilFresh(platform, async () => {
     const rows = await readJobRows(platform, claim, true);
-    return rows && !rows.head.purged ? stateOf(platform, rows, []) : undefined;
+    return rows && !rows.head.purged ? inForce(await stateOf(platform, rows, [])) : undefined;
   });
 }
 

@@ -3,6 +3,7 @@ import type { Claim } from '../../../model/allocation.ts';
 import { digest } from '../../../model/digest.ts';
 import { type GangWait, Reservation } from '../../../model/gang.ts';
 import type { Operation } from '../../../platform/table.ts';
+import { inForce } from '../../../scheduler/dependencies.ts';
 import { type BlockedGang, couldEverFit, roomToReserve } from '../../../scheduler/gang/reserve.ts';
 import { inScope } from '../../../scheduler/rules/list.ts';
 import { readClaims } from '../../../store/claims.ts';
@@ -21,8 +22,9 @@ type Verdict = { outlook: GangWait['outlook']; room?: Pick<Reservation, 'nodes' 
 
 async function readBusyNodes({ platform, fleet, state }: Closing, earlier: Reservation | undefined) {
   const kept = new Set(earlier?.nodes.map(({ nodeId }) => nodeId));
+  const { job } = inForce(state);
   const nodeIds = [...fleet.loads.values()]
-    .filter(({ node, usage }) => usage.claims && node.status === 'ready' && (fleet.quota || inScope(state.job, node)))
+    .filter(({ node, usage }) => usage.claims && node.status === 'ready' && (fleet.quota || inScope(job, node)))
     .map(({ node }) => node.id)
     .sort((a, b) => Number(kept.has(b)) - Number(kept.has(a)));
   const read = async (id: string): Promise<[string, Claim[]]> => [id, await readClaims(platform, id)];

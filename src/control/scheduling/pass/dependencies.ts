@@ -2,7 +2,7 @@ import { isLive, isUp } from '../../../model/allocation.ts';
 import { isReady } from '../../../model/dependencies.ts';
 import { isActive } from '../../../model/deployment.ts';
 import { isBatchType } from '../../../model/job-kind.ts';
-import { cutOffOf, standingOf } from '../../../scheduler/dependencies.ts';
+import { cutOffOf, isStarting, standingOf } from '../../../scheduler/dependencies.ts';
 import { deleteDependant, putDependant, readDependants } from '../../../store/dependants.ts';
 import { putPrompt } from '../../../store/prompts.ts';
 import type { Closing, ClosingStep } from './closing-step.ts';
@@ -57,7 +57,8 @@ export const wakeDependants: ClosingStep = async (closing) => {
   if (!isReady(standing)) {
     // Outside a deployment, a task that comes up prompts no pass.
     const isJudged = isBatchType(head.type) || head.hold !== undefined || (deployment && isActive(deployment));
-    const looksAgain = !isJudged && allocations.some((each) => isLive(each) && !isUp(each));
+    const looksAgain =
+      !isJudged && allocations.filter(isLive).some((each) => !isUp(each) || isStarting(state.job, each));
     return { patch: { awaited: true }, wakeAt: looksAgain ? context.now + LOOK_AGAIN_MS : undefined };
   }
   for (const job of waiting)

@@ -4,6 +4,7 @@ import { beginsRelease } from '../../../model/head.ts';
 import { incidentOf, type Told, type Trouble } from '../../../model/incident.ts';
 import type { Job } from '../../../model/job.ts';
 import { timeOfIndex } from '../../../model/stamp.ts';
+import { inForce } from '../../../scheduler/dependencies.ts';
 import { earliest } from '../../../scheduler/plan.ts';
 import { rollState } from '../../../scheduler/roll.ts';
 import { blockedSince } from '../../../store/blocked.ts';
@@ -64,7 +65,9 @@ const retriesForEver = ({ TaskGroups }: Job): boolean =>
 const crashLoop: Watcher = ({ state, head, context: { now } }, { crashLoop: known }, allocations) => {
   // A launch that runs out of retries is told as failed, and once is enough.
   if (head.stop || (head.parent && !retriesForEver(state.job))) return {};
-  const begun = state.versions.findLast((each) => each.incarnation === head.incarnation && beginsRelease(each));
+  const begun = state.versions.findLast(
+    (each) => each.incarnation === head.incarnation && each.version <= state.head.version && beginsRelease(each),
+  );
   const looping = allocations
     .filter(({ version }) => version >= (begun?.version ?? 0))
     .flatMap((allocation) => {
@@ -110,7 +113,9 @@ export const noticeIncidents: ClosingStep = (closing) => {
   const { head, outcome, context } = closing;
   if (head.purged) return {};
   const allocations = outcome.allocations.filter(({ incarnation }) => incarnation === head.incarnation);
-  const sightings = WATCHERS.map((watch) => watch(closing, head.told ?? {}, allocations));
+  // While a version is held, incidents are those of the one in force.
+  const watched = { ...closing, state: inForce(closing.state) };
+  const sightings = WATCHERS.map((watch) => watch(watched, head.told ?? {}, allocations));
   const marks = Object.entries(Object.assign({}, head.told, ...sightings.map(({ told }) => told)));
   const kept = marks.filter(([, mark]) => mark !== undefined);
   return {

@@ -91,7 +91,7 @@ function store({ operator, platform }: Loading, saved: SavedJob, index: number, 
     const head = read?.purged ? undefined : read;
     checkIndex(head, index);
     const job = successorOf(head && (await currentSpec(platform, head)), saved.job);
-    const carried = head ? { stop } : carriedBy(saved, stop, platform.clock.now());
+    const carried = head ? { stop, held: saved.held } : carriedBy(saved, stop, platform.clock.now());
     const author = !head && saved.history ? saved.history.version.author : actorOf(operator);
     return proposeVersion(platform, read, job, {
       trigger: 'job-register',
