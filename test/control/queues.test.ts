@@ -5,6 +5,7 @@ import { evaluateJob, revertJob, submitJob } from '../../src/control/jobs/jobs.t
 import { forceLaunch } from '../../src/control/jobs/launch.ts';
 import { findLiveJob } from '../../src/control/jobs/live-jobs.ts';
 import { cancelHeld } from '../../src/control/jobs/queue/cancel.ts';
+import { placeOf } from '../../src/control/jobs/queue/reads.ts';
 import { retryJob } from '../../src/control/jobs/retry.ts';
 import { scaleJob } from '../../src/control/jobs/scale.ts';
 import { MAX_HELD } from '../../src/model/queue.ts';
@@ -97,6 +98,14 @@ describe('a queue', () => {
     await world.pass(10 * MINUTE);
     expect((await collect(listHeads(world.platform))).map(({ jobId }) => jobId)).toEqual(['work', first]);
     for (const jobId of held) expect(await head(jobId)).toMatchObject({ fence: 1, status: 'pending' });
+  });
+
+  test('knows a place only near either end of its line', async () => {
+    const { world, dispatch, head } = await queueWorld(limited(1));
+    const [, ...held] = await dispatch(8);
+    const heads = await Promise.all(held.map(head));
+    const places = await Promise.all(heads.map((each) => placeOf(world.platform, each, each.queued, held.length, 3)));
+    expect(places).toEqual([1, 2, 3, undefined, 5, 6, 7]);
   });
 
   test('holds a sysbatch launch back from every node, new ones too', async () => {
