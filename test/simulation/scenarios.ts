@@ -1,5 +1,6 @@
 import { balancedHosts, playBalanced, playUnbalanced } from './balancing.ts';
 import { FAULTS } from './cloud/weather.ts';
+import { DEPENDENCY_EVENTS, openDependencies } from './dependencies.ts';
 import { drainHosts, playDrains } from './drains.ts';
 import { EVENTS, putVariable, submit } from './events.ts';
 import { briefJob, fleetJob, largeJob, randomJob, rebuilt } from './jobs.ts';
@@ -100,6 +101,18 @@ const queues = {
     await openQueue(run);
     const others = QUEUE_MISHAPS.filter(() => run.weather.odds(0.3));
     await burstsOf(run, [...Object.keys(QUEUE_EVENTS), ...others], 20, { ...EVENTS, ...QUEUE_EVENTS });
+  },
+};
+
+/** Jobs and groups that wait for others are submitted, failed and retried, while anything at all goes wrong. */
+const dependencies = {
+  seeds: 1,
+  faults: Object.keys(FAULTS),
+  hosts: quotas.hosts,
+  async play(run) {
+    await run.pass(SETTLE_MS);
+    openDependencies(run);
+    await burstsOf(run, Object.keys(DEPENDENCY_EVENTS), 20, DEPENDENCY_EVENTS);
   },
 };
 
@@ -273,6 +286,7 @@ export const SCENARIOS = {
   locks,
   volumes,
   quotas,
+  dependencies,
   queues,
 };
 

@@ -3,6 +3,7 @@ import { checkRecords, PROMISES } from '../../src/model/promises.ts';
 import { shortId } from '../../src/model/short-id.ts';
 import { Injected } from './cloud/weather.ts';
 import { checkAudit } from './invariants/audit.ts';
+import { Order } from './invariants/dependencies.ts';
 import { checkCompany, checkCount } from './invariants/handovers.ts';
 import { checkVerdict } from './invariants/health.ts';
 import { checkLaunch } from './invariants/launches.ts';
@@ -50,6 +51,7 @@ export class Witness {
   volumes;
   #queues = new Queues();
   #rolls = new Rolls();
+  #order = new Order();
   #everDrained = new Set();
   #everAway = new Set();
   #finished = new Set();
@@ -66,6 +68,7 @@ export class Witness {
     for (const [promise, what] of checkRuns(changes)) this.found(promise, what);
     const records = this.mirror.apply(changes);
     this.#note(checkQuota(records));
+    this.#note(this.#order.committed(this.mirror, records));
     this.#note(this.#queues.committed(this, records));
     this.#note(checkLoad(this.mirror, changes));
     this.#note(checkTags(this.mirror, changes));
@@ -208,7 +211,8 @@ export class Witness {
     const outlasts = (rival) =>
       rival.desired === 'run' || isDone(rival) || (rival.stopReason === 'drained' && wouldGoAnyway);
     const reasons = {
-      job: () => head.stop,
+      // A hold that leaves no version in force has followed a stop.
+      job: () => head.stop || (head.hold !== undefined && head.hold.serving === undefined),
       purged: () => head.purged || head.incarnation !== incarnation,
       unneeded: () => index >= (this.mirror.spec(head).TaskGroups.find(({ Name }) => Name === group)?.Count ?? 0),
       updated: () => version < head.version,
