@@ -49,6 +49,21 @@ export const MUTANTS = {
     scenario: 'queues',
     breaks: /a queue keeps its order/,
   },
+  'the order of groups': {
+    replace: { 'src/scheduler/dependencies.ts': { heldGroups: () => () => new Set() } },
+    scenario: 'dependencies',
+    breaks: /work keeps its order/,
+  },
+  'the hold for other jobs': {
+    replace: { 'src/control/dependencies/hold.ts': { holdFor: () => async () => undefined } },
+    scenario: 'dependencies',
+    breaks: /work keeps its order/,
+  },
+  'the word to an awaited job': {
+    write: (operations) => operations.filter(({ item }) => item?.cause?.kind !== 'awaited'),
+    scenario: 'dependencies',
+    breaks: /no lost work|convergence/,
+  },
   'the wait for a lost host': {
     replace: { 'src/control/volumes/reconcile.ts': { isGone: () => async () => true } },
     scenario: 'volumes',
