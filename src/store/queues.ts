@@ -137,10 +137,13 @@ export async function countHeld(platform: Platform, parent: JobRef, line: number
   );
 }
 
-/** Some launches of lines other than the open one. Lines sort by age, so these come first. */
+/**
+ * The last launches of a line other than the open one. Lines sort by age, so such a line comes first. It is read from its
+ * end, since a producer that sends its work again erases it from the front.
+ */
 export async function readCancelled(platform: Platform, parent: JobRef, open: number | undefined, limit: number) {
-  const items = await first(platform, parent, { range: { prefix: 'line#' } }, limit);
-  return ofKind(heldRecord, items).filter(({ line }) => line !== open);
+  const [oldest] = ofKind(heldRecord, await first(platform, parent, { range: { prefix: 'line#' } }, 1));
+  return oldest && oldest.line !== open ? readLine(platform, parent, oldest.line, { limit, descending: true }) : [];
 }
 
 /** What deletes the tallies of lines other than the open one. */

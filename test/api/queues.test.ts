@@ -109,6 +109,15 @@ describe('held launches', () => {
     expect(await cost()).toBeLessThanOrEqual(few + 2);
   });
 
+  test('are told by why of a seat whose launch waits for a dependency', async () => {
+    const { why, ids, run, dispatch } = await queued(0);
+    await run('work', {}, { ...PARAMETERIZED, Meta: { drover_max_running: '1', drover_after: 'setup' } });
+    await dispatch();
+    await dispatch();
+    const [{ Details }] = (await why(ids[1])).Groups[0].Findings.filter(({ Summary }) => Summary.includes('queue'));
+    expect(Details.at(-1)).toBe(`Launch "${ids[0]}" keeps its seat while it waits for job "setup".`);
+  });
+
   test('are told their place by why, and their parent stays healthy', async () => {
     const { why, ids, world, agent } = await queued(4);
     expect((await why(ids[2])).Summary).toContain(

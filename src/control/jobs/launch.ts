@@ -18,6 +18,7 @@ import { Rejection } from '../rejection.ts';
 import { requireJob } from './job-view.ts';
 import { type Accepted, checkOpenForJobs, commitJob, onJob } from './jobs.ts';
 import { type JobProposal, proposeVersion, withEvaluation } from './new-version.ts';
+import { eraseIfCancelled } from './queue/cancel.ts';
 import { checkQueueHasRoom, isQueueFull, proposeHeld } from './queue/hold.ts';
 
 /** Children of periodic and parameterized jobs. */
@@ -115,6 +116,13 @@ function dispatchedFrom(platform: Platform, parent: Job, request: DispatchReques
   return prepared.job;
 }
 
+/** If the launch is still appearing and is missed here, the token's row refuses a second one. */
+async function launchByToken(platform: Platform, parent: JobRef, token: string): Promise<Head | undefined> {
+  const jobId = await childByToken(platform, parent, token);
+  const launch = jobId === undefined ? undefined : await getHead(platform, { namespace: parent.namespace, jobId });
+  return launch && !(await eraseIfCancelled(platform, parent, launch)) ? launch : undefined;
+}
+
 /**
  * Dispatches a child. An idempotency token that has been used answers with the child that it made, and no evaluation.
  */
@@ -135,10 +143,10 @@ export async function dispatchJob(
     const problems = dispatchProblems(job.ParameterizedJob, request);
     if (problems.length > 0) throw new Rejection('invalid', problems.join('; '));
 
-    const earlier = request.idempotencyToken && (await childByToken(platform, ref, request.idempotencyToken));
+    const earlier = request.idempotencyToken && (await launchByToken(platform, ref, request.idempotencyToken));
     if (earlier) {
-      jobId = earlier;
-      return { head: (await getHead(platform, { ...ref, jobId })) ?? head, operations: [] };
+      jobId = earlier.jobId;
+      return { head: earlier, operations: [] };
     }
     await checkQueueHasRoom(platform, head);
     const [child, author] = [dispatchedFrom(platform, job, request), actorOf(operator)];

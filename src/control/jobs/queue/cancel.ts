@@ -3,7 +3,8 @@ import { isDormant } from '../../../model/queue.ts';
 import type { Platform } from '../../../platform/platform.ts';
 import type { Operation } from '../../../platform/table.ts';
 import { forgetToken, mirrorChild } from '../../../store/children.ts';
-import { advance, deleteHead, putHead } from '../../../store/heads.ts';
+import { write } from '../../../store/core/access.ts';
+import { advance, deleteHead, getHead, putHead } from '../../../store/heads.ts';
 import { deleteVersion } from '../../../store/job-rows.ts';
 import { clearingTallies, deleteHeld, heldLaunchOf, readCancelled } from '../../../store/queues.ts';
 import { putRun } from '../../../store/runs.ts';
@@ -59,6 +60,19 @@ function stopping(platform: Platform, read: Head): Operation[] {
 async function deleteBody({ blobs }: Platform, head: Head): Promise<void> {
   const found = await blobs.list(specBlobs(head));
   if (found.length > 0) await blobs.delete(found.map(({ key }) => key));
+}
+
+/**
+ * Erases a launch that has been cancelled and is yet to be cleared away, and says whether it was one. Its token would
+ * otherwise answer a new dispatch with a launch that never runs.
+ */
+export async function eraseIfCancelled(platform: Platform, parent: JobRef, launch: Head): Promise<boolean> {
+  if (!isDormant(launch)) return false;
+  // The parent is read after the launch, so a line that differs has been closed, and is not a newer one.
+  if ((await getHead(platform, parent))?.queue?.line === launch.queued?.line) return false;
+  await write(platform, erasing(platform, parent, launch));
+  await deleteBody(platform, launch);
+  return true;
 }
 
 /** Clears away a part of the lines that were cancelled, or whose job was purged. Says whether more may be left. */

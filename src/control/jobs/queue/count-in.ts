@@ -26,9 +26,11 @@ export async function countUnderWay(fence: QueueFence, parent: Head, until: numb
     if (rows?.head.seat) await awaitQueueRows(platform, parent, [seatName(jobId)]);
     if (!rows || rows.head.seat || rows.head.queued) continue;
     const read = rows.head;
+    // A schedule that was dispatched while the job was also periodic never ends, and would keep its seat for good.
+    const isSchedule = read.launchedUpTo !== undefined;
     const runs = rows.allocations.some((each) => !isEnded(each));
     // A launch that has had allocations may be about to end. If it asks for more, its own pass puts it in line.
-    const waits = !read.stop && rows.allocations.length === 0;
+    const waits = !read.stop && rows.allocations.length === 0 && !isSchedule;
     const head = advance(read, platform.clock.now());
     if (runs) head.seat = { parentId: parent.jobId, since: head.modifyIndex };
     else if (waits) head.queued = placeInQueue(parent, queue, read, read.createIndex);

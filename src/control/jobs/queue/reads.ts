@@ -2,6 +2,7 @@ import type { Head, JobRef } from '../../../model/head.ts';
 import { familyOf } from '../../../model/launch.ts';
 import { isDormant, type LaunchQueue, type Queued } from '../../../model/queue.ts';
 import type { Platform } from '../../../platform/platform.ts';
+import { readChildren } from '../../../store/children.ts';
 import { getHeads } from '../../../store/heads.ts';
 import { countHeld, heldLaunchOf, orderOf, readLine, readSeats } from '../../../store/queues.ts';
 import { readNamespaces } from '../../settings/namespaces.ts';
@@ -13,12 +14,13 @@ export async function readOccupancy(platform: Platform, parent: JobRef, { line }
   return { seats: seats.sort((a, b) => a.since - b.since), held };
 }
 
-/** Whether any launch of a job is held or has a seat. */
+/** Whether any launch of a job is in line, has a seat, or has left its seat to wait for another launch. */
 export async function isQueueInUse(platform: Platform, head: Head): Promise<boolean> {
   if (!head.queue || head.purged) return false;
   // A launch moves from the line to a seat, so in this order it is seen in one or the other.
   const held = await readLine(platform, head, head.queue.line, { limit: 1 });
-  return held.length > 0 || (await readSeats(platform, head)).length > 0;
+  if (held.length > 0 || (await readSeats(platform, head)).length > 0) return true;
+  return (await readChildren(platform, head)).some(({ status }) => status !== 'dead');
 }
 
 /** A queue, with a page of its line. `from` is the `next` of the page before. A job without one holds nothing. */

@@ -24,21 +24,26 @@ function seating(platform: Platform, read: Head, parentId: string): Operation[] 
   return isSystemType(head.type) && !head.launchOver ? [...operations, registerSystemJob(head)] : operations;
 }
 
-/** Seats as many launches as one transaction holds, and says whether more may follow. */
-async function seatSome(fence: QueueFence): Promise<boolean> {
+async function countFree({ platform, parent, queue }: QueueFence): Promise<number> {
+  if (!queue) return 0;
+  return queue.limit === undefined
+    ? Number.POSITIVE_INFINITY
+    : queue.limit - (await readSeats(platform, parent)).length;
+}
+
+/** Gives as many of the free seats as one transaction holds. Says how many, and whether more may follow. */
+async function seatSome(fence: QueueFence, free: number): Promise<{ seated: number; hasMore: boolean }> {
   const { platform, parent, queue } = fence;
-  if (!queue) return false;
-  const free =
-    queue.limit === undefined ? Number.POSITIVE_INFINITY : queue.limit - (await readSeats(platform, parent)).length;
-  if (free <= 0) return false;
+  const none = { seated: 0, hasMore: false };
+  if (!queue || free <= 0) return none;
   const front = await readLine(platform, parent, queue.line, { limit: Math.min(free, LAUNCHES_AT_ONCE) });
-  if (front.length === 0) return false;
+  if (front.length === 0) return none;
   const { heads, repairs } = await readStanding(platform, parent, front);
   const operations = heads.flatMap((head) => seating(platform, head, parent.jobId));
   await fence.commit([...operations, ...repairs, addToTally(parent, queue.line, -front.length)], {
     newest: heads.map(({ jobId }) => seatName(jobId)),
   });
-  return front.length === LAUNCHES_AT_ONCE || repairs.length > 0;
+  return { seated: heads.length, hasMore: front.length === LAUNCHES_AT_ONCE || repairs.length > 0 };
 }
 
 /** Brings a queue up to date, and says whether that was done in time. */
@@ -49,9 +54,13 @@ export async function tendQueue(platform: Platform, parent: JobRef, causes: Caus
   await awaitQueueRows(platform, parent, [...(head?.queue?.newest ?? []), ...changed]);
   const fence = new QueueFence(platform, parent, head);
   if (head && !(await countUnderWay(fence, head, until))) return false;
+  let free = 0;
   while (platform.clock.now() < until) {
-    const hasMore = [await seatSome(fence), await clearCancelled(fence)];
-    if (!hasMore.includes(true)) return true;
+    // Reading every seat for each transaction would make a high limit's cost quadratic.
+    if (free < LAUNCHES_AT_ONCE) free = await countFree(fence);
+    const { seated, hasMore } = await seatSome(fence, free);
+    free -= seated;
+    if (!(await clearCancelled(fence)) && !hasMore) return true;
   }
   return false;
 }

@@ -1,4 +1,5 @@
 import { isEnded } from '../../../model/allocation.ts';
+import { familyOf } from '../../../model/launch.ts';
 import { limitingQueue, placeInQueue } from '../../../model/queue.ts';
 import { nextIndex } from '../../../model/stamp.ts';
 import type { Platform } from '../../../platform/platform.ts';
@@ -39,7 +40,10 @@ export async function withinLimit(platform: Platform, committer: Committer, inte
   throw new Replan();
 }
 
-/** Frees a launch's seat once it is over and its processes are gone, and keeps a held one's place true to its job. */
+/**
+ * Frees a launch's seat once its processes are gone, and it is over or waits for another launch. Keeps a held one's place
+ * true to its job.
+ */
 export const updateSeat: ClosingStep = ({ state, outcome, head }) => {
   const { queued, seat, parent, priority, status, incarnation } = head;
   if (queued) {
@@ -49,6 +53,8 @@ export const updateSeat: ClosingStep = ({ state, outcome, head }) => {
   if (!seat) return {};
   // A job that was submitted under the ID of a purged launch is no launch, and has the seat only for what that one left.
   const launched = outcome.allocations.filter((each) => parent || each.incarnation !== incarnation);
-  const isOver = launched.every(isEnded) && (!parent || status === 'dead');
-  return isOver ? { patch: { seat: undefined } } : {};
+  // The launch that this one waits for may need this very seat. Once freed, this one goes back in line by its age.
+  const standsAside = head.hold?.for.some((jobId) => familyOf(jobId) !== jobId);
+  const isFree = launched.every(isEnded) && (!parent || status === 'dead' || standsAside);
+  return isFree ? { patch: { seat: undefined } } : {};
 };

@@ -6,6 +6,7 @@ import type { Platform } from '../../../platform/platform.ts';
 import { getHead } from '../../../store/heads.ts';
 import { readJobRows } from '../../../store/job-rows.ts';
 import type { SeatedLaunch } from '../../../store/queues.ts';
+import { wordNames } from '../../../wording/dependencies.ts';
 import { some } from '../../../wording/text.ts';
 import type { JobView } from '../../jobs/job-view.ts';
 import { placeOf, readOccupancy } from '../../jobs/queue/reads.ts';
@@ -28,6 +29,8 @@ async function idleSeats(platform: Platform, { namespace }: JobRef, seats: Seate
     const away = allocations.find((each) => !isEnded(each) && each.disconnectedAt !== undefined);
     if (away)
       return `Launch "${jobId}" keeps its seat until ${onNode(away)}, which is down, is known to have ended. If the host is gone for good: \`drover node purge ${away.nodeId}\`.`;
+    if (head?.hold && !head.stop)
+      return `Launch "${jobId}" keeps its seat while it waits for ${wordNames('job', head.hold.for)}.`;
     const waits = head?.blocked ? 'room' : allocations.length > 0 && allocations.every(isEnded) && 'its next attempt';
     return waits && head?.status === 'pending' ? `Launch "${jobId}" keeps its seat while it waits for ${waits}.` : [];
   };
