@@ -34,9 +34,10 @@ export const wordNames = (noun: 'job' | 'group', names: Iterable<string>): strin
 export const wordCutOff = ({ failed, skipped }: CutOff): string =>
   `${named('group', failed)} failed, so ${named('group', skipped)} never started`;
 
-/** A job's `StatusDescription`, where its dependencies have something to say. */
-export function wordDependencies({ hold, cutOff, stop, version }: Head): string {
+/** A job's `StatusDescription`, where its queue or its dependencies have something to say. */
+export function wordDependencies({ hold, cutOff, stop, version, queued }: Head): string {
   if (stop) return '';
+  if (queued) return `Held in the queue of job "${queued.parentId}"`;
   if (!hold) return cutOff ? capitalised(wordCutOff(cutOff)) : '';
   const meanwhile = hold.serving === undefined ? '' : `; version ${hold.serving} stays in force`;
   return `Version ${version} is held for ${wordNames('job', hold.for)}${meanwhile}`;

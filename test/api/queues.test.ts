@@ -109,12 +109,14 @@ describe('held launches', () => {
     expect(await cost()).toBeLessThanOrEqual(few + 2);
   });
 
-  test('are told by why of a seat whose launch waits for a dependency', async () => {
-    const { why, ids, run, dispatch } = await queued(0);
+  test('are told by why of their place and of a seat that waits, if they have a dependency', async () => {
+    const { why, ids, run, dispatch, get } = await queued(0);
     await run('work', {}, { ...PARAMETERIZED, Meta: { drover_max_running: '1', drover_after: 'setup' } });
     await dispatch();
     await dispatch();
-    const [{ Details }] = (await why(ids[1])).Groups[0].Findings.filter(({ Summary }) => Summary.includes('queue'));
+    expect((await get(`/v1/job/${ids[1]}`)).StatusDescription).toBe('Held in the queue of job "work"');
+    const [{ Summary, Details }] = (await why(ids[1])).Groups[0].Findings;
+    expect(Summary).toContain('It is held, number 1 of 1');
     expect(Details.at(-1)).toBe(`Launch "${ids[0]}" keeps its seat while it waits for job "setup".`);
   });
 

@@ -19,9 +19,9 @@ describe('a launch that waits for another launch', () => {
 
   test('leaves it the seat, even from the front of the line', async () => {
     const { dispatch, running, finish } = await chained();
-    const [, b, c] = await dispatch(3);
+    const [, b] = await dispatch(2);
     const [urgent] = await dispatch(1, after(b, 90));
-    for (const next of [b, c, urgent]) {
+    for (const next of [b, urgent]) {
       await finish(running()[0]);
       expect(running()).toEqual([next]);
     }

@@ -80,7 +80,8 @@ export async function explainJob(
   permissions: Permissions,
   depth: Depth = DEPTHS.full,
 ): Promise<Explanation> {
-  if (view.head.hold && !view.head.stop)
+  // A launch in line waits for its turn first, however its dependencies stand.
+  if (view.head.hold && !view.head.stop && !view.head.queued)
     return explainHeld(platform, view, permissions, (inForce) => explainJob(platform, inForce, permissions, depth));
   const unscheduled = await unscheduledFinding(platform, view.head);
   const ofLaunch = depth.quotes > 0 ? DEPTHS.launch : depth;
