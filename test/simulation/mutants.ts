@@ -64,6 +64,21 @@ export const MUTANTS = {
     scenario: 'dependencies',
     breaks: /no lost work|convergence/,
   },
+  'the hold on a gang': {
+    reply: ({ status, body }) => ({ status, body: body.replaceAll(/,"gang":\{[^}]*\}/g, '') }),
+    scenario: 'gangs',
+    breaks: /a gang starts whole/,
+  },
+  'the wait for the last gang': {
+    replace: { 'src/scheduler/gang/formation.ts': { mayRun: () => () => false } },
+    scenario: 'gangs',
+    breaks: /gangs do not overlap/,
+  },
+  'the room that is kept for a gang': {
+    replace: { 'src/scheduler/gang/reserved-room.ts': { yieldsToGangs: () => () => false } },
+    scenario: 'starvation',
+    breaks: /no gang starves/,
+  },
   'the wait for a lost host': {
     replace: { 'src/control/volumes/reconcile.ts': { isGone: () => async () => true } },
     scenario: 'volumes',

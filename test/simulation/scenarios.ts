@@ -3,6 +3,7 @@ import { FAULTS } from './cloud/weather.ts';
 import { DEPENDENCY_EVENTS, openDependencies } from './dependencies.ts';
 import { drainHosts, playDrains } from './drains.ts';
 import { EVENTS, putVariable, submit } from './events.ts';
+import { GANG_EVENTS, gangHosts, playStream, splitGang } from './gangs.ts';
 import { briefJob, fleetJob, largeJob, randomJob, rebuilt } from './jobs.ts';
 import { playLocks } from './locks.ts';
 import { OUTAGES } from './outages.ts';
@@ -271,6 +272,23 @@ const volumes = {
   play: (run) => playVolumes(run, SETTLE_MS),
 };
 
+/** Gangs contend while anything at all goes wrong, on a table that takes even a small one in several pieces. */
+const gangs = {
+  seeds: 2,
+  faults: Object.keys(FAULTS),
+  busyTable: { transactionMs: [5, 300], mostOperations: 12 },
+  hosts: gangHosts,
+  async play(run) {
+    await run.pass(SETTLE_MS);
+    if (run.weather.odds(0.3)) await run.happen('split a gang', splitGang);
+    void run.happen('submit two gangs at once', GANG_EVENTS['submit two gangs at once'][1]);
+    const names = Object.keys(GANG_EVENTS).filter((name) => name === 'submit a gang' || run.weather.odds(0.5));
+    await burstsOf(run, names, 14, GANG_EVENTS);
+  },
+};
+
+const starvation = { seeds: 1, faults: Object.keys(FAULTS), hosts: gangHosts, play: playStream };
+
 export const SCENARIOS = {
   crowd,
   rollout,
@@ -288,6 +306,8 @@ export const SCENARIOS = {
   quotas,
   dependencies,
   queues,
+  gangs,
+  starvation,
 };
 
 /** The scenarios take turns, so that any round of seeds has them all. */

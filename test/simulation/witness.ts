@@ -4,6 +4,7 @@ import { shortId } from '../../src/model/short-id.ts';
 import { Injected } from './cloud/weather.ts';
 import { checkAudit } from './invariants/audit.ts';
 import { Order } from './invariants/dependencies.ts';
+import { checkMemberStart, hasLostPeer, noteMember } from './invariants/gangs.ts';
 import { checkCompany, checkCount } from './invariants/handovers.ts';
 import { checkVerdict } from './invariants/health.ts';
 import { checkLaunch } from './invariants/launches.ts';
@@ -50,6 +51,10 @@ export class Witness {
   /** Set in a scenario that has volumes. */
   volumes;
   #queues = new Queues();
+  /** For each formation of a gang, the ranks that have said that they are ready. */
+  readyRanks = new Map();
+  /** The allocations that have been out of touch, in a group that gives such ones up. */
+  takenForGone = new Set();
   #rolls = new Rolls();
   #order = new Order();
   #everDrained = new Set();
@@ -92,6 +97,7 @@ export class Witness {
 
   starting(host, spec) {
     this.#note(checkStart(this, host, spec));
+    this.#note(checkMemberStart(this, host, spec));
     this.#note(this.volumes?.checkStart(host, spec) ?? []);
   }
 
@@ -164,6 +170,7 @@ export class Witness {
     const id = shortId(after.id);
     if (!head) return this.found('writer', `${id} has no job`);
     this.#rolls.changed(before, after);
+    noteMember(this, after);
     this.#note(checkForced(head, before, after));
     const place = placeOf(after, head.type);
     if (!before && (this.#finished.has(place) || this.#finishedLaunches.has(after.incarnation)))
@@ -171,7 +178,7 @@ export class Witness {
     if (!before) this.#note(checkCompany(this.mirror, after, ({ nodeId }) => this.#everAway.has(nodeId)));
     // One that was out of touch may rightly have been replaced by a plan that had not heard of its end.
     const wasInTouch = !this.#everAway.has(after.nodeId);
-    if (head.type.endsWith('batch') && isDone(after) && after.next === undefined && wasInTouch)
+    if (head.type.endsWith('batch') && isDone(after) && after.next === undefined && wasInTouch && !after.gang)
       this.#finished.add(place);
     if (after.disconnectedAt !== undefined && !this.#everAway.has(after.nodeId))
       this.found('numbers', `${id} is unknown, on a node that was never down`);
@@ -219,6 +226,8 @@ export class Witness {
       asked: () => this.stopsAsked.has(id),
       drained: () => this.#everDrained.has(nodeId),
       unsuited: () => version < head.version,
+      gang: () => hasLostPeer(this, allocation),
+      unassembled: () => !allocation.gang.open,
       canary: () => allocation.canary,
       // Its rival may have ended since the plan was made.
       duplicate: () => this.mirror.allocations(head).some((each) => isRival(each) && outlasts(each)),

@@ -5,6 +5,7 @@ import { isSchedulable } from '../../../src/model/node.ts';
 import { shortId } from '../../../src/model/short-id.ts';
 import { hookOf, isSidecar } from '../tasks.ts';
 import { isExcused, needlessHold } from './dependencies.ts';
+import { gangProblems } from './gangs.ts';
 import { heldProblems } from './queues.ts';
 import { memoryLeft } from './quotas.ts';
 import { rollProblems } from './rolls.ts';
@@ -51,6 +52,11 @@ function hasRoom(host, group) {
   return memory <= host.memory && portIsFree && hasDynamic;
 }
 
+function slotsOn({ memory, processes }, size) {
+  const used = processes.reduce((sum, { spec }) => sum + spec.resources.memory, 0);
+  return Math.floor((memory - used) / size);
+}
+
 /** After a failed deployment, old versions may stay, and any version may fill an empty place. */
 function* groupProblems(mirror, hosts, head, group, hasFailedRollout) {
   if (isExcused(mirror, head, group)) return;
@@ -61,6 +67,13 @@ function* groupProblems(mirror, hosts, head, group, hasFailedRollout) {
   const isFinished = (each) => head.type.endsWith('batch') && isDone(each) && each.version === head.version;
   const holders = ours.filter((each) => isLive(each) || isFinished(each));
   const open = hosts.filter((host) => isSchedulable(mirror.node(host.nodeId)));
+  if (group.Gang) {
+    const most = Math.max(...(hasFailedRollout ? mirror.groups(head, group.Name) : [group]).map(memoryOf));
+    const count = Math.max(...(hasFailedRollout ? mirror.groups(head, group.Name) : [group]).map(({ Count }) => Count));
+    return yield* gangProblems(mirror, open, head, { ...group, Count: group.Count && count }, (host) =>
+      slotsOn(host, most),
+    );
+  }
   const isSystem = head.type.startsWith('sys');
   // A sysbatch job gets one try on each node.
   const hasFailed = (each) =>
