@@ -6,7 +6,7 @@ import type { Head } from '../model/head.ts';
 import type { Job, TaskGroup } from '../model/job.ts';
 import { isBatchType, isParent, isSystemType } from '../model/job-kind.ts';
 import { keepsJobRunning } from '../model/job-status.ts';
-import { latestFormation, wasTakenAway } from './gang/formation.ts';
+import { latestFormation, mayBeExcused } from './gang/formation.ts';
 import { groupBy, upsert } from './grouping.ts';
 import { rollsOut } from './reconcile/group-update.ts';
 import { isRetried, nextAttempt } from './reconcile/reschedule.ts';
@@ -28,7 +28,7 @@ const currentOf = <T extends { incarnation: string; version: number }>(head: Hea
 function ownStage(head: Head, group: TaskGroup, all: readonly Allocation[]): Stage {
   // What a gang's members did in an earlier formation is done again.
   const allocations = group.Gang ? (latestFormation(all)?.members ?? []) : all;
-  const isExcused = group.Gang && allocations.some(wasTakenAway);
+  const isExcused = group.Gang && mayBeExcused(allocations);
   const system = isSystemType(head.type);
   const places = [...groupBy(allocations, (each) => (system ? each.nodeId : String(each.index))).values()];
   const open = places.filter((history) => !history.some(isDone));

@@ -96,6 +96,8 @@ export function findGarbage(state: JobState, now: number): Garbage {
   // again.
   const decides = (each: Allocation) =>
     marksPlace(each) ||
+    // Whether a gang runs again turns on how each of its last members ended.
+    (isCurrent(each) && each.gang !== undefined && each.next === undefined) ||
     (each.report?.portsTaken !== undefined && now - (each.endedAt ?? 0) < PORT_TAKEN_MS) ||
     (isCurrent(each) && isDone(each) && head.type.endsWith('batch')) ||
     (isCurrent(each) && each.next === undefined && each.desired === 'run' && each.report?.status !== 'lost');

@@ -19,6 +19,11 @@ export function validateGang(group: TaskGroup, job: Job, place: JobLocation): vo
     at.problem(`drover_gang needs type "batch" or "service": a ${job.Type} job has no fixed number of members`);
     return;
   }
+  const [first, second] = job.TaskGroups.filter(({ Gang, Meta }) => Gang && !Object.hasOwn(Meta, 'drover_gang'));
+  if (group === first && second)
+    at.warn(
+      `drover_gang in the job's meta makes each group a gang of its own: this one can start without "${second.Name}"`,
+    );
   const excess = excessOfGang(group);
   if (excess) place.at('Count').problem(`is too high for drover_gang: ${excess}`);
   if (group.Update?.Canary)

@@ -1,4 +1,4 @@
-import { type Allocation, isDone, isEnded, isWanted, type StopReason } from '../../model/allocation.ts';
+import { type Allocation, isDone, isEnded, isStopping, isWanted, type StopReason } from '../../model/allocation.ts';
 import type { Membership } from '../../model/gang.ts';
 import { isBatchType } from '../../model/job-kind.ts';
 import { groupBy } from '../grouping.ts';
@@ -15,6 +15,8 @@ import {
   latestFormation,
   mayRun,
   rosterOf,
+  STAND_BACK_MS,
+  standsBackUntil,
   wasTakenAway,
 } from './formation.ts';
 
@@ -87,6 +89,9 @@ class Gang {
       } else if (drain && (!this.isBatch || !mayRun(each) || decisions.reached(drain.deadlineAt)))
         decisions.stop(each, 'drained');
     }
+    // Its peers' crashes may have broken the gang up before a member's node was found down.
+    for (const each of this.all.filter(isStopping))
+      if (mayRun(each) && this.isGone(each)) decisions.amend(each, { givenUp: true });
   }
 
   private isBroken({ members }: Formation): boolean {
@@ -111,8 +116,10 @@ class Gang {
     if (isReady && this.all.every((each) => this.isGone(each))) {
       decisions.rosters.push(rosterOf(formation, decisions.loads));
       this.open(formation);
-    } else if (decisions.reached(deadlineOf(update.group, formation))) this.startOver('unassembled');
-    else {
+    } else if (decisions.reached(deadlineOf(update.group, formation))) {
+      decisions.amend(members[0], { rescheduleAt: decisions.context.now + STAND_BACK_MS });
+      this.startOver('unassembled');
+    } else {
       const { version, reschedules } = decisions.latest(members[0]);
       this.ask(version, { id, serial, size }, { reason: 'place', reschedules });
     }
@@ -137,10 +144,11 @@ class Gang {
   private succeed(last: Formation | undefined): void {
     const { decisions, update } = this;
     if (!last && update.halted && !update.abandoned) return;
-    const earlier = update.fillWith(last?.members[0]);
-    const version = update.groupAt(earlier)?.Gang ? earlier : update.version;
+    const version = update.fillWith(last?.members[0]);
     const members = last?.members.filter((each) => each.version === version) ?? [];
     if (last && members.length > 0 && this.isBatch && hasSucceeded(last)) return;
+    const until = standsBackUntil(members);
+    if (until !== undefined && !decisions.reached(until)) return;
 
     const [culprit] = members
       .filter((each) => isEnded(each) && hasFailed(each) && !(this.isBatch && isDone(each)) && !each.next)

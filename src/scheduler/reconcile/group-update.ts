@@ -159,7 +159,10 @@ export class GroupUpdate {
       : this.halted
         ? (previous?.version ?? this.fallback())
         : undefined;
-    return version !== undefined && this.groupAt(version) ? version : this.version;
+    if (version === undefined) return this.version;
+    // A gang's places are filled all together and any other's one by one, so neither can stand in for the other.
+    const earlier = this.groupAt(version);
+    return earlier && !earlier.Gang === !this.group.Gang ? version : this.version;
   }
 
   /** A failed version that only lacked room may spread. One that ran badly, or that an operator failed, may not. */

@@ -1,6 +1,13 @@
 import { type Allocation, isWanted } from '../../../model/allocation.ts';
 import type { GangWait } from '../../../model/gang.ts';
-import { deadlineOf, type Formation, goneBy, latestFormation, mayRun } from '../../../scheduler/gang/formation.ts';
+import {
+  deadlineOf,
+  type Formation,
+  goneBy,
+  latestFormation,
+  mayRun,
+  standsBackUntil,
+} from '../../../scheduler/gang/formation.ts';
 import { demandOf } from '../../../scheduler/place/demand.ts';
 import { wordReason } from '../../../wording/placement.ts';
 import { counted } from '../../../wording/text.ts';
@@ -108,9 +115,14 @@ export const gangExit: Finder = (evidence) => {
   return running[0] ? [awaitedExit(evidence, running, running[0])] : [];
 };
 
-/** Finds a gang that is placed, and waits for a member to be ready. */
+/** Finds a gang that is placed and waits for a member to be ready, or that has just given up on that. */
 export const gangAssembly: Finder = (evidence) => {
   const formation = evidence.group.Gang ? latestFormation(evidence.allocations) : undefined;
+  const left = (standsBackUntil(formation?.members ?? []) ?? 0) - evidence.now;
+  if (left > 0) {
+    const summary = `The gang was not ready in time, and has given its room back. It is placed anew in ${lasting(left)}.`;
+    return [{ kind: 'gang', summary }];
+  }
   const isHeld = formation && !formation.open && formation.members.every(isWanted);
   return isHeld ? assembly(evidence, formation) : [];
 };
