@@ -261,7 +261,9 @@ describe('a job that names others', () => {
     await scale(2);
     expect(versions('web')).toEqual([2, 2]);
     await release('three');
-    expect(await scale(3)).toEqual(refused(400, 'version 3 is held; revert to version 2'));
+    // The held version's own count is 1, and what runs would not follow that either.
+    for (const count of [1, 3])
+      expect(await scale(count)).toEqual(refused(400, 'version 3 is held; revert to version 2'));
     await ok('PUT /v1/job/web/revert', { JobVersion: 2 });
     expect(versions('web')).toEqual([4, 4]);
   });
@@ -361,6 +363,14 @@ describe('a job that names others', () => {
     expect(await both()).toEqual([[], ['a']]);
     await end(second, 'failed', 'a');
     expect(await both()).toEqual([['b'], []]);
+  });
+
+  test('cannot take the seat that the launch which it names may need', async () => {
+    const { run, ok, send } = await cluster();
+    const ParameterizedJob = { MetaOptional: ['drover_after'] };
+    await run('etl', {}, { ...BATCH, ParameterizedJob, Meta: { drover_max_running: '1' } });
+    const { DispatchedJobID: first } = await ok('PUT /v1/job/etl/dispatch', {});
+    expect(await send('PUT /v1/job/etl/dispatch', after(first))).toEqual(refused(400, 'is of the same queue'));
   });
 
   test('tells nothing of a job that the token may not read', async () => {

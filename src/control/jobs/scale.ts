@@ -56,12 +56,6 @@ async function proposeScaled(platform: Platform, read: Head, job: Job, author: A
   // The revert is made by the next pass, and only if the failed version is still the current one.
   if (deployment?.revertTo !== undefined)
     throw new Rejection('invalid', `the job is going back to version ${deployment.revertTo}; scale it in a moment`);
-  // The count would be the held version's, and nothing that runs would follow it.
-  if (read.hold?.serving !== undefined)
-    throw new Rejection(
-      'invalid',
-      `version ${read.version} is held; revert to version ${read.hold.serving} to scale what runs`,
-    );
   const origin = { code: 'scale', from: read.version } as const;
   return proposeVersion(platform, read, job, {
     trigger: 'job-scaling',
@@ -82,6 +76,12 @@ export async function scaleJob(operator: Operator, ref: JobRef, request: ScaleRe
     if (!group) throw new Rejection('invalid', `job "${ref.jobId}" has no group "${request.group}"`);
     if (read.stop && count !== undefined)
       throw new Rejection('invalid', 'the job is stopped; run it before scaling it');
+    // The count would be the held version's, and nothing that runs would follow it.
+    if (read.hold?.serving !== undefined && count !== undefined)
+      throw new Rejection(
+        'invalid',
+        `version ${read.version} is held; revert to version ${read.hold.serving} to scale what runs`,
+      );
 
     const trigger = 'job-scaling';
     const head = advance(read, platform.clock.now());
