@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { clusterForTest } from '../snapshot/cluster.ts';
 import { inTurn, scriptedApi } from './scripted-api.ts';
 
 const JOB = JSON.stringify({
@@ -22,4 +23,16 @@ test.each([
     'GET /v1/deployment/d1': { ID: 'd1', JobID: 'web', Status: 'successful' },
   });
   expect(await api.drover('job run -', { input: JOB })).toMatchObject({ code, stdout: expect.stringMatching(words) });
+});
+
+test('dispatch --wait gives up on a queued launch whose dependency has failed', async () => {
+  const { run, world, drover } = await clusterForTest();
+  await run('migrate', { ReschedulePolicy: { Attempts: 0, Unlimited: false } }, { Type: 'batch' });
+  await world.end((await world.live('migrate'))[0], 'failed');
+  const Meta = { drover_after: 'migrate', drover_max_running: '1' };
+  await run('mail', {}, { Type: 'batch', ParameterizedJob: {}, Meta });
+  expect(await drover('job dispatch --wait mail')).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/Job "migrate" has failed.\n.*stays held/),
+  });
 });

@@ -16,7 +16,7 @@ import { whyCommand } from './why-command.ts';
 export async function followHold(
   session: Session,
   client: Client,
-  { JobID, Namespace, Type }: Evaluation,
+  { JobID, Namespace, Type }: { JobID: string; Namespace: string | undefined; Type: Evaluation['Type'] },
 ): Promise<Followed> {
   const { terminal, options } = session;
   const leave = (status: Followed['status'], exitCode: number, words: string): Followed => {
@@ -30,7 +30,10 @@ export async function followHold(
   for (let version: number | undefined; ; ) {
     const { Version, Stop, Held, Jobs, DeploymentID } = (await updates.next()).value;
     version ??= Version;
-    if (Stop || Version !== version)
+    const isOver = Stop || Version !== version;
+    // `--wait` goes on to the work's outcome, which tells how it ended.
+    if (isOver && options.wait) return { status: 'held' };
+    if (isOver)
       return leave('failed', EXIT.failed, `Job "${JobID}" was ${Stop ? 'stopped' : 'changed'} while it was held.`);
     for (const { ID, Words } of Jobs) {
       if (told.get(ID) !== Words) terminal.say(`Job "${ID}" ${Words}.`);

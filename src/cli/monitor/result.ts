@@ -5,7 +5,15 @@ import { route } from '../../client/route.ts';
 import { Anything } from '../../wire/fields.ts';
 import type { Session } from '../session.ts';
 import { followToEnd } from './evaluation.ts';
+import { followHold } from './hold.ts';
+import type { Followed } from './rollout.ts';
 import { awaitWork, type Work } from './work.ts';
+
+/** A launch in a queue has no evaluation to say that it is held for other jobs. One that is gone is left to its outcome. */
+async function followQueued(session: Session, client: Client, { jobId }: Work, Namespace?: string): Promise<Followed> {
+  const followed = await followHold(session, client, { JobID: jobId, Namespace, Type: 'batch' }).catch(unlessMissing);
+  return followed ?? { status: 'submitted' };
+}
 
 /**
  * Follows an evaluation and any `work` that it starts, and with `--json` then prints how it ended: `facts`, and the records
@@ -14,10 +22,13 @@ import { awaitWork, type Work } from './work.ts';
 export async function followToResult(
   session: Session,
   client: Client,
-  facts: { EvalID: string } & Record<string, unknown>,
+  facts: { EvalID: string; Namespace?: string } & Record<string, unknown>,
   work?: Work,
 ): Promise<void> {
-  const { status, deploymentId, rollbackId } = await followToEnd(session, client, facts.EvalID);
+  const { status, deploymentId, rollbackId } =
+    work && !facts.EvalID
+      ? await followQueued(session, client, work, facts.Namespace)
+      : await followToEnd(session, client, facts.EvalID);
   const ending = work && status !== 'failed' ? await awaitWork(session, client, work) : undefined;
   if (!session.options.json) return;
   // Work can outlast its evaluation, which is collected meanwhile.
