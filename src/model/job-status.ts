@@ -11,6 +11,12 @@ import type { Failure } from './placement-failure.ts';
 export const keepsJobRunning = (allocation: Allocation): boolean =>
   isLive(allocation) || (!isEnded(allocation) && allocation.disconnectedAt === undefined);
 
+/** Whether a failed allocation of the current version is yet to be rescheduled. */
+export const awaitsAttempt = (head: Head, allocations: readonly Allocation[]): boolean =>
+  allocations.some(
+    (each) => each.rescheduleAt !== undefined && each.next === undefined && each.version === head.version,
+  );
+
 /** A job's status from the allocations of its present incarnation. `unscheduled` says that a pass is still to come. */
 export function jobStatus(head: Head, job: Job, allocations: readonly Allocation[], unscheduled: boolean): JobStatus {
   if (allocations.some(keepsJobRunning)) return 'running';
@@ -19,10 +25,7 @@ export function jobStatus(head: Head, job: Job, allocations: readonly Allocation
   if (allocations.some((each) => each.gang?.open && !isEnded(each) && each.next === undefined)) return 'running';
   if (head.queued || head.hold) return 'pending';
   if (isParent(job) || head.type === 'system') return 'running';
-  const retrying = allocations.some(
-    (each) => each.rescheduleAt !== undefined && each.next === undefined && each.version === head.version,
-  );
-  if (unscheduled || retrying || head.blocked) return 'pending';
+  if (unscheduled || awaitsAttempt(head, allocations) || head.blocked) return 'pending';
   return allocations.length === 0 && !isBatchType(head.type) ? 'running' : 'dead';
 }
 

@@ -104,3 +104,18 @@ test('a launch that is retried into the line has no pass while it waits', async 
   await world.pass(5 * MINUTE);
   expect(await head(a)).toMatchObject({ fence, queued: expect.anything() });
 });
+
+test('a new limit puts a launch that waits for its next attempt in line, so no later pass counts it again', async () => {
+  const ReschedulePolicy = { Attempts: 0, Unlimited: true, Delay: 120e9, DelayFunction: 'constant' };
+  const { world, dispatch, running, finish, line, head } = await queueWorld(limited(undefined, { ReschedulePolicy }));
+  const [a, b] = await dispatch(2);
+  await finish(b, 'failed');
+  await world.run(limited(1, { ReschedulePolicy }));
+  expect(await line()).toEqual([b]);
+  await world.pass(3 * MINUTE);
+  const { fence } = await head(b);
+  await world.pass(MINUTE);
+  expect([running(), (await head(b)).fence]).toEqual([[a], fence]);
+  await finish(a);
+  expect(running()).toEqual([b]);
+});

@@ -1,5 +1,6 @@
 import { isEnded } from '../../../model/allocation.ts';
 import type { Head } from '../../../model/head.ts';
+import { awaitsAttempt } from '../../../model/job-status.ts';
 import { limitingQueue, placeInQueue } from '../../../model/queue.ts';
 import { mirrorChild, readChildren } from '../../../store/children.ts';
 import { advance, putHead } from '../../../store/heads.ts';
@@ -29,8 +30,9 @@ export async function countUnderWay(fence: QueueFence, parent: Head, until: numb
     // A schedule that was dispatched while the job was also periodic never ends, and would keep its seat for good.
     const isSchedule = read.launchedUpTo !== undefined;
     const runs = rows.allocations.some((each) => !isEnded(each));
-    // A launch that has had allocations may be about to end. If it asks for more, its own pass puts it in line.
-    const waits = !read.stop && rows.allocations.length === 0 && !isSchedule;
+    const hasWorkLeft = rows.allocations.length === 0 || read.blocked || awaitsAttempt(read, rows.allocations);
+    // Any other launch that has had allocations may be about to end. If it asks for more, its own pass puts it in line.
+    const waits = !read.stop && !isSchedule && hasWorkLeft;
     const head = advance(read, platform.clock.now());
     if (runs) head.seat = { parentId: parent.jobId, since: head.modifyIndex };
     else if (waits) head.queued = placeInQueue(parent, queue, read, read.createIndex);
