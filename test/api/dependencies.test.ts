@@ -365,14 +365,6 @@ describe('a job that names others', () => {
     expect(await both()).toEqual([['b'], []]);
   });
 
-  test('cannot take the seat that the launch which it names may need', async () => {
-    const { run, ok, send } = await cluster();
-    const ParameterizedJob = { MetaOptional: ['drover_after'] };
-    await run('etl', {}, { ...BATCH, ParameterizedJob, Meta: { drover_max_running: '1' } });
-    const { DispatchedJobID: first } = await ok('PUT /v1/job/etl/dispatch', {});
-    expect(await send('PUT /v1/job/etl/dispatch', after(first))).toEqual(refused(400, 'is of the same queue'));
-  });
-
   test('tells nothing of a job that the token may not read', async () => {
     const { release, migrate, tokenWith, send, get, run } = await cluster({ acl: true });
     const token = await tokenWith('namespace "default" {\n job "web*" {\n policy = "write"\n}\n}');

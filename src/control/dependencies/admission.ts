@@ -46,9 +46,6 @@ export async function checkDependencies(platform: Platform, job: Job, permission
     if (found && isParent(found))
       throw refusal(`job ${quote(name)} is periodic or parameterized, so it never succeeds itself`);
     if (!found && familyOf(name) !== name) throw refusal(`launch ${quote(name)} does not exist, or has been collected`);
-    // A launch keeps its seat while it is held, and the other may need that seat to start or to be retried.
-    if (job.MaxRunning !== null && found?.ParentID === (job.ParentID || job.ID))
-      throw refusal(`launch ${quote(name)} is of the same queue, so the two could wait for each other`);
   }
   const cycle = findCycle(new Map([...reached].map(([name, { After }]) => [name, After])));
   const shown = cycle?.map((name) => (name === job.ID || mayRead(name) ? quote(name) : 'another job'));
