@@ -43,12 +43,14 @@ export function noteMember(witness, allocation) {
     witness.takenForGone.add(allocation.id);
 }
 
+const hasFinished = ({ mirror }, member) => isDone(member) && mirror.head(member.jobId).type === 'batch';
+
 /** Whether a member has a peer that was stopped for a reason of its own, or has ended without doing its work. */
 export const hasLostPeer = (witness, member) =>
   peersOf(witness.mirror, member).some(
     (each) =>
       witness.takenForGone.has(each.id) ||
-      (each.desired === 'run' ? isEnded(each) : each.stopReason !== 'gang' || each.id !== member.id),
+      (each.desired === 'run' ? isEnded(each) && !hasFinished(witness, each) : each.stopReason !== 'gang'),
   );
 
 /** At rest a gang runs whole or has finished, or else the hosts really lack room for it. `slotsOn` counts a host's room. */
