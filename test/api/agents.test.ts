@@ -95,6 +95,7 @@ describe("a node's secret", () => {
   const bodies = (allocId) => ({
     sync: { sequence: 5000, reports: [], more: false, watches: [] },
     job: { allocId, version: 0 },
+    roster: { allocId },
     identity: { allocId, task: 't', identity: 'default' },
     answer: { requestId: allocId, outcome: { ok: true, result: null } },
     archive: { namespace: 'default', jobId: 'web', allocId, task: 't', stream: 'stdout', offset: 0, data: 'aGk=' },
@@ -109,6 +110,7 @@ describe("a node's secret", () => {
   const all = (status) => ({
     sync: status,
     job: status,
+    roster: status,
     identity: status,
     answer: status,
     archive: status,
@@ -123,7 +125,7 @@ describe("a node's secret", () => {
     for (const secret of ['', other.secret, secrets.joinToken, secrets.managementToken]) {
       expect(await statuses(api, { id: home.id, secret })).toEqual(all(403));
     }
-    expect(await statuses(api, home)).toEqual({ ...all(200), disk: 404 });
+    expect(await statuses(api, home)).toEqual({ ...all(200), roster: 404, disk: 404 });
 
     home.silent = true;
     await api.ok(`PUT /drover/v1/node/${home.id}/revoke`);

@@ -166,7 +166,8 @@ describe('a search', () => {
     const [{ ID }] = await get('/v1/allocations?namespace=team');
     expect(await search(ID.slice(0, 8), 'allocs')).toEqual({ allocs: null });
     expect(await search(ID.slice(0, 8), 'allocs', '?namespace=*')).toEqual({ allocs: [ID] });
-    expect(await send('POST /v1/search', { Context: 'plugins' })).toEqual(refused(400, /^Context: /));
+    expect(await search('aws-eb', 'plugins')).toEqual({ plugins: ['aws-ebs'] });
+    expect(await send('POST /v1/search', { Context: 'recommendations' })).toEqual(refused(400, /^Context: /));
   });
 
   test('says when it has left matches out', async () => {
