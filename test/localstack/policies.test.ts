@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
+import { TASK_LOG_ACTIONS } from '../../infra/task-logs.ts';
 import { FUNCTIONS } from '../../src/platform/topology.ts';
 import { physicalId, physicalIds, template } from './stack-resources.ts';
 
@@ -67,7 +68,10 @@ function allowed({ caller, action, resource }, { ownRows = true } = {}): boolean
 }
 
 const lines = new Set(readFileSync(process.env.DROVER_TEST_CALLS, 'utf8').trim().split('\n'));
-const calls = [...lines].map((line) => JSON.parse(line));
+const recorded = [...lines].map((line) => JSON.parse(line));
+/** This stack's fleet has no log group, so the test that ships logs makes its own. */
+const isShipping = ({ caller, action }) => caller === 'agent' && action.startsWith('logs:');
+const calls = recorded.filter((call) => !isShipping(call));
 
 it('has recorded calls of every function and of an agent', () => {
   const deployed = Object.keys(FUNCTIONS).filter((name) => name !== 'bind');
@@ -79,6 +83,10 @@ it('has recorded calls of every function and of an agent', () => {
 
 it("finds every recorded call allowed by its caller's synthesised policy", () => {
   expect(calls.filter((call) => !allowed(call))).toEqual([]);
+});
+
+it('finds that an agent ships logs with just the actions that a fleet with a log group is granted', () => {
+  expect(new Set(recorded.filter(isShipping).map(({ action }) => action))).toEqual(new Set(TASK_LOG_ACTIONS));
 });
 
 it("would find a function's calls forbidden to an agent", () => {

@@ -52,6 +52,7 @@ function checksOf(service, request, body) {
     return on(operation.replace(/Batch$/, ''), input.QueueName ?? input.QueueUrl.split('/').at(-1));
   if (service === 'secretsmanager') return on(operation, input.SecretId);
   if (service === 'events') return input.Entries.flatMap(({ EventBusName = 'default' }) => on(operation, EventBusName));
+  if (service === 'logs') return on(operation, input.logGroupName);
   if (service === 'kms') return on(operation, input.KeyId);
   if (service === 'execute-api' && request.path.includes('/@connections/'))
     return on('ManageConnections', request.path.replace(/^\/(\w+)\/(@connections)\/.*/, `$1/${request.method}/$2/ID`));

@@ -107,6 +107,8 @@ test('a request about a few things reads a few rows', async () => {
     ...[`allocation/${ID}`, `allocations?prefix=${ID.slice(0, 8)}`, 'allocations?per_page=20', 'evaluations?job=small'],
     ...[`node/${NodeID}/allocations`, 'metrics', 'nodes', 'vars', 'services'],
   ];
+  // The first scrape takes a census of everything, and later ones read what has changed.
+  await get('/v1/metrics');
   for (const path of paths) {
     const before = platform.table.usage.readUnits;
     expect((await get(`/v1/${path}`)).status, path).toBe(200);
