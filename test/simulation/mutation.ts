@@ -4,12 +4,12 @@ import { pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 import { ROOT } from '../../scripts/bundles.ts';
 import { MUTANTS } from './mutants.ts';
-import { seedsOf } from './scenarios.ts';
+import { ROUND, seedsOf } from './scenarios.ts';
 import { simulate } from './simulation.ts';
 import { describeViolation } from './trace.ts';
 
 /** Any change to the order of calls deals the seeds anew, so the search goes far past where a mutant is usually caught. */
-const SEEDS_SEARCHED = 2000;
+const TRIES = 500;
 
 /** A module's source, with each definition that the mutant names bound to its replacement. */
 async function mutated(path, replacements) {
@@ -50,7 +50,7 @@ export async function simulationWithout(name) {
 export async function catchMutant(name, from) {
   const { breaks, scenario = 'crowd' } = MUTANTS[name];
   const run = await simulationWithout(name);
-  const seeds = seedsOf(scenario, from, SEEDS_SEARCHED);
+  const seeds = seedsOf(scenario, from, TRIES * ROUND.length).slice(0, TRIES);
   for (const [tried, seed] of seeds.entries()) {
     const [found] = (await run(seed)).violations;
     if (!found || !breaks.test(describeViolation(found)) || (await simulate(seed)).violations.length > 0) continue;
