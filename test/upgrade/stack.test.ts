@@ -31,6 +31,7 @@ const CHANGED_IN_PLACE = {
   'AWS::Events::Rule': ['EventPattern'],
   'AWS::CloudWatch::Alarm': ['AlarmDescription'],
   'AWS::CloudWatch::Dashboard': ['DashboardBody'],
+  'AWS::AutoScaling::AutoScalingGroup': ['Tags'],
   'AWS::EC2::LaunchTemplate': ['LaunchTemplateData'],
 };
 
