@@ -9,7 +9,7 @@ export const SLOW = [
   'test/cli/examples.test.ts',
   'test/dev/command.test.ts',
   'test/disks/migrate.test.ts',
-  'test/e2e/!(spine|missed-heartbeats).test.ts',
+  'test/e2e/!(missed-heartbeats).test.ts',
   'test/strays/restore.test.ts',
 ];
 
